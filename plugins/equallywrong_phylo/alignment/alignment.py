@@ -1,0 +1,65 @@
+"""An alignment as the likelihood needs it: a set of allowed states in every cell."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from equallywrong import InputError, unknown
+
+Alphabet = Literal["nucleotide", "protein"]
+
+
+def name_key(name: str) -> str:
+    """What identifies a taxon. NEXUS and Newick write a blank as an underscore."""
+    return name.replace(" ", "_")
+
+
+@attrs.frozen
+class Alignment:
+    """Aligned sequences.
+
+    `states[taxon, site]` has a bit set for each state that the character allows, in the order
+    ACGT or ARNDCQEGHILKMFPSTWYV from bit 0. `notices` are sentences to show the user.
+    """
+
+    names: tuple[str, ...]
+    states: NDArray[np.uint32] = attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False)
+    alphabet: Alphabet
+    notices: tuple[str, ...] = ()
+
+    def select(self, names: Iterable[str]) -> "Alignment":
+        """These taxa, in this order, with every site."""
+        row_of = {name_key(name): row for row, name in enumerate(self.names)}
+        chosen: dict[int, str] = {}
+        for name in names:
+            row = row_of.get(name_key(name))
+            if row is None:
+                raise unknown("taxon", name, self.names)
+            if row in chosen:
+                raise InputError(f"Taxon {name!r} is selected more than once.")
+            chosen[row] = self.names[row]
+        if not chosen:
+            raise InputError("No taxa are selected.")
+        return attrs.evolve(self, names=tuple(chosen.values()), states=self.states[list(chosen)])
+
+    def patterns(self) -> tuple[NDArray[np.uint32], NDArray[np.intp], NDArray[np.intp]]:
+        """The distinct columns (patterns, taxa), the count of each, and each site's pattern."""
+        # Sorting integers is far faster than sorting columns, so a column becomes a number with
+        # one digit a taxon. Replacing the numbers by their ranks keeps them from overflowing.
+        present = np.zeros(int(self.states.max()) + 1, dtype=bool)
+        for row in self.states:
+            present[row] = True
+        digit, base = np.cumsum(present) - 1, int(present.sum())
+        numbers, bound = np.zeros(self.states.shape[1], dtype=np.int64), 1
+        for row in self.states:
+            if bound * base >= 2**63:
+                distinct, numbers = np.unique(numbers, return_inverse=True)
+                bound = len(distinct)
+            numbers, bound = numbers * base + digit[row], bound * base
+        _, first, site_to_pattern, counts = np.unique(
+            numbers, return_index=True, return_inverse=True, return_counts=True
+        )
+        return np.ascontiguousarray(self.states.T[first]), counts, site_to_pattern

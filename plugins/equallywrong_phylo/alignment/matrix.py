@@ -1,0 +1,76 @@
+"""What every format's parser returns, and the checks that do not depend on the format."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from equallywrong import InputError
+
+from .alignment import Alphabet, name_key
+
+MAX_BYTES = 1_000_000_000
+MAX_TAXA = 100_000
+MAX_SITES = 50_000_000
+MAX_CELLS = 500_000_000
+
+_QUOTED = re.compile(r"""\s*(?:'((?:[^']|'')*)'|"([^"]*)")""")
+
+
+@attrs.frozen
+class Matrix:
+    """Names and rows of characters, as the file spells them."""
+
+    names: Sequence[str]
+    rows: Sequence[str]
+    alphabet: Alphabet | None = None
+    # The character that means "as in the first row", where the file or its format defines one.
+    match: str | None = None
+    # The file's own symbols, each with the standard characters that it stands for.
+    symbols: Mapping[str, str] = attrs.field(factory=dict)
+    notices: tuple[str, ...] = ()
+
+
+def split_quoted(line: str) -> tuple[str, str] | None:
+    """The quoted name that starts the line and the rest of the line, if there is such a name."""
+    if not (found := _QUOTED.match(line)):
+        return None
+    return (found[1] or found[2] or "").replace("''", "'").strip(), line[found.end() :]
+
+
+def split_word(line: str) -> tuple[str, str]:
+    """The name that starts the line, quoted or ended by a blank, and the rest of the line."""
+    name, rest, *_ = split_quoted(line) or (*line.split(maxsplit=1), "", "")
+    return name, rest
+
+
+def check_size(taxa: int, sites: int) -> None:
+    for count, limit, what in (
+        (taxa, MAX_TAXA, "taxa"),
+        (sites, MAX_SITES, "sites"),
+        (taxa * sites, MAX_CELLS, "characters"),
+    ):
+        if count > limit:
+            raise InputError(f"The alignment has {count:,} {what}; the limit is {limit:,}.")
+        if count == 0:
+            raise InputError(f"The alignment has no {what}.")
+
+
+def check_shape(matrix: Matrix) -> None:
+    """Refuse a matrix that is not a rectangle with one name to a row."""
+    lengths = [len(row) for row in matrix.rows]
+    check_size(len(lengths), max(lengths, default=0))
+    if "" in matrix.names:
+        raise InputError(f"Sequence {matrix.names.index('') + 1} has no name.")
+    counts = Counter(map(name_key, matrix.names))
+    usual = Counter(filter(None, lengths)).most_common(1)[0][0]
+    example = matrix.names[lengths.index(usual)]
+    for name, length in zip(matrix.names, lengths, strict=True):
+        if counts[name_key(name)] > 1:
+            raise InputError(f"More than one sequence is named {name!r}. Names must be unique.")
+        if length != usual:
+            raise InputError(
+                f"The sequences are not aligned: {name!r} has {length:,} sites "
+                f"and {example!r} has {usual:,}."
+            )

@@ -1,0 +1,165 @@
+"""The character matrix of a NEXUS file.
+
+Biopython's parser interprets other programs' blocks and fails on them, renames duplicate taxa
+without a word, and is slow on long sequences.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from equallywrong import InputError
+
+from .alignment import Alphabet
+from .codes import ONLY_SEQUENCES, refuse_numbers
+from .layouts import Body, Misfit, by_name, choose, interleaved, residues, sequential
+from .matrix import Matrix, check_size, split_word
+from .nexus_syntax import Command, commands
+
+_DATA_BLOCKS = ("data", "characters")
+_ALPHABETS: dict[str, Alphabet] = {
+    "dna": "nucleotide",
+    "rna": "nucleotide",
+    "nucleotide": "nucleotide",
+    "protein": "protein",
+}
+_SET = re.compile(r"\{[^{}\n]{1,80}\}|\([^()\n]{1,80}\)")
+_EQUATE = re.compile(r"(\S)\s*=\s*(\{.*?\}|\(.*?\)|\S)")
+_WORD = re.compile(r"'(?:[^']|'')*'|\S+")
+_PRIVATE_USE = range(0xF0000, 0xFFFFE)
+
+
+def parse_nexus(text: str) -> Matrix:
+    script = list(commands(text))
+    matrix = _only_matrix(script)
+    form = _settings(script, _DATA_BLOCKS, "format")
+    alphabet = _alphabet(form)
+    _refuse_layouts(form)
+    size = _settings(script, ("taxa",), "dimensions") | _settings(
+        script, _DATA_BLOCKS, "dimensions"
+    )
+    taxa, sites = _dimension(size, "ntax"), _dimension(size, "nchar")
+    check_size(taxa, sites)
+
+    condensed, sets = _condense_sets(matrix.text)
+    lines = _lines(condensed, taxa)
+    body = Body(lines, [residues(line) for line in lines], taxa, sites, split_word)
+    # PhyML's files are interleaved without saying so, and as in PHYLIP, without repeated names.
+    declared = by_name if _is_on(form, "interleave") else sequential
+    fit = choose(layout(body) for layout in (declared, interleaved))
+    if isinstance(fit, Misfit):
+        if not alphabet:
+            refuse_numbers([split_word(line)[1] for line in lines])
+        raise InputError(fit.cause)
+    if fit.lines < len(lines):
+        raise InputError(body.overrun(fit).cause)
+    names = [name.translate(str.maketrans(sets)) for name in fit.names]
+    return Matrix(
+        _resolve_numbers(names, script),
+        fit.rows,
+        alphabet,
+        _symbol(form, "matchchar"),
+        _symbols(form) | sets,
+        tuple(_exclusions(script)),
+    )
+
+
+def _only_matrix(script: Sequence[Command]) -> Command:
+    matrices = [c for c in script if c.name == "matrix" and c.block in _DATA_BLOCKS]
+    if len(matrices) > 1:
+        raise InputError(f"The file has {len(matrices)} character matrices. Give it only one.")
+    if not matrices:
+        blocks = ", ".join(dict.fromkeys(c.block.upper()[:30] for c in script if c.block))
+        raise InputError(
+            "The NEXUS file has no DATA or CHARACTERS block with a MATRIX."
+            + (f" Its blocks: {blocks}." if blocks else "")
+        )
+    return matrices[0]
+
+
+def _settings(script: Sequence[Command], blocks: Sequence[str], name: str) -> dict[str, str]:
+    chosen = (c for c in script if c.block in blocks and c.name == name)
+    return {key: value for command in chosen for key, value in command.settings().items()}
+
+
+def _is_on(form: dict[str, str], key: str) -> bool:
+    # By prefix, since programs also write INTERLEAVED.
+    return any(k.startswith(key) and v.lower() not in ("no", "false") for k, v in form.items())
+
+
+def _alphabet(form: dict[str, str]) -> Alphabet | None:
+    if "datatype" not in form:
+        return None
+    datatype = form["datatype"].lower().partition("(")[0]
+    if datatype not in _ALPHABETS:
+        raise InputError(f"The data type is {datatype!r}. {ONLY_SEQUENCES}")
+    return _ALPHABETS[datatype]
+
+
+def _refuse_layouts(form: dict[str, str]) -> None:
+    for key in ("transpose", "tokens", "nolabels"):
+        if _is_on(form, key) or (key == "nolabels" and form.get("labels", "").lower() == "no"):
+            raise InputError(
+                f"FORMAT {key.upper()} is not supported. Write one named row for each taxon."
+            )
+
+
+def _dimension(size: dict[str, str], key: str) -> int:
+    if not re.fullmatch(r"\d{1,18}", size.get(key, "")):
+        raise InputError(f"DIMENSIONS does not give {key.upper()} as a whole number.")
+    return int(size[key])
+
+
+def _symbol(form: dict[str, str], key: str) -> str | None:
+    if key in form and len(form[key]) != 1:
+        raise InputError(f"FORMAT {key.upper()} must be one character, not {form[key]!r}.")
+    return form.get(key)
+
+
+def _symbols(form: dict[str, str]) -> dict[str, str]:
+    symbols = dict(_EQUATE.findall(form.get("equate", "")))
+    symbols |= {code: "?" for key in ("missing", "gap") if (code := _symbol(form, key))}
+    return {code.swapcase()[0]: meaning for code, meaning in symbols.items()} | symbols
+
+
+def _condense_sets(text: str) -> tuple[str, dict[str, str]]:
+    """The text with one character for each set like {AG}, so that length counts sites."""
+    if "{" not in text and "(" not in text:
+        return text, {}
+    codes = dict(zip(dict.fromkeys(_SET.findall(text)), map(chr, _PRIVATE_USE), strict=False))
+    condensed = _SET.sub(lambda found: codes.get(found[0], found[0]), text)
+    return condensed, {code: spelling for spelling, code in codes.items()}
+
+
+def _lines(text: str, taxa: int) -> list[str]:
+    lines = [line for line in text.split("\n") if line and not line.isspace()]
+    if lines and lines[-1].strip().lower() == "end":
+        raise InputError("The MATRIX is not closed by ';' before END.")
+    if len(lines) == 1 and len(words := _WORD.findall(text)) == 2 * taxa:
+        return [f"{name} {row}" for name, row in zip(words[::2], words[1::2], strict=True)]
+    return lines
+
+
+def _resolve_numbers(names: list[str], script: Sequence[Command]) -> list[str]:
+    """A matrix may call a taxon by its place in TAXLABELS."""
+    lists = [_WORD.findall(c.text) for c in script if c.name == "taxlabels"]
+    labels = [split_word(word)[0] for word in lists[0]] if len(lists) == 1 else []
+    by_number = {str(place): label for place, label in enumerate(labels, 1)}
+    by_number |= {label: label for label in labels}
+    return [by_number.get(name, name) for name in names]
+
+
+def _exclusions(script: Sequence[Command]) -> Iterator[str]:
+    """Notices for the commands after which another program would analyse less than the matrix."""
+    for what, names in (("sites", ("exclude", "eliminate", "exset")), ("taxa", ("delete",))):
+        # An EXSET only defines a set, unless a star makes it the default.
+        found = [
+            c
+            for c in script
+            if c.name in names
+            and (c.name != "exset" or re.match(r"\s*\*[^=]*=\s*\S", c.text) is not None)
+        ]
+        for block, name in dict.fromkeys((c.block, c.name) for c in found):
+            yield (
+                f"The {block.upper()} block leaves out {what} with {name.upper()}. "
+                f"That command was skipped: all {what} were read."
+            )
