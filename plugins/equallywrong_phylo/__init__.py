@@ -1,0 +1,27 @@
+"""Phylogenetic problems, and the `trees` command for users' own alignments."""
+
+import click
+
+from equallywrong import Exhibit, Problem, hookimpl
+from equallywrong_phylo.alignment import Alignment, read_alignment
+from equallywrong_phylo.command import trees_command
+from equallywrong_phylo.stars import STAR_3, STAR_4
+from equallywrong_phylo.trees import compare_trees
+from equallywrong_phylo.yang_zhu import EXHIBITS
+
+__all__ = ["Alignment", "compare_trees", "read_alignment"]
+
+
+@hookimpl
+def equallywrong_problems() -> list[Problem]:
+    return [STAR_3, STAR_4]
+
+
+@hookimpl
+def equallywrong_exhibits() -> list[Exhibit]:
+    return EXHIBITS
+
+
+@hookimpl
+def equallywrong_commands() -> list[click.Command]:
+    return [trees_command]

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The user gave something that cannot be used. The message names the cause."""
 
 
+class ModelError(InputError):
+    """A model, a prior or a truth broke its protocol."""
+
+
 class ComputationError(RuntimeError):
     """Valid input led to a result that cannot be trusted."""
 

@@ -1,0 +1,58 @@
+"""The public calls that take registered things by name."""
+
+import warnings
+from collections.abc import Iterable
+
+from equallywrong.base.comparison import Comparison
+from equallywrong.base.problem import Value
+from equallywrong.base.protocols import Experiment
+from equallywrong.catalogue.registry import Registry, load_registry
+from equallywrong.experiments import reproduction, simulation
+from equallywrong.experiments.blocks import check_counts
+from equallywrong.experiments.reproduction import Reproduction
+from equallywrong.experiments.simulation import Progress, Simulation
+from equallywrong.methods.analysis import Method
+
+
+def _installed() -> Registry:
+    registry = load_registry()
+    for fault in registry.faults:
+        warnings.warn(fault, stacklevel=3)
+    return registry
+
+
+def experiment(problem: str, /, **settings: Value) -> Comparison:
+    """An installed problem's experiment: `experiment("star-4", internal=0.002)`."""
+    return _installed().problem(problem).build(**settings)
+
+
+def methods_named(methods: Iterable[str | Method]) -> list[Method]:
+    """Each method once, with names looked up among the installed ones."""
+    methods = [methods] if isinstance(methods, str) else list(methods)
+    registry = _installed() if any(isinstance(method, str) for method in methods) else None
+    found = [registry.method(m) if registry and isinstance(m, str) else m for m in methods]
+    return list({m.name: m for m in found if isinstance(m, Method)}.values())
+
+
+def run(
+    experiment: Experiment,
+    *,
+    n: float | Iterable[float] | None = None,
+    replicates: float = 1000,
+    methods: Iterable[str | Method] = (),
+    seed: int = 0,
+    progress: Progress = lambda _: None,
+) -> Simulation:
+    """Draw data sets of each size n, and summarise each method's support on the same ones.
+
+    The sizes default to the experiment's own, and the methods to the posterior.
+    """
+    return simulation.simulate(experiment, n, replicates, methods_named(methods), seed, progress)
+
+
+def reproduce(
+    *names: str, seed: int = 0, progress: Progress = lambda _: None
+) -> list[Reproduction]:
+    """Compute papers' tables and figures: `reproduce("yang-zhu")`, `reproduce("table-1")`."""
+    check_counts(1, seed)
+    return reproduction.compute(reproduction.choose(_installed().exhibits, names), seed, progress)

@@ -1,0 +1,38 @@
+"""The hooks. Each only hands over objects; a plugin marks the ones that it has with `hookimpl`."""
+
+from collections.abc import Iterable
+
+import click
+import pluggy
+
+from equallywrong.base.problem import Problem
+from equallywrong.experiments.reproduction import Exhibit
+from equallywrong.methods.analysis import Method
+
+PROJECT = "equallywrong"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def equallywrong_problems() -> Iterable[Problem]:
+    """Problems for `list`, `classify`, `run` and the rest."""
+    raise NotImplementedError
+
+
+@hookspec
+def equallywrong_methods() -> Iterable[Method]:
+    """Measures of support, for `--method`."""
+    raise NotImplementedError
+
+
+@hookspec
+def equallywrong_exhibits() -> Iterable[Exhibit]:
+    """Tables and figures of papers, for `reproduce`."""
+    raise NotImplementedError
+
+
+@hookspec
+def equallywrong_commands() -> Iterable[click.Command]:
+    """Subcommands of `run-experiment`."""
+    raise NotImplementedError

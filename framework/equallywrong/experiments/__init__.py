@@ -1,0 +1,1 @@
+"""The work that users ask for: simulations, forecasts, reproductions and diagnoses."""

@@ -1,0 +1,113 @@
+"""A paper's numbers beside our own. The printed and right values are claims, never inputs."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Literal
+
+from attrs import field, frozen
+
+from equallywrong.base.errors import unknown
+from equallywrong.experiments.simulation import Progress, Summary
+
+
+@frozen
+class Finding:
+    """One claim. Numbers to compare with are text, since their last digit sets the tolerance."""
+
+    label: str
+    computed: float | str
+    printed: str | None
+    error: float = field(default=0.0, kw_only=True)
+    printed_error: float = field(default=0.0, kw_only=True)
+    right: str | None = field(default=None, kw_only=True)
+    """A better value than the printed one, from an independent calculation."""
+    right_error: float = field(default=0.0, kw_only=True)
+
+    @property
+    def status(self) -> Literal["agrees", "misprint", "missed"]:
+        """`missed` if we are off the right value; `misprint` if only the paper is."""
+        printed = self.printed is None or self._matches(self.printed, self.printed_error)
+        if self.right is None:
+            return "agrees" if printed else "missed"
+        if not self._matches(self.right, self.right_error):
+            return "missed"
+        return "agrees" if printed else "misprint"
+
+    def _matches(self, text: str, error: float) -> bool:
+        """Within four standard errors and one unit of the last digit."""
+        if isinstance(self.computed, str):
+            return self.computed == text
+        try:
+            value = Decimal(text)
+        except InvalidOperation:
+            return False
+        exponent = int(value.as_tuple().exponent)
+        unit = 10.0**exponent if exponent < 0 else 0.5
+        return abs(self.computed - float(value)) <= 4 * math.hypot(self.error, error) + unit
+
+
+@frozen(eq=False)
+class Panel:
+    """One panel of a figure: the distribution of support in a summary of one n and one method."""
+
+    title: str
+    summary: Summary
+
+
+@frozen
+class Exhibit:
+    """A table, figure or passage of a paper. Several plugins may each give a part of one."""
+
+    paper: str
+    name: str
+    title: str
+    compute: Callable[[int], Iterable[Finding | Panel]]
+    """Called with the seed."""
+
+
+@frozen(eq=False)
+class Reproduction:
+    paper: str
+    name: str
+    title: str
+    findings: tuple[Finding, ...]
+    panels: tuple[Panel, ...]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^a-z0-9/]", "", name.lower()).replace("figure", "fig")
+
+
+def choose(exhibits: Sequence[Exhibit], names: Iterable[str]) -> list[Exhibit]:
+    """Those that papers' names, exhibits' names or `paper/exhibit` select; all if none is given."""
+
+    def aliases(exhibit: Exhibit) -> list[str]:
+        whole = re.sub(r"(?<=\d)[a-z]$", "", exhibit.name)  # fig-3 takes in fig-3a
+        own = [exhibit.name, whole]
+        return [exhibit.paper, *own, *(f"{exhibit.paper}/{name}" for name in own)]
+
+    known = dict.fromkeys(alias for exhibit in exhibits for alias in aliases(exhibit))
+    for name in (names := list(names)):
+        if _key(name) not in map(_key, known):
+            raise unknown("paper, figure or table", name, (a for a in known if "/" not in a))
+    wanted = set(map(_key, names))
+    return [e for e in exhibits if not names or wanted.intersection(map(_key, aliases(e)))]
+
+
+def compute(exhibits: Sequence[Exhibit], seed: int, progress: Progress) -> list[Reproduction]:
+    parts: dict[tuple[str, str], tuple[str, list[Finding | Panel]]] = {}
+    for done, exhibit in enumerate(exhibits, start=1):
+        _, items = parts.setdefault((exhibit.paper, exhibit.name), (exhibit.title, []))
+        items += exhibit.compute(seed)
+        progress(done / len(exhibits))
+    return [
+        Reproduction(
+            *key,
+            title,
+            tuple(item for item in items if isinstance(item, Finding)),
+            tuple(item for item in items if isinstance(item, Panel)),
+        )
+        for key, (title, items) in sorted(parts.items())
+    ]

@@ -1,0 +1,192 @@
+"""The marginal-likelihood engine: each data set climbs a ladder of methods until it is precise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array, Batch, chunks
+from equallywrong.base.protocols import HasMarginal, Model
+from equallywrong.integration import gaussian, mixture
+from equallywrong.integration.cubature import rule
+from equallywrong.integration.estimate import UNKNOWN, blank
+from equallywrong.integration.fitting import Starts, apart, climb, highest
+from equallywrong.integration.ledger import PRECISE, Evidence, Ledger, Tolerance
+from equallywrong.integration.newton import Peak, maximise, widths
+from equallywrong.integration.pieces import pieces
+from equallywrong.integration.surfaces import CubeRoot, Likelihood, Surface
+
+
+@frozen
+class _Ladder:
+    gaussian: tuple[tuple[bool, int, int], ...]
+    """Whether to take cube roots, the order along the first axis, and the stars at each node."""
+    learning: tuple[int, ...]
+    """The sizes of the mixture's first rounds, whose estimates are not used."""
+    sampling: tuple[int, ...]
+
+
+_QUICK = _Ladder(
+    gaussian=((False, 2, 2), (False, 4, 3), (True, 5, 2), (True, 8, 12)),
+    learning=(2**10,),
+    sampling=tuple(2**power for power in range(12, 20)),
+)
+# Errors can cancel from a posterior, but not from a marginal likelihood that is wanted for itself.
+_THOROUGH = _Ladder(
+    gaussian=((False, 8, 16), (True, 10, 32)),
+    learning=(2**12, 2**13, 2**14, 2**15),
+    sampling=(2**16, 2**17, 2**18, 2**19, 2**20, 2**21),
+)
+_NEAR_PEAK = 0.05
+
+
+def _ladder(tolerance: Tolerance) -> _Ladder:
+    return _QUICK if np.isinf(tolerance.log_marginal) else _THOROUGH
+
+
+def evidence(
+    models: Sequence[Model],
+    batch: Batch,
+    *,
+    weights: Sequence[float] | None = None,
+    tolerance: Tolerance = PRECISE,
+    starts: Sequence[Starts] | None = None,
+    seed: int = 0,
+) -> Evidence:
+    """Integrate each model's likelihood against its prior, for each data set of the batch."""
+    # Freeing one large array stops glibc from handing memory back to the kernel after every
+    # smaller one, which would cost more than the arithmetic.
+    np.empty(3 * 2**20)
+    parts = [
+        (k, Likelihood(piece, batch, with_prior=True), guide[j] if guide else None)
+        for k, (model, guide) in enumerate(zip(models, starts or [None] * len(models), strict=True))
+        for j, piece in enumerate(pieces(model))
+    ]
+    surfaces = [surface for _, surface, _ in parts]
+    owner = np.array([k for k, _, _ in parts])
+    ledger = Ledger(
+        blank(len(parts), len(batch)),
+        owner,
+        np.array([surface.piece.log_weight for surface in surfaces]),
+        np.log(np.ones(len(models)) if weights is None else weights),
+        tolerance,
+    )
+    for j, surface in enumerate(surfaces):
+        _exact(ledger, j, surface)
+    peaks = {
+        j: climb(surface, start, _NEAR_PEAK)
+        for j, (_, surface, start) in enumerate(parts)
+        if ledger.estimate.doubt[j].any()
+    }
+    if peaks and not _gaussian_stage(ledger, surfaces, peaks, seed):
+        _mixture_stage(ledger, surfaces, peaks, seed)
+    return ledger.evidence(slice(None))
+
+
+def _exact(ledger: Ledger, j: int, surface: Likelihood) -> None:
+    """Record what needs no integration: a closed form, or a piece without parameters."""
+    piece, batch = surface.piece, surface.batch
+    if not piece.priors:
+        values = piece.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
+    elif isinstance(piece.model, HasMarginal) and not piece.held:
+        values = piece.model.log_marginal(batch)
+    else:
+        return
+    known = ~np.isnan(values)
+    ledger.estimate.log_value[j, known] = values[known]
+    ledger.estimate.doubt[j, known] = 0
+
+
+def _gaussian_stage(
+    ledger: Ledger, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+) -> bool:
+    """Returns whether every data set is settled."""
+    pending = ledger.estimate.doubt > 0
+    best = {j: highest(found) for j, found in peaks.items()}
+    lonely = {j: _lonely(best[j], found) for j, found in peaks.items()}
+    for rung, (cube_root, order, repeats) in enumerate(_ladder(ledger.tolerance).gaussian):
+        rules = {
+            d: rule(d, order, repeats, np.random.default_rng([seed, rung]))
+            for d in {len(peak.theta) for peak in best.values()}
+        }
+        worthwhile = pending.any(axis=0)
+        if rung and not cube_root:
+            worthwhile[worthwhile] = ledger.nearly(np.flatnonzero(worthwhile))
+        for j, peak in best.items():
+            rows = np.flatnonzero(pending[j] & worthwhile & (lonely[j] | (rung == 0)))
+            if len(rows):
+                surface: Surface = surfaces[j].take(rows)
+                peak = peak.take(rows)
+                if cube_root:
+                    surface, peak = _in_cube_roots(surface, peak)
+                new = gaussian.integrate(surface, peak, rules[len(peak.theta)])
+                if cube_root:  # They hide the skew that would otherwise betray a plateau.
+                    new.doubt[:] += gaussian.outlying_mass(surface, peak)
+                new.doubt[~lonely[j][rows]] = UNKNOWN
+                ledger.record(j, rows, new)
+        changed = np.flatnonzero(worthwhile) if rung else slice(None)
+        pending[:, changed] = ledger.unsettled(changed)
+        if not pending.any():
+            return True
+    return False
+
+
+def _lonely(best: Peak, peaks: Peak) -> Array:
+    """Whether each data set has a single peak that matters."""
+    lonely = np.isfinite(best.value)
+    for m in range(peaks.value.shape[1]):
+        lonely &= (peaks.value[:, m] < best.value - 20) | ~apart(best, peaks.theta[..., m])
+    return np.asarray(lonely)
+
+
+def _in_cube_roots(surface: Surface, peak: Peak) -> tuple[Surface, Peak]:
+    roots = CubeRoot.around(surface, peak.theta)
+    width = 1 / (1 / widths(peak.precision, surface.box) + abs(peak.gradient))
+    start = roots.root(peak.theta, least=width / 2)
+    spread = np.where(roots.bounded, width / (3 * start**2 + 1e-300), width)
+    return roots, maximise(roots, start, _NEAR_PEAK / 10, spread)
+
+
+def _mixture_stage(
+    ledger: Ledger, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+) -> None:
+    sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
+    everything = np.arange(sampled.shape[1])
+    # A piece that looked negligible may matter once its rivals are known better.
+    while (pending := ledger.unsettled(everything) & ~sampled).any():
+        sampled |= pending
+        hard = np.flatnonzero(pending.any(axis=0))
+        for chunk in chunks(len(hard), 1, 128):
+            _sample_until_settled(ledger, surfaces, peaks, hard[chunk], pending, seed)
+
+
+def _sample_until_settled(
+    ledger: Ledger,
+    surfaces: list[Likelihood],
+    peaks: dict[int, Peak],
+    rows: Array,
+    pending: Array,
+    seed: int,
+) -> None:
+    clouds = {}
+    for j in peaks:
+        if len(own := rows[pending[j, rows]]):
+            rng = np.random.default_rng([seed, 99])
+            found = peaks[j].take(own, slice(None))
+            clouds[j] = own, mixture.first_particles(surfaces[j].take(own), found, rng)
+    ladder = _ladder(ledger.tolerance)
+    for rung, size in enumerate(ladder.learning + ladder.sampling):
+        counts = rung >= len(ladder.learning)
+        for j, (own, particles) in clouds.items():
+            rng = np.random.default_rng([seed, 100 + rung])
+            new, particles = mixture.refine(surfaces[j].take(own), particles, size, rng)
+            clouds[j] = own, particles
+            if counts:
+                ledger.record(j, own, new)
+        if counts:
+            pending[:, rows] = ledger.unsettled(rows)
+            clouds = {
+                j: (own[going], particles[going])
+                for j, (own, particles) in clouds.items()
+                if (going := pending[j, own]).any()
+            }

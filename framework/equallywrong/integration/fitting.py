@@ -1,0 +1,95 @@
+"""Maximum likelihood under bounds, for samples and for the truth alike."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.protocols import Model
+from equallywrong.integration.linalg import apply
+from equallywrong.integration.newton import Peak, maximise
+from equallywrong.integration.pieces import Piece, pieces
+from equallywrong.integration.points import lattices
+from equallywrong.integration.surfaces import Likelihood
+
+Starts: TypeAlias = Sequence[Array | None] | None
+"""For each piece of a model, M points (d, M) near all of its peaks; None where none is known."""
+
+EXACT = 1e-9
+_SCREENED, _CLIMBED = 128, 16
+
+
+@frozen(eq=False)
+class Fit:
+    """The maximum-likelihood fit of one model to R data sets."""
+
+    theta: Array
+    """(d, R)"""
+    log_likelihood: Array
+    """(R,)"""
+    pointwise: Array
+    """(R, P): the log-density of each point, and 0 where it has no weight and no density."""
+    converged: Array
+    """(R,)"""
+
+
+def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
+    """Fit a model to each data set, searching its whole prior unless `starts` are known."""
+    fits = []
+    for j, piece in enumerate(pieces(model)):
+        peak = highest(climb(Likelihood(piece, batch), starts[j] if starts else None, EXACT))
+        values = piece.log_density(batch, peak.theta[..., None])[:, 0]
+        values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
+        total = np.einsum("rp,rp->r", values, batch.weights)
+        fits.append(
+            (piece.complete(onto_bounds(piece, peak.theta)).T, total, values, peak.converged)
+        )
+    theta, total, values, converged = (np.stack(part) for part in zip(*fits, strict=True))
+    best = total.argmax(axis=0), np.arange(len(batch))
+    return Fit(theta[best].T, total[best], values[best], converged[best])
+
+
+def onto_bounds(piece: Piece, theta: Array) -> Array:
+    """Put what stopped a hair inside a bound, (d, R), onto it."""
+    box, (low, high) = piece.box, piece.box.inner()
+    return np.where(theta <= low, box.low, np.where(theta >= high, box.high, theta))
+
+
+def climb(surface: Likelihood, starts: Array | None, tolerance: float) -> Peak:
+    """The peak above each of M starts, for each data set: arrays that end in (R, M)."""
+    count, d = len(surface.batch), len(surface.piece.priors)
+    start = _search(surface) if starts is None else np.repeat(starts[:, None], count, axis=1)
+    rows = np.repeat(np.arange(count), start.shape[2])
+    spread = surface.box.scale / np.sqrt(1 + abs(surface.batch.n[rows]))
+    repeated = surface if len(rows) == count else surface.take(rows)
+    peak = maximise(repeated, start.reshape(d, len(rows)), tolerance, spread)
+    return peak.take(np.arange(len(rows)).reshape(count, -1))
+
+
+def _search(surface: Likelihood) -> Array:
+    """Starts (d, R, M): the prior's best points, for the peak, and a spread, for its rivals."""
+    piece, count = surface.piece, len(surface.batch)
+    d = len(piece.priors)
+    if d == 0:
+        return np.empty((0, count, 1))
+    u = lattices(d, 1, _SCREENED, np.random.default_rng(0))[:, 0]
+    # A vague prior can hide the peak in a corner, so half of the points crowd toward the ends.
+    u[:, ::2] = (np.tanh(9 * u[:, ::2] - 4.5) + 1) / 2
+    diagonal = np.tile([0.5, 0.1, 0.01, 0.001], (d, 1))
+    grid = piece.quantile(np.concatenate([diagonal, u], axis=1)).clip(*piece.box.inner())
+    order = np.argsort(-surface.value(np.repeat(grid[:, None], count, axis=1)), axis=1)
+    ranks = np.r_[0:8, np.linspace(8, _SCREENED * 3 // 4, _CLIMBED - 8).astype(int)]
+    return grid[:, order[:, ranks]]
+
+
+def highest(peaks: Peak) -> Peak:
+    """Each data set's best peak, of the M that `climb` found."""
+    return peaks.take(np.arange(len(peaks.value)), peaks.value.argmax(axis=1))
+
+
+def apart(peak: Peak, theta: Array) -> Array:
+    """Whether each `theta`, (d, R), lies outside the peak's own neighbourhood."""
+    offset = theta - peak.theta
+    return np.asarray(abs((offset * apply(peak.precision, offset)).sum(axis=0)) > 4)

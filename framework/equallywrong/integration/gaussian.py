@@ -1,0 +1,174 @@
+"""The fast stage: integrate a surface against the Gaussian at its peak, cut to the bounds."""
+
+from itertools import product
+
+import numpy as np
+import scipy
+from attrs import frozen
+
+from equallywrong.base.data import Array, chunks
+from equallywrong.integration.cubature import Rule
+from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
+from equallywrong.integration.linalg import cholesky, covariance, decouple, diagonal
+from equallywrong.integration.newton import Peak, pressed, widths
+from equallywrong.integration.pieces import Box
+from equallywrong.integration.surfaces import Surface
+
+_FAR = 5.5
+"""A bound this many standard deviations away cuts off too little to be worth following."""
+_ROUGH = 0.35
+"""The most that log weights may scatter, for each axis, on a surface that counts as a peak."""
+
+
+@frozen(eq=False)
+class Proposal:
+    """theta = mode + factor z, where each z in turn is N(shift, 1) cut to keep theta in bounds.
+
+    Each data set takes its coordinates in its own order, the most confined first. `below`,
+    `above`, `near` and the rows of `lower` are in that order; the rows of `factor` are not.
+    """
+
+    mode: Array
+    factor: Array
+    lower: Array
+    shift: Array
+    below: Array
+    above: Array
+    near: Array
+
+
+def proposal(peak: Peak, box: Box) -> Proposal:
+    slope = peak.gradient * pressed(peak.theta, peak.gradient, box)
+    # Against a steep bound the slope sets the width, and the curvature may have either sign.
+    steep = abs(slope) * widths(peak.precision, box) > 3
+    floor = 0.1 / box.scale**2 + (0.15 * slope) ** 2 * ~steep + (0.01 * slope) ** 2
+    spread = covariance(decouple(peak.precision, steep), floor)
+    sd = np.sqrt(diagonal(spread))
+    below, above = box.low - peak.theta, box.high - peak.theta
+    room = np.minimum(-below, above) / sd - abs(slope) * sd
+    # Free coordinates keep their order, so that similar models meet the same random numbers.
+    order = np.argsort(np.minimum(room, 2.5), axis=0, kind="stable")
+    rows = np.flatnonzero((np.diff(order, axis=0) < 0).any(axis=0))
+    order = order[:, rows]
+    spread[:, :, rows] = spread[order[:, None], order, rows]
+    for part in (slope, below, above, room):
+        part[:, rows] = part[order, rows]
+    lower = cholesky(spread)
+    factor = lower.copy()
+    factor.mT[order, rows] = lower.mT[:, rows]
+    return Proposal(peak.theta, factor, lower, slope * diagonal(lower), below, above, room < _FAR)
+
+
+def _cut(y: Array, below: Array, above: Array, shift: Array) -> tuple[Array, Array]:
+    """Carry N(0, 1) points `y` to N(shift, 1) cut to an interval; and give their log weights."""
+    # Mirrored if need be so that the interval lies mostly in the lower tail, where Φ is precise.
+    side = np.where(shift - below < above - shift, -1.0, 1.0)
+    first, last = side * (below - shift), side * (above - shift)
+    first, last = np.minimum(first, last), np.maximum(first, last)
+    special = scipy.special
+    u = np.where(side > 0, special.ndtr(y), special.ndtr(-y))
+    if last.min() > -30:
+        before = special.ndtr(first)
+        mass = special.ndtr(last) - before
+        z, log_mass = special.ndtri(before + u * mass), np.log(mass)
+    else:
+        log_last = special.log_ndtr(last)
+        share = -np.expm1(special.log_ndtr(first) - log_last)
+        z = special.ndtri_exp(log_last + np.log1p(share * (u - 1)))
+        log_mass = log_last + np.log(share)
+    z = z.clip(first, last)
+    return shift + side * z, log_mass + z * z / 2
+
+
+def transport(
+    plan: Proposal, rows: slice, y: Array, leads: Array, lead_of: Array
+) -> tuple[Array, Array]:
+    """Parameters (d, R, S) for standard normal points `y`, and minus their log proposal density."""
+    lower, near = plan.lower[:, :, rows], plan.near[:, rows]
+    d, count = near.shape
+    z = np.tile(np.vstack([y, np.ones(y.shape[1])]), (count, 1, 1))
+    log_volume = np.log(diagonal(lower)).sum(axis=0) + d / 2 * np.log(2 * np.pi)
+    log_weight = log_volume[:, None] + (y * y).sum(axis=0) / 2
+    for j in np.flatnonzero(near.any(axis=1)):
+        at = slice(None) if near[j].all() else np.flatnonzero(near[j])
+        below, above, shift = (
+            part[j, rows][at, None] for part in (plan.below, plan.above, plan.shift)
+        )
+        unit = lower[j, j, at, None]
+        if j == 0:
+            cut, term = (
+                part[:, lead_of] for part in _cut(leads, below / unit, above / unit, shift)
+            )
+        else:
+            moved = (lower[j, :j][:, at].T[:, None] @ z[at, :j])[:, 0]
+            cut, term = _cut(y[j], (below - moved) / unit, (above - moved) / unit, shift)
+        z[at, j] = cut
+        log_weight[at] += term - y[j] ** 2 / 2
+    affine = np.concatenate([plan.factor[:, :, rows], plan.mode[:, None, rows]], axis=1)
+    theta = np.empty((d, count, y.shape[1]))
+    np.matmul(np.ascontiguousarray(affine.transpose(2, 0, 1)), z, out=theta.transpose(1, 0, 2))
+    return theta, log_weight
+
+
+def value_within(surface: Surface, theta: Array) -> Array:
+    """The surface at `theta`, (d, R, S), which may stray past a bound: there it is -inf."""
+    low, high = (bound[..., None] for bound in surface.box.inner())
+    flat = theta.reshape(len(theta), -1)
+    if (flat.min(axis=1) >= low.ravel()).all() and (flat.max(axis=1) <= high.ravel()).all():
+        return surface.value(theta)
+    inside = theta.clip(low, high)
+    slack = 1e-12 * (surface.box.scale[..., None] + abs(inside))
+    return np.where((abs(theta - inside) <= slack).all(axis=0), surface.value(inside), -np.inf)
+
+
+def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
+    d, size = rule.points.shape
+    result = blank(len(peak.value))
+    with np.errstate(all="ignore"):
+        plan = proposal(peak, surface.box)
+        for rows in chunks(len(peak.value), d * size, 2**17):
+            theta, log_weight = transport(plan, rows, rule.points, rule.leads, rule.lead_of)
+            log_weight += value_within(surface.take(rows), theta)
+            top = log_weight[:, : len(rule.leads)].max(axis=1)
+            log_weight -= top[:, None]
+            sums = np.exp(log_weight) @ rule.weights
+            noise = sums[:, 1:] / sums[:, :1]
+            scatter = (log_weight - log_weight[:, rule.lead_of]).clip(-3, None) ** 2 @ rule.skew
+            variance = np.einsum("rg,rg->r", noise, noise)
+            sound = (sums[:, 0] > 0) & (variance < 0.1) & (scatter < _ROUGH**2)
+            # Even an unsound estimate should be roughly right: it decides what is negligible.
+            rough = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
+            log_value = top + np.where(sound, np.log(sums[:, 0]), rough)
+            result.log_value[rows] = np.where(np.isfinite(log_value), log_value, peak.value[rows])
+            result.noise[rows] = np.where(sound[:, None], noise, 0.0)
+            result.doubt[rows] = np.where(sound & peak.converged[rows], variance, UNKNOWN)
+    return result
+
+
+def outlying_mass(surface: Surface, peak: Peak) -> Array:
+    """Roughly the share of each integral that lies too far from the peak for a rule to see.
+
+    A saturated branch, for one, leaves a low plateau that can outweigh the peak.
+    """
+    d, count = peak.theta.shape
+    low, high = (bound[..., None] for bound in surface.box.inner())
+    mass = np.zeros(count)
+    with np.errstate(all="ignore"):
+        spread = covariance(peak.precision, 0.1 / surface.box.scale**2)
+        sd = np.sqrt(diagonal(spread))
+        for j, side in product(range(d), (-1, 1)):
+            room = abs((high if side > 0 else low)[j, 0] - peak.theta[j]) / sd[j]
+            room = np.minimum(room, 20 + 5 * surface.box.scale[j] / sd[j])
+            if not len(rows := np.flatnonzero(room > 4)):
+                continue
+            reach = 4 * (room[rows, None] / 4) ** np.array([0, 0.3, 0.99])
+            # The other coordinates follow along the ridge, as far as it is likely to be straight.
+            theta = peak.theta[:, rows, None] + side * 4 * (spread[j] / sd[j])[:, rows, None]
+            theta = np.repeat(theta, 3, axis=2)
+            theta[j] = peak.theta[j, rows, None] + side * reach * sd[j, rows, None]
+            fall = surface.take(rows).value(theta.clip(low, high)) - peak.value[rows, None]
+            fall = fall.clip(-200, 50)
+            slope = abs(np.diff(fall)) + 1e-9
+            height = np.exp(np.maximum(fall[:, 1:], fall[:, :-1])) * -np.expm1(-slope) / slope
+            mass[rows] += (height * np.diff(reach)).sum(axis=1) / np.sqrt(2 * np.pi)
+    return mass

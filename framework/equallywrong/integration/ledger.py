@@ -1,0 +1,103 @@
+"""The engine's running account: what each estimate's error does to the posterior."""
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array, log_sum_exp, normalise
+from equallywrong.integration.estimate import UNKNOWN, Estimate
+
+
+@frozen
+class Tolerance:
+    """The standard errors to reach. A data set fails if it ends more than three times above."""
+
+    posterior: float = 0.0005
+    log_marginal: float = 0.003
+
+
+PRECISE = Tolerance()
+SIMULATION = Tolerance(posterior=0.0015, log_marginal=np.inf)
+
+
+@frozen(eq=False)
+class Evidence:
+    """Marginal likelihoods and posterior probabilities, each (R, K), with standard errors."""
+
+    log_marginal: Array
+    log_marginal_error: Array
+    posterior: Array
+    posterior_error: Array
+    failed: Array
+    """(R,): the data sets that no stage could bring near the tolerance."""
+
+
+@frozen(eq=False)
+class Ledger:
+    """The best estimate so far for each of J pieces and R data sets."""
+
+    estimate: Estimate
+    owner: Array
+    log_piece_weight: Array
+    log_model_weight: Array
+    tolerance: Tolerance
+
+    def record(self, j: int, rows: Array, new: Estimate) -> None:
+        """Later rungs replace earlier ones, unless they are unsound."""
+        old = self.estimate
+        keep = (new.doubt < UNKNOWN) | (old.doubt[j, rows] >= UNKNOWN)
+        if not keep.all():
+            rows, new = rows[keep], new.take(keep)
+        old.log_value[j, rows] = new.log_value
+        old.noise[j, rows] = new.noise
+        old.doubt[j, rows] = new.doubt
+
+    def _by_model(self, rows: Array | slice) -> Estimate:
+        values = self.estimate.log_value[:, rows] + self.log_piece_weight[:, None]
+        noise, doubt = self.estimate.noise[:, rows], self.estimate.doubt[:, rows]
+        if len(self.owner) == len(self.log_model_weight):
+            return Estimate(values, noise, doubt)
+        first = np.flatnonzero(np.diff(self.owner, prepend=-1))
+        total = np.stack([log_sum_exp(part, axis=0) for part in np.split(values, first[1:])])
+        share = np.exp(values - np.where(np.isfinite(total), total, 0)[self.owner])
+        return Estimate(
+            total,
+            np.add.reduceat(share[..., None] * noise, first),
+            np.add.reduceat(share * doubt, first),
+        )
+
+    def evidence(self, rows: Array | slice) -> Evidence:
+        models = self._by_model(rows)
+        posterior = normalise(models.log_value + self.log_model_weight[:, None], axis=0)
+        shared = np.einsum("kr,krg->rg", posterior, models.noise)
+        doubt = (posterior * models.doubt) ** 2
+        others = np.maximum(doubt.sum(axis=0) - doubt, 0)
+        alone = np.sqrt(((1 - posterior) * models.doubt) ** 2 + others)
+        posterior_error = posterior * Estimate(posterior, models.noise - shared, alone).error
+        error = models.error
+        passed = (posterior_error <= 3 * self.tolerance.posterior) & (
+            error <= 3 * self.tolerance.log_marginal
+        )
+        return Evidence(
+            models.log_value.T, error.T, posterior.T, posterior_error.T, ~passed.all(axis=0)
+        )
+
+    def nearly(self, rows: Array) -> Array:
+        """Which data sets would be settled by a few times as many points."""
+        return np.asarray(self.evidence(rows).posterior_error.max(1) < 3 * self.tolerance.posterior)
+
+    def unsettled(self, rows: Array | slice) -> Array:
+        """Which pieces, (J, rows), should go on to the next rung."""
+        now, tolerance = self.evidence(rows), self.tolerance
+        part = self.estimate.take(slice(None), rows)
+        total = now.log_marginal.T[self.owner]
+        with np.errstate(invalid="ignore"):
+            error = part.error * np.exp(part.log_value + self.log_piece_weight[:, None] - total)
+        loose_posterior = (now.posterior_error > tolerance.posterior).any(axis=1)
+        loose_marginal = (now.log_marginal_error > tolerance.log_marginal).T[self.owner]
+        # A piece goes on only if its own error is a fair part of what is too large.
+        few = 5 * len(self.owner)
+        return np.asarray(
+            loose_posterior & (error * now.posterior.T[self.owner] > tolerance.posterior / few)
+            | loose_marginal & (error > tolerance.log_marginal / few)
+            | np.isneginf(part.log_value) & (part.doubt > 0)
+        )

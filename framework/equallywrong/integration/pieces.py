@@ -1,0 +1,160 @@
+"""A model as a sum of smooth pieces: one for each combination of its discrete parameters."""
+
+import math
+from itertools import product
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array, Batch, chunks
+from equallywrong.base.errors import InputError, ModelError
+from equallywrong.base.priors import Discrete, Prior
+from equallywrong.base.protocols import HasDerivatives, Model
+
+MAX_PIECES = 1000
+_CACHE = 2**16
+"""Densities in one call to a model: enough to hide Python's overhead, few enough for the cache."""
+
+
+@frozen(eq=False)
+class Box:
+    """The bounds of d parameters and the spread of their priors, each (d, 1)."""
+
+    low: Array
+    high: Array
+    scale: Array
+
+    def inner(self) -> tuple[Array, Array]:
+        """Bounds a hair inside, since many densities are undefined on their own (sd = 0)."""
+        margin = 1e-15 * self.scale
+        return np.nextafter(self.low + margin, np.inf), np.nextafter(self.high - margin, -np.inf)
+
+
+@frozen(eq=False)
+class Piece:
+    """A model with its discrete parameters held. `theta` here is the continuous ones alone."""
+
+    model: Model
+    priors: tuple[Prior, ...]
+    box: Box
+    held: dict[int, float]
+    log_weight: float
+    differentiable: bool
+
+    @property
+    def free(self) -> list[int]:
+        return [j for j in range(len(self.priors) + len(self.held)) if j not in self.held]
+
+    def complete(self, theta: Array) -> Array:
+        """All of the model's parameters."""
+        for j, value in self.held.items():
+            theta = np.insert(theta, j, value, axis=0)
+        return theta
+
+    def describe(self, theta: Array) -> dict[str, float]:
+        names = (parameter.name for parameter in self.model.parameters)
+        return dict(zip(names, self.complete(theta).tolist(), strict=True))
+
+    def quantile(self, u: Array) -> Array:
+        """Points of the prior, from points (d, ...) of the unit cube."""
+        values = [prior.quantile(row) for prior, row in zip(self.priors, u, strict=True)]
+        return np.reshape(values, u.shape)
+
+    def log_prior(self, theta: Array) -> Array:
+        total = np.zeros(theta.shape[1:])
+        for prior, values in zip(self.priors, theta, strict=True):
+            total += prior.log_density(values)
+        return total
+
+    def log_density(self, batch: Batch, theta: Array) -> Array:
+        """(R, S, P), from `theta` (d, R, S)."""
+        x = batch.points if batch.shared else batch.points[:, None]
+        shape = (*theta.shape[1:], batch.weights.shape[1])
+        try:
+            with np.errstate(all="ignore"):
+                values = np.asarray(self.model.log_density(x, self.complete(theta)[..., None]))
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._fault(f"raised {error!r}", theta[:, 0, 0]) from error
+        fits = all(a in (1, b) for a, b in zip(values.shape[::-1], shape[::-1], strict=False))
+        if not (fits and values.ndim <= 3 and values.shape[-1:] == shape[-1:]):
+            problem = f"returned shape {values.shape} where one value a point, {shape}, was due,"
+            raise self._fault(problem, theta[:, 0, 0])
+        return values if values.shape == shape else np.broadcast_to(values, shape)
+
+    def log_likelihood(self, batch: Batch, theta: Array) -> Array:
+        """(R, S), from `theta` (d, R, S)."""
+        _, count, samples = theta.shape
+        points = batch.weights.shape[1]
+        total = np.empty((count, samples))
+        for rows in chunks(count, samples * points, _CACHE):
+            part = batch.take(rows)
+            for columns in chunks(samples, points, _CACHE):
+                total[rows, columns] = self._total(part, theta[:, rows, columns])
+        return total
+
+    def _total(self, batch: Batch, theta: Array) -> Array:
+        values = self.log_density(batch, theta)
+        with np.errstate(all="ignore"):
+            total = (values @ batch.weights[:, :, None])[..., 0]
+            if (total < np.inf).all():
+                return np.asarray(total)
+            values = np.where(batch.weights[:, None] != 0, values, 0.0)  # 0 log 0 is 0
+            if not (values < np.inf).all():
+                row, sample, point = np.argwhere(~(values < np.inf))[0]
+                x = batch.points[point] if batch.shared else batch.points[row, point]
+                problem = f"returned {values[row, sample, point]} for the point {x}"
+                raise self._fault(problem, theta[:, row, sample])
+            return np.asarray((values * batch.weights[:, None]).sum(axis=-1))
+
+    def _fault(self, problem: str, theta: Array) -> ModelError:
+        at = ", ".join(f"{name}={value:.6g}" for name, value in self.describe(theta).items())
+        return ModelError(
+            f"The log-density of model {self.model.name!r} {problem} at {at or 'no parameters'}."
+        )
+
+
+def pieces(model: Model) -> list[Piece]:
+    priors, choices, spans = [], [], []
+    for j, parameter in enumerate(model.parameters):
+        prior = parameter.prior
+        if isinstance(prior, Discrete):
+            shares = np.divide(prior.weights, sum(prior.weights))
+            choices.append([(j, *choice) for choice in zip(prior.values, shares, strict=True)])
+        else:
+            priors.append(prior)
+            spans.append(_span(prior, f"{parameter.name!r} in model {model.name!r}"))
+    if math.prod(map(len, choices)) > MAX_PIECES:
+        raise ModelError(
+            f"The discrete parameters of model {model.name!r} have more than "
+            f"{MAX_PIECES} combinations."
+        )
+    box = Box(*np.reshape(spans, (-1, 3)).T[..., None])
+    return [
+        Piece(
+            model,
+            tuple(priors),
+            box,
+            held={j: value for j, value, _ in choice},
+            log_weight=sum(math.log(share) for _, _, share in choice),
+            differentiable=isinstance(model, HasDerivatives),
+        )
+        for choice in product(*choices)
+    ]
+
+
+def _span(prior: Prior, owner: str) -> tuple[float, float, float]:
+    try:
+        with np.errstate(all="ignore"):
+            first, last = prior.quantile(np.array([0.16, 0.84]))
+        proper = prior.low <= first < last <= prior.high and np.isfinite(last - first)
+    except AttributeError as error:
+        raise ModelError(
+            f"The prior of {owner} needs low, high, log_density and quantile: {error}."
+        ) from error
+    if not proper:
+        raise ModelError(
+            f"The prior of {owner} is improper: its 16% and 84% points are {first:g} and {last:g}."
+        )
+    return prior.low, prior.high, (last - first) / 2

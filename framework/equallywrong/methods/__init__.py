@@ -1,0 +1,1 @@
+"""Measures of support. Simulations and users' own data go through the same ones."""

@@ -1,0 +1,87 @@
+"""The report of `classify`."""
+
+import math
+from collections.abc import Sequence
+
+from attrs import asdict
+
+from equallywrong.experiments.split import Split
+from equallywrong.reports.layout import Report, Table, estimate_text, size_text
+from equallywrong.theory.classification import Classification, ModelSummary
+
+_MARKS = {"up": " (on its bound)", "down": " (on its bound)", "pressed": " (pressed)"}
+
+
+def _number(value: float, error: float) -> str:
+    return f"{value:.6g}" + (f" ±{error:.1g}" if error > 1e-9 else "")
+
+
+def _best_fit(model: ModelSummary) -> str:
+    return ", ".join(
+        f"{name}={round(value, 10) + 0.0:.6g}{_MARKS.get(model.cone.get(name, ''), '')}"
+        for name, value in model.best_fit.items()
+    )
+
+
+def describe_classification(result: Classification, splits: Sequence[Split] = ()) -> Report:
+    models = Table(
+        "Models",
+        [
+            "model",
+            "D above least" if result.relative else "divergence D",
+            "dimension",
+            "wins as n → ∞",
+            "best fit",
+        ],
+        [
+            [
+                model.name,
+                _number(model.divergence, model.divergence_error),
+                "" if model.dimension is None else f"{model.dimension:g}",
+                estimate_text(model.win_share, model.win_share_error)
+                if model.win_share_error
+                else f"{model.win_share:.3g}",
+                _best_fit(model),
+            ]
+            for model in result.models
+        ],
+        frozenset({0, 4}),
+    )
+    pairs = Table(
+        "Log Bayes factor = ΔA (Occam) + ΔB (fitting) + ΔC (fit at θ*), with their orders",
+        ["pair", "gap in D", "variance C", "a tie until n", "ΔA", "ΔB", "ΔC"],
+        [
+            [
+                f"{pair.first} v {pair.second}",
+                _number(pair.gap, pair.gap_error),
+                f"{pair.variance:.6g}",
+                size_text(max(pair.horizon, 1))
+                if pair.distinct or math.isfinite(pair.horizon)
+                else "",
+                *pair.orders,
+            ]
+            for pair in result.pairs
+        ],
+    )
+    verdict = f"This problem is {result.behavior}. " + " ".join(result.explanation)
+    blocks: list[str | Table] = [verdict, models, *([pairs] if result.pairs else [])]
+    blocks += [
+        Table(
+            f"{split.first} v {split.second}, simulated at n = {size_text(split.n)}"
+            + (f" ({split.failures} data sets failed)" if split.failures else ""),
+            ["term", "mean", "standard deviation"],
+            [
+                [t.name, estimate_text(t.mean, t.mean_error), estimate_text(t.sd, t.sd_error)]
+                for t in split.terms
+            ],
+        )
+        for split in splits
+    ]
+    records = [
+        {"behavior": result.behavior}
+        | {key: value for key, value in asdict(model).items() if key != "cone"}
+        | {"best_fit": " ".join(f"{name}={value!r}" for name, value in model.best_fit.items())}
+        for model in result.models
+    ]
+    data = asdict(result) | {"splits": [asdict(split) for split in splits]}
+    return Report(result.name, blocks, data, records)

@@ -1,0 +1,126 @@
+"""Figures of the distribution of support: histograms, and triangles for three models."""
+
+import io
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from equallywrong.base.data import Array
+from equallywrong.base.errors import InputError
+from equallywrong.experiments.reproduction import Panel
+from equallywrong.experiments.simulation import Summary
+from equallywrong.experiments.statistics import BINS
+from equallywrong.reports.layout import printable, size_text
+
+if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function imports it itself.
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = (".png", ".pdf", ".svg")
+INK = "#2f5d8a"
+
+
+def label(text: str) -> str:
+    """Users' text, kept from being read as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
+def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
+    from matplotlib.figure import Figure
+
+    columns = columns or (count if count <= 5 else 4 if count % 4 == 0 else 3)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(max(3.4 * columns, 6), 3.1 * rows + 0.4), layout="constrained")
+    figure.suptitle(label(title), fontsize=10, wrap=True)
+    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def plot_distributions(summary: Summary) -> "Figure":
+    """A panel for each n, and a row for each method."""
+    sizes, methods = (list(dict.fromkeys(keys)) for keys in zip(*summary.histograms, strict=True))
+    columns = len(sizes) if len(methods) > 1 and len(sizes) > 1 else None
+    figure, axes = grid(len(summary.histograms), summary.name, columns)
+    for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
+        _draw(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
+    return figure
+
+
+def plot_panels(panels: Sequence[Panel]) -> "Figure":
+    figure, axes = grid(len(panels), "")
+    for ax, panel in zip(axes, panels, strict=True):
+        (((n, _), counts),) = panel.summary.histograms.items()
+        _draw(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
+    return figure
+
+
+def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
+    ax.set_title(label(title), fontsize=10)
+    shares = counts / counts.sum()
+    if counts.ndim == 2:
+        _triangle(ax, shares, models)
+        return
+    ax.stairs(shares * BINS, np.linspace(0, 1, BINS + 1), fill=True, color=INK)
+    across = f"support for {label(models[0])}" if len(models) == 2 else "largest support"
+    ax.set(xlim=(0, 1), xlabel=across, ylabel="density")
+
+
+def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
+    """Each corner is certainty of one model; the centre is a third for each."""
+    from matplotlib.collections import PolyCollection
+    from matplotlib.colors import LogNorm
+    from matplotlib.patches import Polygon
+
+    corners = np.array([[0.5, math.sqrt(0.75)], [0, 0], [1, 0]])
+    cells = np.argwhere(shares > 0)
+    outlines = (cells[:, None] + [[0, 0], [1, 0], [1, 1], [0, 1]]) / BINS
+    tiles = PolyCollection(
+        list(corners[2] + outlines @ (corners[:2] - corners[2])),
+        array=shares[shares > 0],
+        cmap="YlGnBu",
+        norm=LogNorm(5e-5, 0.5, clip=True),
+        edgecolors="face",
+        linewidths=0.2,
+    )
+    border = Polygon(corners, fill=False, linewidth=0.6, edgecolor="0.4", zorder=3)
+    ax.add_patch(border)
+    ax.add_collection(tiles).set_clip_path(border)
+    # A corner's cell is a speck, however much it holds, so its share is written out.
+    near = shares[-2:].sum(), shares[:, -2:].sum(), shares[0, :2].sum() + shares[1, 0]
+    for name, (x, y), share in zip(models, corners, near, strict=True):
+        ax.scatter([x], [y], s=500 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
+        text = f"{label(name)}\n{share:.0%} near 1"
+        ax.annotate(
+            text,
+            (x, y),
+            (0, 9 if y else -9),
+            textcoords="offset points",
+            ha="center",
+            va="bottom" if y else "top",
+            fontsize=8,
+        )
+    ax.set(xlim=(-0.12, 1.12), ylim=(-0.18, 1.06), aspect="equal")
+    ax.set_axis_off()
+    bar = ax.figure.colorbar(tiles, ax.inset_axes((0.93, 0.5, 0.03, 0.4)))
+    bar.set_label("share of data sets", fontsize=7)
+    bar.ax.yaxis.set_label_position("left")
+    bar.ax.tick_params(labelsize=7)
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a path that cannot take a figure, before any work is done."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"The plot file {path} must end in {', '.join(FORMATS)}.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"The plot file {path} must be a file in a folder that exists.")
+
+
+def save(figure: "Figure", path: Path) -> None:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
+    path.write_bytes(buffer.getvalue())

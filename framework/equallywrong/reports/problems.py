@@ -1,0 +1,51 @@
+"""Reports on what is registered."""
+
+from equallywrong.base.problem import Problem, Setting, show
+from equallywrong.catalogue.registry import Registry
+from equallywrong.reports.layout import Report, Table
+
+_WORDS = frozenset(range(4))
+
+
+def _allowed(setting: Setting) -> str:
+    return (
+        ", ".join(setting.allowed) if isinstance(setting.allowed, tuple) else setting.allowed or ""
+    )
+
+
+def _settings(problem: Problem) -> list[dict[str, object]]:
+    return [
+        {"name": s.name, "default": s.default, "allowed": _allowed(s), "meaning": s.doc}
+        for s in problem.settings
+    ]
+
+
+def _entry(problem: Problem) -> dict[str, object]:
+    return {key: getattr(problem, key) for key in ("name", "plugin", "summary", "citation")}
+
+
+def describe_registry(registry: Registry) -> Report:
+    problems, methods = registry.problems.values(), registry.methods.values()
+    return Report(
+        "",
+        [
+            Table("Problems", ["name", "about"], [[p.name, p.summary] for p in problems], _WORDS),
+            Table("Methods", ["name", "about"], [[m.name, m.summary] for m in methods], _WORDS),
+        ],
+        {
+            "problems": [_entry(p) | {"parameters": _settings(p)} for p in problems],
+            "methods": [{"name": m.name, "summary": m.summary} for m in methods],
+        },
+        [_entry(problem) for problem in problems],
+    )
+
+
+def describe_problem(problem: Problem) -> Report:
+    rows = [[s.name, show(s.default), _allowed(s), s.doc] for s in problem.settings]
+    blocks: list[str | Table] = [problem.summary]
+    if rows:
+        blocks.append(Table("Parameters", ["name", "default", "allowed", "meaning"], rows, _WORDS))
+    if problem.citation:
+        blocks.append(f"Source: {problem.citation}")
+    settings = _settings(problem)
+    return Report(problem.name, blocks, _entry(problem) | {"parameters": settings}, settings)

@@ -1,0 +1,96 @@
+"""The reports of `run` and `reproduce`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from attrs import asdict
+
+from equallywrong.experiments.reproduction import Finding, Reproduction
+from equallywrong.experiments.simulation import Simulation
+from equallywrong.experiments.statistics import Row
+from equallywrong.reports.layout import Report, Table, estimate_text, size_text
+
+
+def statistic_tables(rows: Sequence[Row]) -> list[Table]:
+    """One method's sizes side by side; or several methods side by side, a table for each size."""
+    cells = {(r.n, r.method, r.statistic): estimate_text(r.value, r.error) for r in rows}
+    sizes, methods, statistics = (list(dict.fromkeys(keys)) for keys in zip(*cells, strict=True))
+
+    def table(title: str, columns: dict[str, tuple[float, str]]) -> Table:
+        body = [[s, *(cells.get((*key, s), "") for key in columns.values())] for s in statistics]
+        return Table(title, ["statistic", *columns], body)
+
+    if len(methods) == 1:
+        return [table(methods[0], {f"n = {size_text(n)}": (n, methods[0]) for n in sizes})]
+    return [table(f"n = {size_text(n)}", {m: (n, m) for m in methods}) for n in sizes]
+
+
+def describe_simulation(result: Simulation) -> Report:
+    opening = (
+        f"{result.replicates:,} data sets at each n, seed {result.seed}; ± is one standard error."
+    )
+    if result.best is not None:
+        opening += f" The best model is {result.best}."
+    failures = [
+        {"n": n, "method": method, "count": count} for (n, method), count in result.failures.items()
+    ]
+    warnings = [
+        f"{count:,} data sets failed for {method} at n = {size_text(n)}. They are included, and "
+        "widen the errors."
+        for (n, method), count in result.failures.items()
+        if count
+    ]
+    records = [asdict(row) for row in result.rows]
+    data = {key: getattr(result, key) for key in ("name", "models", "best", "replicates", "seed")}
+    data |= {
+        "rows": records,
+        "references": list(map(asdict, result.references)),
+        "failures": failures,
+    }
+    tables = statistic_tables([*result.rows, *result.references])
+    return Report(result.name, [opening, *warnings, *tables], data, records)
+
+
+def _computed(finding: Finding) -> str:
+    if isinstance(finding.computed, str):
+        return finding.computed
+    if finding.error:
+        return estimate_text(finding.computed, finding.error)
+    places = max(
+        len(text.partition(".")[2]) for text in (finding.printed or "", finding.right or "")
+    )
+    return f"{finding.computed:.{places}f}"
+
+
+def describe_reproductions(results: Sequence[Reproduction]) -> Report:
+    blocks: list[str | Table] = [
+        Table(
+            f"{result.paper} {result.name}: {result.title}",
+            ["quantity", "printed", "reference", "computed", ""],
+            [
+                [
+                    f.label,
+                    f.printed or "",
+                    f.right or "",
+                    _computed(f),
+                    f.status.replace("missed", "MISSED"),
+                ]
+                for f in result.findings
+            ],
+            frozenset({0, 4}),
+        )
+        for result in results
+    ]
+    records = [
+        {"paper": result.paper, "exhibit": result.name} | asdict(f) | {"status": f.status}
+        for result in results
+        for f in result.findings
+    ]
+    counts = Counter(record["status"] for record in records)
+    blocks.append(
+        f"{counts['agrees']} agree, {counts['misprint']} are misprints in the paper, and "
+        f"{counts['missed']} were missed. To agree is to lie within four standard errors, ours and "
+        "the other's, and one unit of the last digit. References are independent calculations."
+    )
+    totals = {status: counts[status] for status in ("agrees", "misprint", "missed")}
+    return Report("", blocks, {"findings": records, "totals": totals}, records)

@@ -1,0 +1,127 @@
+"""The core's commands. Each is a thin call to a public function."""
+
+from pathlib import Path
+
+import click
+
+from equallywrong.base.comparison import sample_sizes
+from equallywrong.base.errors import ComputationError, InputError
+from equallywrong.catalogue.by_name import reproduce, run
+from equallywrong.catalogue.registry import Registry
+from equallywrong.experiments.split import split_bayes_factor
+from equallywrong.reports import plots
+from equallywrong.reports.classification import describe_classification
+from equallywrong.reports.problems import describe_problem, describe_registry
+from equallywrong.reports.summaries import describe_reproductions, describe_simulation
+from equallywrong.terminal import options
+from equallywrong.terminal.output import emit, progress_bar
+from equallywrong.theory.classification import classify
+
+
+@click.command("list")
+@click.argument("problem", required=False)
+@options.format_option
+@click.pass_obj
+def list_command(registry: Registry, problem: str | None, form: str) -> None:
+    """List the problems and methods, or one problem's parameters."""
+    if problem is None:
+        emit(describe_registry(registry), form)
+    else:
+        emit(describe_problem(registry.problem(problem)), form)
+
+
+@click.command("classify")
+@click.argument("problem")
+@options.set_option
+@options.sizes_option
+@options.seed_option
+@options.format_option
+@click.pass_obj
+def classify_command(
+    registry: Registry,
+    problem: str,
+    settings: dict[str, str],
+    sizes: list[float] | None,
+    seed: int,
+    form: str,
+) -> None:
+    """Say whether a problem is good, bad, ugly or decided, and why.
+
+    With --n, also simulate the three terms of the two leading models' log Bayes factor.
+    """
+    experiment = registry.problem(problem).build(**settings)
+    checked = sample_sizes(sizes) if sizes else ()
+    result = classify(experiment)
+    splits = [
+        split_bayes_factor(experiment, pair.first, pair.second, n=n, seed=seed)
+        for pair in result.pairs[:1]
+        for n in checked
+    ]
+    emit(describe_classification(result, splits), form)
+
+
+@click.command("run")
+@click.argument("problem")
+@options.set_option
+@options.sizes_option
+@click.option(
+    "--replicates", default="1000", metavar="R", help="Data sets at each n (default 1000)."
+)
+@options.method_option
+@options.seed_option
+@options.plot_option
+@options.format_option
+@click.pass_obj
+def run_command(
+    registry: Registry,
+    problem: str,
+    settings: dict[str, str],
+    sizes: list[float] | None,
+    replicates: str,
+    methods: tuple[str, ...],
+    seed: int,
+    plot: Path | None,
+    form: str,
+) -> None:
+    """Simulate a problem, and summarise the support that its models get."""
+    experiment = registry.problem(problem).build(**settings)
+    with progress_bar("Simulating") as progress:
+        result = run(
+            experiment,
+            n=sizes,
+            replicates=options.number(replicates, "replicates"),
+            methods=[registry.method(name) for name in methods],
+            seed=seed,
+            progress=progress,
+        )
+    emit(describe_simulation(result), form)
+    if plot:
+        plots.save(plots.plot_distributions(result), plot)
+    if failures := sum(result.failures.values()):
+        raise ComputationError(
+            f"{failures:,} results could not be computed to the usual precision."
+        )
+
+
+@click.command("reproduce")
+@click.argument("names", nargs=-1, metavar="[PAPER | FIGURE-OR-TABLE]...")
+@options.seed_option
+@options.plot_option
+@options.format_option
+def reproduce_command(names: tuple[str, ...], seed: int, plot: Path | None, form: str) -> None:
+    """Compute a paper's numbers, and compare them with the printed ones.
+
+    Name a paper (yang-zhu), or a part of one (table-1, fig-3, yang-zhu/fig-4).
+    """
+    with progress_bar("Reproducing") as progress:
+        results = reproduce(*names, seed=seed, progress=progress)
+    emit(describe_reproductions(results), form)
+    if plot:
+        if not (panels := [panel for result in results for panel in result.panels]):
+            raise InputError(f"There is no figure to draw in {', '.join(names)}.")
+        plots.save(plots.plot_panels(panels), plot)
+    if missed := [f.label for result in results for f in result.findings if f.status == "missed"]:
+        raise ComputationError(f"Missed: {'; '.join(missed)}.")
+
+
+COMMANDS = (list_command, classify_command, run_command, reproduce_command)

@@ -1,0 +1,85 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+from equallywrong.base.errors import InputError
+from equallywrong.reports.plots import check_destination
+
+
+def number(text: str, what: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{what} must be a number, such as 1000 or 1e4, not {text!r}.") from None
+
+
+def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[float] | None:
+    parts = [part.strip() for text in texts for part in text.split(",")]
+    if any(len(part) == 3 and part[0] == "0" for part in parts[1:]):
+        raise InputError("In --n a comma separates sizes. Write 10000 or 1e4, not 10,000.")
+    return [number(part, "n") for part in parts] or None
+
+
+def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {text!r}.")
+        if settings.setdefault(key, value) != value:
+            raise InputError(f"--set gives {key} two values: {settings[key]} and {value}.")
+    return settings
+
+
+def _plot(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None:
+        check_destination(path)
+    return path
+
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="How to write the results.",
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="S",
+    help="The same seed gives the same results.",
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_settings,
+    help="Set a parameter of the problem. Repeatable.",
+)
+sizes_option = click.option(
+    "--n",
+    "sizes",
+    multiple=True,
+    metavar="N,N",
+    callback=_sizes,
+    help="Sample sizes, such as 1e3,1e4.",
+)
+method_option = click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    metavar="M",
+    help="A measure of support; see `list`. Repeatable.",
+)
+plot_option = click.option(
+    "--plot",
+    type=click.Path(path_type=Path),
+    callback=_plot,
+    metavar="FILE",
+    help="Also draw a figure, as .png, .pdf or .svg.",
+)

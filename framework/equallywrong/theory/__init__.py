@@ -1,0 +1,1 @@
+"""What large-sample theory says of an experiment, computed from its densities."""

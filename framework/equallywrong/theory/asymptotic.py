@@ -1,0 +1,166 @@
+"""The posterior's distribution at large n, without data.
+
+A data set acts on each model through its summed log-density and summed scores at the best fit.
+Those are jointly Gaussian. Given them, each log-likelihood is a quadratic, which the engine
+integrates against the prior like any other.
+"""
+
+import numpy as np
+import scipy
+from attrs import frozen
+
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.priors import Parameter
+from equallywrong.integration.evidence import evidence
+from equallywrong.integration.ledger import Tolerance
+from equallywrong.integration.linalg import decouple
+from equallywrong.integration.points import lattices
+from equallywrong.theory.landscape import Landscape
+from equallywrong.theory.local import LocalFit
+
+GROUPS = 8
+"""Draws come in this many independent groups, whose spread gives the error."""
+_HUGE = 1e10
+"""Stands for infinity once the terms that grow with n have been taken out."""
+_TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf)
+
+
+@frozen(eq=False)
+class _Quadratic:
+    """A `Model` whose one observation holds the sums: a level at `column`, then the slopes."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    centre: Array
+    precision: Array
+    column: int
+
+    def _expand(self, sums: Array, theta: Array) -> tuple[Array, Array]:
+        offset = theta - self.centre.reshape(-1, *[1] * (theta.ndim - 1))
+        slope = np.moveaxis(sums[..., self.column + 1 : self.column + 1 + len(theta)], -1, 0)
+        fall = np.tensordot(self.precision, offset, axes=1)
+        return sums[..., self.column] + (offset * (slope - fall / 2)).sum(axis=0), slope - fall
+
+    def log_density(self, x: Array, theta: Array) -> Array:
+        return self._expand(x, theta)[0]
+
+    def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
+        hessian = np.repeat(-self.precision[..., None], len(batch), axis=2)
+        return *self._expand(batch.points[:, 0], theta), hessian
+
+
+def _quadratic(fit: LocalFit, n: float, column: int) -> _Quadratic:
+    curvature = fit.curvature
+    if len(curvature) and np.linalg.eigvalsh(curvature)[0] < 0:
+        # Past a pressed bound the surface may curve upward, which must not draw mass from afar.
+        curvature = decouple(curvature[..., None], fit.pressed[:, None])[..., 0]
+    _, flat = fit.directions()
+    across = np.eye(len(curvature)) - flat @ np.linalg.pinv(flat)
+    parameters = tuple(fit.piece.model.parameters[j] for j in fit.piece.free)
+    precision = n * across.T @ curvature @ across
+    return _Quadratic(fit.piece.model.name, parameters, fit.theta, precision, column)
+
+
+def _noise(landscape: Landscape, members: list[int], draws: int, seed: int) -> list[Array]:
+    """For each fit, draws (R, 1 + d) of its centred log-density and scores, summed, over √n."""
+    blocks = []
+    for i in members:
+        fit = landscape.fits[i]
+        _, flat = fit.directions()
+        scores = fit.scores - np.linalg.pinv(flat).T @ flat.T @ fit.scores
+        blocks.append(landscape.nodes.standardise(np.vstack([-landscape.contrast(i), scores])))
+    features = np.concatenate(blocks)
+    ends = np.cumsum([len(block) for block in blocks])
+    # The lattice's best coordinates go to the principal axes, with log-densities weighing most.
+    unit = np.linalg.norm(features, axis=1) + 1e-300
+    unit[np.r_[0, ends[:-1]]] /= 10
+    _, sizes, axes = np.linalg.svd(features / unit[:, None], full_matrices=False)
+    axes = axes[sizes > 1e-7]
+    u = lattices(len(axes), GROUPS, draws // GROUPS, np.random.default_rng(seed))
+    normal = scipy.special.ndtri(u.reshape(len(axes), draws))
+    return np.split(normal.T @ (features @ axes.T).T, ends[:-1], axis=1)
+
+
+def _one_a_ridge(landscape: Landscape, members: list[int]) -> list[int]:
+    """Points of one ridge are found as separate fits; keep the first of each."""
+    first: dict[object, int] = {}
+    for i in members:
+        fit = landscape.fits[i]
+        ridge = fit.model, *fit.piece.held.values(), landscape.groups[i]
+        first.setdefault(ridge if fit.directions()[1].size else i, i)
+    return list(first.values())
+
+
+def _ridge_correction(landscape: Landscape, i: int, n: float) -> float:
+    """A quadratic straightens a ridge. Expected data show what that does to the log marginal."""
+    fit = landscape.fits[i]
+    if not fit.directions()[1].size or fit.piece.held:
+        return 0.0
+    size = min(n, 1e4 * len(fit.theta))
+    real = evidence([fit.piece.model], landscape.nodes.expected(size)).log_marginal[0, 0]
+    sums = size * np.r_[landscape.nodes.mean(fit.log_density), fit.slope]
+    batch = Batch(sums[None, None], [[1.0]], shared=False)
+    straight = evidence([_quadratic(fit, size, 0)], batch).log_marginal[0, 0]
+    flat_part = landscape.dimension(i) - fit.directions()[0].shape[1] - 2 * fit.pressed.sum()
+    return float(real - straight - flat_part / 2 * np.log(n / size))
+
+
+def _integrate(
+    landscape: Landscape, members: list[int], sums: list[Array], n: float
+) -> tuple[Array, Array]:
+    """Posteriors (R, K) of the models that own the `members`, and which draws failed."""
+    comparison, fits = landscape.comparison, [landscape.fits[i] for i in members]
+    owners = np.eye(len(comparison.models))[[fit.model for fit in fits]]
+    if (owners == owners[0]).all():
+        return np.tile(owners[0], (len(sums[0]), 1)), np.zeros(len(sums[0]), dtype=bool)
+    columns = np.cumsum([0, *(part.shape[1] for part in sums)])[:-1]
+    points = np.concatenate(sums, axis=1)
+    points[:, columns] += [
+        landscape.fits[i].piece.log_weight + _ridge_correction(landscape, i, n) for i in members
+    ]
+    result = evidence(
+        [_quadratic(fit, n, column) for fit, column in zip(fits, columns, strict=True)],
+        Batch(points[:, None], np.ones((len(points), 1)), shared=False),
+        weights=[comparison.weights[fit.model] for fit in fits],
+        tolerance=_TOLERANCE,
+        starts=[[fit.theta[:, None]] for fit in fits],
+    )
+    return result.posterior @ owners, result.failed
+
+
+def posteriors(landscape: Landscape, n: float, draws: int, seed: int = 0) -> tuple[Array, Array]:
+    """Draws (R, K) of the posterior at size n, which may be infinite; and which of them failed."""
+    if np.isinf(n):
+        return _limit(landscape, draws, seed)
+    rivals = [i for i in range(len(landscape.fits)) if landscape.within_reach(i, 0, n)]
+    members = _one_a_ridge(landscape, rivals)
+    sums = [
+        n * np.r_[-landscape.gaps[i], landscape.fits[i].slope] + np.sqrt(n) * noise
+        for i, noise in zip(members, _noise(landscape, members, draws, seed), strict=True)
+    ]
+    return _integrate(landscape, members, sums, n)
+
+
+def _limit(landscape: Landscape, draws: int, seed: int) -> tuple[Array, Array]:
+    """The luckiest group takes all the mass, and its simplest members share it."""
+    groups = [_one_a_ridge(landscape, group) for group in landscape.finalists]
+    members = [i for group in groups for i in group]
+    noise = dict(zip(members, _noise(landscape, members, draws, seed), strict=True))
+    luckiest = np.argmax([noise[group[0]][:, 0] for group in groups], axis=0)
+    result = np.empty((draws, len(landscape.comparison.models)))
+    failed = np.zeros(draws, dtype=bool)
+    for g, group in enumerate(groups):
+        if len(rows := np.flatnonzero(luckiest == g)):
+            sums = [
+                _HUGE * np.r_[0, landscape.fits[i].slope]
+                + np.sqrt(_HUGE) * noise[i][rows] * (np.arange(noise[i].shape[1]) > 0)
+                for i in group
+            ]
+            result[rows], failed[rows] = _integrate(landscape, group, sums, _HUGE)
+    return result, failed
+
+
+def mean_and_error(values: Array) -> tuple[Array, Array]:
+    """Of quantities (R, ...) computed from the draws."""
+    means = values.reshape(GROUPS, -1, *values.shape[1:]).mean(axis=1)
+    return means.mean(axis=0), means.std(axis=0, ddof=1) / np.sqrt(GROUPS)

@@ -1,0 +1,128 @@
+"""All the models' best fits together: which are least wrong, and which are the same."""
+
+from functools import cached_property
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong.base.comparison import Comparison
+from equallywrong.base.data import Array
+from equallywrong.base.errors import ModelError
+from equallywrong.integration.fitting import Starts
+from equallywrong.integration.pieces import pieces
+from equallywrong.theory.cones import dimension
+from equallywrong.theory.local import SIGMAS, LocalFit, Nodes, local_fits, nodes_of
+
+# Two right models have C ≈ 2 gap, so with these they can never pass for a tie of distinct ones.
+_SAME_DIVERGENCE = 1e-13
+_SAME_DENSITY = 1e-10
+
+
+@frozen(eq=False)
+class Landscape:
+    comparison: Comparison
+    nodes: Nodes
+    fits: tuple[LocalFit, ...]
+    """Every local best fit of every model, the least wrong first."""
+    gaps: Array
+    """How much more wrong each is than the first; exactly 0 for a tie."""
+    groups: Array
+    """For each, the index of the first fit that it is indistinct from."""
+
+    def contrast(self, i: int, j: int = 0) -> Array:
+        """The log-density of fit j less that of fit i, at each node."""
+        return np.asarray(self.fits[j].log_density - self.fits[i].log_density)
+
+    def best_of(self, model: int) -> int | None:
+        """The model's best fit, the simplest if several tie; None if its divergence is infinite."""
+        own = [i for i, fit in enumerate(self.fits) if fit.model == model]
+        tied = [i for i in own if self.gaps[i] == self.gaps[own[0]]]
+        return min(tied, key=self.dimension, default=None)
+
+    def dimension(self, i: int) -> float:
+        if i not in self._dimensions:
+            self._dimensions[i] = dimension(self.fits[i], self.nodes)
+        return self._dimensions[i]
+
+    @cached_property
+    def _dimensions(self) -> dict[int, float]:
+        return {}
+
+    @cached_property
+    def finalists(self) -> list[list[int]]:
+        """The fits that keep some mass as n grows: the simplest of each least wrong group."""
+        result = []
+        for group in np.unique(self.groups[self.gaps == 0]):
+            members = np.flatnonzero((self.groups == group) & (self.gaps == 0)).tolist()
+            least = min(map(self.dimension, members))
+            result.append([i for i in members if self.dimension(i) == least])
+        return result
+
+    @property
+    def winner(self) -> int | None:
+        """The model that takes all the mass in the limit, if one does."""
+        models = {self.fits[i].model for group in self.finalists for i in group}
+        return models.pop() if len(models) == 1 else None
+
+    @property
+    def best(self) -> int | None:
+        """The generating model where there is one, else the winner."""
+        generating = self.comparison.generating
+        return self.winner if generating is None else self.comparison.names.index(generating)
+
+    def within_reach(self, i: int, j: int, n: float) -> bool:
+        """Whether fit i could rival fit j in a sample of size n."""
+        spread = np.sqrt(n * self.nodes.variance(self.contrast(i, j)))
+        return bool(n * (self.gaps[i] - self.gaps[j]) < 25 + 6 * spread)
+
+    def starts(self, n: float) -> list[Starts]:
+        """Where to look for each model's peaks in samples of size n."""
+        result: list[Starts] = []
+        for k, model in enumerate(self.comparison.models):
+            guide: list[Array | None] = []
+            for piece in pieces(model):
+                own = [
+                    i
+                    for i, fit in enumerate(self.fits)
+                    if fit.model == k and fit.piece.held == piece.held
+                ]
+                near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
+                guide.append(np.stack(near, axis=1) if near else None)
+            result.append(guide)
+        return result
+
+
+def survey(comparison: Comparison) -> Landscape:
+    nodes = nodes_of(comparison.truth)
+    fits = [
+        fit
+        for k, model in enumerate(comparison.models)
+        for piece in pieces(model)
+        for fit in local_fits(k, piece, nodes)
+    ]
+    if not fits:
+        raise ModelError(
+            f"None of the models ({', '.join(comparison.names)}) has mass everywhere that the "
+            "truth has, so every divergence is infinite."
+        )
+    fits.sort(key=lambda fit: -float(nodes.mean(fit.log_density)))
+    rounding = _SAME_DIVERGENCE * max(1, float(nodes.mean(abs(fits[0].log_density))))
+    gaps, groups = np.zeros(len(fits)), np.arange(len(fits))
+    for i, fit in enumerate(fits):
+        for j in np.unique(groups[:i]).tolist():
+            contrast = fits[j].log_density - fit.log_density
+            if nodes.mean(contrast) > rounding + SIGMAS * nodes.error(contrast):
+                continue
+            gaps[i] = gaps[j]
+            if nodes.variance(contrast) < _SAME_DENSITY + SIGMAS**2 * (fit.noise + fits[j].noise):
+                groups[i] = j
+                break
+        else:
+            contrast = fits[0].log_density - fit.log_density
+            tied = nodes.mean(contrast) <= rounding + SIGMAS * nodes.error(contrast)
+            gaps[i] = 0 if tied else gaps[i] or nodes.mean(contrast)
+    # Multiplied by a huge n, even rounding would separate fits that are the same.
+    fits = [
+        evolve(fit, log_density=fits[j].log_density) for fit, j in zip(fits, groups, strict=True)
+    ]
+    return Landscape(comparison, nodes, tuple(fits), gaps, groups)

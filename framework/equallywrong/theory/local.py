@@ -1,0 +1,138 @@
+"""Each model's best fit to the truth, and its shape there."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.errors import ComputationError, ModelError
+from equallywrong.base.protocols import TrueDistribution
+from equallywrong.integration.fitting import EXACT, apart, climb, onto_bounds
+from equallywrong.integration.newton import Peak, widths
+from equallywrong.integration.pieces import Piece
+from equallywrong.integration.surfaces import Likelihood, differences
+
+SIGMAS = 4
+"""An inexact expectation counts as zero within this many of its errors."""
+_SHARPNESS = 1e6
+"""The size of the expected data set that is fitted; it sets only the fit's precision."""
+_ZERO = 1e-6
+"""Standardised slopes and distances below this are rounding."""
+
+
+@frozen(eq=False)
+class Nodes:
+    """Points and weights for expectations under the truth."""
+
+    points: Array
+    weights: Array
+    perturbations: Array
+    """(G, P): changes of the weights that measure their error."""
+
+    def mean(self, values: Array) -> Array:
+        return np.asarray(values @ self.weights)
+
+    def error(self, values: Array) -> Array:
+        """The error of the mean of `values`, (..., P)."""
+        return np.asarray(np.linalg.norm(values @ self.perturbations.T, axis=-1))
+
+    def standardise(self, values: Array) -> Array:
+        """Vectors whose dot products are the covariances of `values`, (..., P)."""
+        return np.asarray((values - self.mean(values)[..., None]) * np.sqrt(self.weights))
+
+    def variance(self, values: Array) -> float:
+        return float((self.standardise(values) ** 2).sum())
+
+    def expected(self, n: float) -> Batch:
+        """The data set of size n that has every point at its expected count."""
+        return Batch(self.points, self.weights * n)
+
+
+def nodes_of(truth: TrueDistribution) -> Nodes:
+    batch = truth.expectation()
+    weights = batch.weights[0]
+    if not (batch.shared and weights.min() >= 0 and abs(weights.sum() - 1) < 1e-8):
+        raise ModelError(
+            "The truth's expectation needs shared points, and weights that are at least 0 and "
+            f"sum to 1; they sum to {weights.sum():.10g}."
+        )
+    kept = weights > 0
+    return Nodes(batch.points[kept], weights[kept], (batch.weights[1:] - weights)[:, kept])
+
+
+@frozen(eq=False)
+class LocalFit:
+    """A local best fit θ* of one piece of a model. Arrays cover the continuous parameters."""
+
+    model: int
+    piece: Piece
+    theta: Array
+    log_density: Array
+    """(P,)"""
+    scores: Array
+    """(d, P)"""
+    curvature: Array
+    """(d, d): J, minus the expected Hessian."""
+    side: Array
+    """(d,): 1 on the lower bound, -1 on the upper one, and 0 between them."""
+    slope: Array
+    """(d,): the mean score, which is 0 unless it presses the parameter against its bound."""
+    noise: float
+    """The variance that the error of θ* adds to the log-density."""
+
+    @property
+    def pressed(self) -> Array:
+        return np.asarray(self.slope != 0)
+
+    def directions(self) -> tuple[Array, Array]:
+        """Unpressed directions, as columns: curved ones, of unit curvature, and flat ones."""
+        scale = self.piece.box.scale[:, 0]
+        axes = np.diag((abs(np.diag(self.curvature)) + 0.1 / scale**2) ** -0.5)[:, ~self.pressed]
+        values, vectors = np.linalg.eigh(axes.T @ self.curvature @ axes)
+        curved = values > _ZERO
+        return axes @ vectors[:, curved] / np.sqrt(values[curved]), axes @ vectors[:, ~curved]
+
+
+def local_fits(model: int, piece: Piece, nodes: Nodes) -> Iterator[LocalFit]:
+    """Every separate local best fit, the best first; none if the divergence is infinite."""
+    peaks = climb(Likelihood(piece, nodes.expected(_SHARPNESS)), None, EXACT).take(0, slice(None))
+    found: list[Peak] = []
+    for m in np.argsort(-peaks.value):
+        peak = peaks.take(slice(m, m + 1))
+        if np.isneginf(peak.value[0]) or not all(apart(other, peak.theta)[0] for other in found):
+            continue
+        if not (found or peak.converged[0]):
+            at = piece.describe(peak.theta[:, 0])
+            raise ComputationError(
+                f"The best fit of model {piece.model.name!r} was not found: its likelihood is not "
+                f"smooth, or has no maximum, near {at}."
+            )
+        found.append(peak)
+        if peak.converged[0]:
+            yield _describe(model, piece, nodes, peak)
+
+
+def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
+    box, batch = piece.box, nodes.expected(1)
+    step = 1e-4 * widths(peak.precision / _SHARPNESS, box)
+    log_density, scores, curvatures = differences(
+        lambda theta: piece.log_density(batch, theta)[0].T, peak.theta, step, box
+    )
+    zero = np.zeros(len(scores))
+    theta = onto_bounds(piece, peak.theta)[:, 0]
+    curvature = nodes.mean(curvatures)
+    fit = LocalFit(model, piece, theta, log_density, scores, curvature, zero, zero, noise=0.0)
+
+    low, high = box.low[:, 0], box.high[:, 0]
+    slope = peak.gradient[:, 0] / _SHARPNESS
+    least = _ZERO * np.sqrt(nodes.mean(scores**2)) + SIGMAS * nodes.error(scores) + 1e-12
+    pressed = (theta == low) & (slope < -least) | (theta == high) & (slope > least)
+    fit = evolve(fit, slope=slope * pressed)
+
+    curved, _ = fit.directions()
+    shifts = curved @ curved.T @ scores @ nodes.perturbations.T
+    reach = _ZERO * np.linalg.norm(curved, axis=1) + SIGMAS * np.linalg.norm(shifts, axis=1)
+    side = 1.0 * (theta - low <= reach) - 1.0 * (high - theta <= reach)
+    theta = np.where(side > 0, low, np.where(side < 0, high, theta))
+    return evolve(fit, theta=theta, side=side, noise=nodes.variance(shifts.T @ scores))

@@ -1,0 +1,56 @@
+"""The standard normal as a truth, at a cost that does not grow with n."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong import Array, Batch
+
+_RAW_UP_TO = 128
+
+
+@cache
+def _grid(order: int, dimensions: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(order)
+    index = np.array(list(product(range(order), repeat=dimensions)))
+    return nodes[index], (weights / weights.sum())[index].prod(axis=1)
+
+
+@frozen
+class StandardNormal:
+    """N(0, I). In one dimension a point is a number; in more, a vector."""
+
+    dimensions: int = 1
+
+    def _points(self, vectors: Array) -> Array:
+        return vectors[..., 0] if self.dimensions == 1 else vectors
+
+    def log_density(self, x: Array) -> Array:
+        return np.asarray(-(x**2 + np.log(2 * np.pi)).reshape(len(x), -1).sum(axis=1) / 2)
+
+    def expectation(self) -> Batch:
+        nodes, weights = _grid(40 if self.dimensions == 1 else 5, self.dimensions)
+        return Batch(self._points(nodes), weights)
+
+    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+        """A large sample is a few weighted points with an exactly drawn mean and covariance.
+
+        Those are sufficient for any normal model. The rest of a normal sample is independent of
+        them, and counts on Gauss-Hermite nodes give it the right low moments for resampling.
+        """
+        d = self.dimensions
+        if n <= _RAW_UP_TO:
+            points = rng.standard_normal((replicates, n, d))
+            return Batch(self._points(points), np.ones((replicates, n)), shared=False)
+        nodes, weights = _grid(12 if d == 1 else 4, d)
+        counts = rng.multinomial(n, weights, replicates)
+        centred = nodes - (counts @ nodes / n)[:, None]
+        scatter = (centred * counts[..., None]).mT @ centred
+        white = centred @ np.linalg.inv(np.linalg.cholesky(scatter)).mT
+        # Bartlett's factor of a Wishart matrix.
+        factor = np.tril(rng.standard_normal((replicates, d, d)), -1)
+        factor += np.eye(d) * np.sqrt(rng.chisquare(n - 1 - np.arange(d), (replicates, 1, d)))
+        points = white @ factor.mT + rng.standard_normal((replicates, 1, d)) / np.sqrt(n)
+        return Batch(self._points(points), counts, shared=False)
