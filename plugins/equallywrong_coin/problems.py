@@ -16,7 +16,7 @@ def moderate_band(p1: float, p2: float, level: float) -> float:
 
 def equation_3(p1: float, p2: float, n: int) -> dict[str, float]:
     """The normal approximation for a fair coin between two equally wrong ones."""
-    extreme = {}
+    extreme: dict[str, float] = {}
     for level in (0.95, 0.99):
         chance = math.erfc(moderate_band(p1, p2, level) / math.sqrt(2 * n))
         extreme |= {f"max>{level}": chance, f"min<{1 - level:.2f}": chance}

@@ -49,7 +49,7 @@ def _coefficients(shape: Shape, patterns: Array, kept: Array) -> Array:
     tips = np.where(kept[:, None, 1:, None], allowed - mean, mean)
     left, right = (tips[:, :, side].prod(axis=2) for side in (shape.left, shape.right))
     apart = left.mean(axis=2) * right.mean(axis=2)
-    return np.where(kept[:, :1], (left * right).mean(axis=2) - apart, apart)
+    return np.asarray(np.where(kept[:, :1], (left * right).mean(axis=2) - apart, apart))
 
 
 @cache

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from equallywrong.base.data import Array, wins
 
-BINS = 40
+BINS, SIDE = 40, 20
 
 
 @frozen
@@ -49,13 +49,17 @@ def statistics(support: Array, names: Sequence[str], best: int | None) -> dict[s
 
 
 def histogram(support: Array, weights: Array | None = None) -> Array:
-    """For three models, counts on a grid of the first two supports. For two, counts of the first
-    support; for more, of the largest."""
-    cells = (support * BINS).astype(int).clip(0, BINS - 1)
+    """Counts of the first support for two models, and of the largest for four or more.
+
+    For three, (SIDE, SIDE, 2): small triangles by the first two supports, upright and upturned.
+    """
     if support.shape[1] == 3:
-        index = cells[:, 0] * BINS + np.minimum(cells[:, 1], BINS - 1 - cells[:, 0])
-        return np.bincount(index, weights, BINS**2).reshape(BINS, BINS)
-    return np.bincount(cells[:, 0] if support.shape[1] == 2 else cells.max(axis=1), weights, BINS)
+        first, second, third = (support * SIDE * (1 - 1e-9)).astype(int).T
+        upturned = first + second + third < SIDE - 1
+        index = (first * SIDE + second) * 2 + upturned
+        return np.bincount(index, weights, 2 * SIDE**2).reshape(SIDE, SIDE, 2)
+    shown = support[:, 0] if support.shape[1] == 2 else support.max(axis=1)
+    return np.bincount((shown * BINS).astype(int).clip(0, BINS - 1), weights, BINS)
 
 
 @frozen(eq=False)

@@ -109,7 +109,7 @@ def _gaussian_stage(
             d: rule(d, order, repeats, np.random.default_rng([seed, rung]))
             for d in {len(peak.theta) for peak in best.values()}
         }
-        worthwhile = pending.any(axis=0)
+        worthwhile = np.asarray(pending.any(axis=0))
         if rung and not cube_root:
             worthwhile[worthwhile] = ledger.nearly(np.flatnonzero(worthwhile))
         for j, peak in best.items():
@@ -151,7 +151,7 @@ def _mixture_stage(
     ledger: Ledger, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
 ) -> None:
     sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
-    everything = np.arange(sampled.shape[1])
+    everything = np.arange(len(sampled.T))
     # A piece that looked negligible may matter once its rivals are known better.
     while (pending := ledger.unsettled(everything) & ~sampled).any():
         sampled |= pending

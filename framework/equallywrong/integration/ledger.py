@@ -78,7 +78,7 @@ class Ledger:
             error <= 3 * self.tolerance.log_marginal
         )
         return Evidence(
-            models.log_value.T, error.T, posterior.T, posterior_error.T, ~passed.all(axis=0)
+            models.log_value.T, error.T, posterior.T, posterior_error.T, np.asarray(~passed.all(0))
         )
 
     def nearly(self, rows: Array) -> Array:

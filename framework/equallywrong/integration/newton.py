@@ -44,7 +44,8 @@ def maximise(surface: Surface, start: Array, tolerance: float, spread: Array) ->
     peak = Peak(
         theta.copy(), value.copy(), gradient.copy(), precision.copy(), np.zeros(count, dtype=bool)
     )
-    rows, damping = np.arange(count), np.zeros(count)
+    rows: Array = np.arange(count)
+    damping: Array = np.zeros(count)
     for remaining in reversed(range(MAX_STEPS if d else 1)):
         step = _step(theta, gradient, precision, damping, box)
         change = apply(precision, step)

@@ -12,7 +12,7 @@ from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
 from equallywrong.experiments.reproduction import Panel
 from equallywrong.experiments.simulation import Summary
-from equallywrong.experiments.statistics import BINS
+from equallywrong.experiments.statistics import BINS, SIDE
 from equallywrong.reports.layout import printable, size_text
 
 if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function imports it itself.
@@ -31,7 +31,7 @@ def label(text: str) -> str:
 def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
     from matplotlib.figure import Figure
 
-    columns = columns or (count if count <= 5 else 4 if count % 4 == 0 else 3)
+    columns = columns or (count if count <= 5 else 3 if count in (6, 9) else 4)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(max(3.4 * columns, 6), 3.1 * rows + 0.4), layout="constrained")
     figure.suptitle(label(title), fontsize=10, wrap=True)
@@ -62,7 +62,7 @@ def plot_panels(panels: Sequence[Panel]) -> "Figure":
 def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
     ax.set_title(label(title), fontsize=10)
     shares = counts / counts.sum()
-    if counts.ndim == 2:
+    if counts.ndim == 3:
         _triangle(ax, shares, models)
         return
     ax.stairs(shares * BINS, np.linspace(0, 1, BINS + 1), fill=True, color=INK)
@@ -78,12 +78,13 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
 
     corners = np.array([[0.5, math.sqrt(0.75)], [0, 0], [1, 0]])
     cells = np.argwhere(shares > 0)
-    outlines = (cells[:, None] + [[0, 0], [1, 0], [1, 1], [0, 1]]) / BINS
+    shapes = np.array([[[0, 0], [1, 0], [0, 1]], [[1, 1], [1, 0], [0, 1]]])
+    outlines = (cells[:, None, :2] + shapes[cells[:, 2]]) / SIDE
     tiles = PolyCollection(
         list(corners[2] + outlines @ (corners[:2] - corners[2])),
         array=shares[shares > 0],
         cmap="YlGnBu",
-        norm=LogNorm(5e-5, 0.5, clip=True),
+        norm=LogNorm(1e-4, 0.5, clip=True),
         edgecolors="face",
         linewidths=0.2,
     )
@@ -91,10 +92,10 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
     ax.add_patch(border)
     ax.add_collection(tiles).set_clip_path(border)
     # A corner's cell is a speck, however much it holds, so its share is written out.
-    near = shares[-2:].sum(), shares[:, -2:].sum(), shares[0, :2].sum() + shares[1, 0]
+    near = shares[-1, 0, 0], shares[0, -1, 0], shares[0, 0, 0]
     for name, (x, y), share in zip(models, corners, near, strict=True):
         ax.scatter([x], [y], s=500 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
-        text = f"{label(name)}\n{share:.0%} near 1"
+        text = f"{label(name)}\n{share:.0%} > 0.95"
         ax.annotate(
             text,
             (x, y),

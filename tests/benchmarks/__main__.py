@@ -1,0 +1,19 @@
+"""Run the benchmarks: `python tests/benchmarks [NAME]...`. Needs Linux, MrBayes and IQ-TREE."""
+
+import os
+import sys
+
+import simulation  # noqa: F401
+from measure import ALL_CORES, BENCHMARKS
+from threadpoolctl import threadpool_limits
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+os.sched_setaffinity(0, {max(ALL_CORES)})
+threadpool_limits(1)
+for name in sys.argv[1:] or BENCHMARKS:
+    print(
+        f"\n### {name}\n\n| Job | Result | Peak memory | Accuracy | Target |\n|---|---|---|---|---|"
+    )
+    for figure in BENCHMARKS[name]():
+        print(figure.line(), flush=True)

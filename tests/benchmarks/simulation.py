@@ -1,0 +1,99 @@
+"""Simulation and the engine."""
+
+import json
+from functools import cache
+
+import numpy as np
+from measure import ROOT, Figure, benchmark, call, command
+from peers import mrbayes_quartet
+
+import equallywrong as ew
+from equallywrong.experiments.blocks import Block, analysis_of
+from equallywrong.theory.landscape import survey
+from equallywrong_phylo.jukes_cantor import pattern_classes
+from equallywrong_phylo.small_trees import parse_branch_prior, quartet_trees
+
+
+def posterior_rms(experiment, n, count=40):
+    """The error of a simulation's posteriors, against the engine at a far tighter tolerance."""
+    landscape, errors = survey(experiment), []
+    for seed in range(4):
+        analysis = analysis_of(landscape, n, Block(0, 0, count // 4), seed)
+        tight = ew.Tolerance(posterior=2e-4, log_marginal=0.01)
+        precise = ew.evidence(experiment.models, analysis.batch, tolerance=tight)
+        errors.append(analysis.evidence.posterior - precise.posterior)
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def rate(experiment, n, replicates, **options):
+    """Data sets a second, through `run`."""
+    seconds, result = call(ew.run, experiment, n=n, replicates=replicates, seed=11, **options)
+    assert not any(result.failures.values()), result.failures
+    return replicates / seconds
+
+
+@cache
+def mrbayes_seconds():
+    counts = ew.experiment("star-4").truth.draw(np.random.default_rng(5), 1000, 1).weights[0]
+    return min(mrbayes_quartet(counts.astype(int))[0] for _ in range(2))
+
+
+@benchmark
+def papers():
+    timing = command("reproduce yang-zhu --format json")
+    yield timing.figure("`reproduce yang-zhu`", 20, str(timing.json()["totals"]))
+    table = "run star-4 --n 1e3,1e4,1e5,1e6,1e7 --replicates 1000"
+    yield command(table).figure(f"`{table}`", 2)
+    many = "run star-4 --n 1e4 --replicates 1e6"
+    yield command(many).figure(f"`{many}`", memory_limit=500)
+
+
+@benchmark
+def quartets_beside_mrbayes():
+    yield Figure("MrBayes, one quartet of 1,000 sites", f"{mrbayes_seconds():.2f} s")
+    for settings, n in [
+        ({}, 10**3),
+        ({}, 10**5),
+        ({}, 10**9),
+        ({"t": 0.35, "alpha": 2, "internal": 0.004}, 10**3),
+        ({"t": 0.15, "alpha": 0.6, "branch_prior": "uniform:10"}, 10**3),
+        ({"t": 0.05}, 10**3),
+        ({"t": 0.05}, 10**4),
+    ]:
+        experiment = ew.experiment("star-4", **settings)
+        speed, rms = rate(experiment, n, 100_000), posterior_rms(experiment, n)
+        ratio = speed * mrbayes_seconds()
+        shown = " ".join(f"{key}={value}" for key, value in settings.items())
+        yield Figure(
+            f"`star-4` {shown} n={n:.0e}",
+            f"{speed:,.0f} a second, {ratio:,.0f} × MrBayes",
+            "100,000 ×, RMS 0.001",
+            ratio >= 1e5 and rms <= 0.001,
+            f"RMS {rms:.5f}",
+        )
+
+
+@benchmark
+def hard_quartets():
+    for name in ("quartets", "hard_quartets"):
+        cases = json.loads((ROOT / f"tests/plugins/phylo/data/{name}.json").read_text())["cases"]
+        total, rows = 0, []
+        for case in cases:
+            trees = quartet_trees(parse_branch_prior(case["branch_prior"]))
+            seconds, found = call(
+                ew.evidence, trees, ew.Batch(pattern_classes(4)[0], case["counts"])
+            )
+            total += seconds
+            stated = found.log_marginal_error[0]
+            off = abs(found.log_marginal[0] - case["log_marginal"])
+            inside = off <= 3 * np.hypot(stated, case["log_marginal_error"])
+            rows.append([abs(found.posterior[0] - case["posterior"]), off, stated, inside])
+        (posterior, marginal, stated, _), inside = np.max(rows, (0, 2)), np.mean(rows, (0, 2))[3]
+        yield Figure(
+            f"{len(cases)} {name.replace('_', ' ')}",
+            f"{total / len(cases):.2f} s each",
+            "0.005, 0.02, 0.01, 95%",
+            posterior <= 0.005 and marginal <= 0.02 and stated <= 0.01 and inside >= 0.95,
+            f"worst posterior {posterior:.4f}, log marginal {marginal:.4f}, stated error "
+            f"{stated:.4f}; {inside:.0%} inside three errors",
+        )
