@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from equallywrong import Comparison, Method, Support, experiment, run, split_bayes_factor
-from toys import FAIR, point
+from equallywrong import Comparison, Method, Support, Uniform, experiment, run, split_bayes_factor
+from toys import FAIR, bernoulli, point, toy
 
 
 def replicates_of(problem, **options):
@@ -66,3 +66,11 @@ def test_split_of_the_log_bayes_factor(case, means, sds):
     for term, mean, sd in zip(terms, means, sds, strict=True):
         assert abs(term.mean - mean) < 4 * term.mean_error + 0.001
         assert abs(term.sd - sd) < 4 * term.sd_error + 0.001
+
+
+def test_a_run_integrates_along_the_whole_of_a_ridge():
+    """The product of two uniform numbers has the density log 2 at a half, against 1."""
+    ridge = toy("a", lambda x, p, q: bernoulli(x, p * q), p=Uniform(0, 1), q=Uniform(0, 1))
+    plain = toy("b", bernoulli, p=Uniform(0, 1))
+    result = run(Comparison(FAIR, [ridge, plain]), n=1e6, replicates=30)
+    assert result.row("mean:a").value == pytest.approx(np.log(2) / (1 + np.log(2)), abs=0.005)
