@@ -3,13 +3,24 @@
 from equallywrong.base.comparison import Comparison, Theory
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.errors import ComputationError, InputError, unknown
-from equallywrong.base.priors import Discrete, Exponential, Normal, Parameter, Prior, Uniform
+from equallywrong.base.models import density_model, scipy_model
+from equallywrong.base.priors import (
+    Discrete,
+    Exponential,
+    Normal,
+    Parameter,
+    Prior,
+    Uniform,
+    scipy_prior,
+)
 from equallywrong.base.problem import Problem, Setting
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
-from equallywrong.base.truths import Categorical
-from equallywrong.catalogue.by_name import experiment, reproduce, run
+from equallywrong.base.truths import Categorical, Sampled, normal_nodes, scipy_truth
+from equallywrong.catalogue.by_name import experiment, find_tie, reproduce, run
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.catalogue.registry import Registry, load_registry
+from equallywrong.catalogue.scaffold import new_plugin
+from equallywrong.experiments.forecasting import Forecast, forecast
 from equallywrong.experiments.reproduction import Exhibit, Finding, Panel
 from equallywrong.experiments.simulation import Simulation
 from equallywrong.experiments.split import split_bayes_factor
@@ -17,7 +28,8 @@ from equallywrong.integration.evidence import evidence
 from equallywrong.integration.fitting import fit
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
 from equallywrong.methods.analysis import Analysis, Method, Support
-from equallywrong.reports.plots import plot_distributions
+from equallywrong.reports.plots import plot_distributions, plot_forecast
+from equallywrong.testing import verify
 from equallywrong.theory.classification import Classification, classify
 
 __all__ = [
@@ -36,6 +48,7 @@ __all__ = [
     "Experiment",
     "Exponential",
     "Finding",
+    "Forecast",
     "InputError",
     "Method",
     "Model",
@@ -45,6 +58,7 @@ __all__ = [
     "Prior",
     "Problem",
     "Registry",
+    "Sampled",
     "Setting",
     "Simulation",
     "Support",
@@ -53,14 +67,24 @@ __all__ = [
     "TrueDistribution",
     "Uniform",
     "classify",
+    "density_model",
     "evidence",
     "experiment",
+    "find_tie",
     "fit",
+    "forecast",
     "hookimpl",
     "load_registry",
+    "new_plugin",
+    "normal_nodes",
     "plot_distributions",
+    "plot_forecast",
     "reproduce",
     "run",
+    "scipy_model",
+    "scipy_prior",
+    "scipy_truth",
     "split_bayes_factor",
     "unknown",
+    "verify",
 ]

@@ -8,7 +8,7 @@ import scipy
 
 from equallywrong import Array, Comparison, Normal, Problem, Setting, Theory
 from equallywrong_gaussian.means import NormalMean
-from equallywrong_gaussian.truth import StandardNormal
+from equallywrong_gaussian.truth import Balance
 
 CITATION = "Yang and Zhu (2018), PNAS 115:1854-1859"
 
@@ -65,7 +65,7 @@ def balance_sign(tau: float, xi: float) -> Comparison:
         NormalMean("H2", Normal(0, sd, low=0), tau),
     )
     theory = Theory("bad", formulas={"eq. 4": partial(_sign_formula, tau, xi)})
-    return Comparison(StandardNormal(), models, sizes=(1000,), theory=theory)
+    return Comparison(Balance(), models, sizes=(1000,), theory=theory)
 
 
 def balance_variance(tau1: float, tau2: float | None, xi: float) -> Comparison:
@@ -78,7 +78,7 @@ def balance_variance(tau1: float, tau2: float | None, xi: float) -> Comparison:
     else:
         theory = Theory("good" if tau1 == tau2 else "ugly", None, formulas)
     models = NormalMean("H1", prior, tau1), NormalMean("H2", prior, tau2)
-    return Comparison(StandardNormal(), models, sizes=(100, 1000, 10_000), theory=theory)
+    return Comparison(Balance(), models, sizes=(100, 1000, 10_000), theory=theory)
 
 
 _XI = Setting(

@@ -1,12 +1,14 @@
 """The standard normal as a truth, at a cost that does not grow with n."""
 
+from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
 import numpy as np
+import scipy
 from attrs import frozen
 
-from equallywrong import Array, Batch
+from equallywrong import Array, Batch, normal_nodes
 
 _RAW_UP_TO = 128
 
@@ -31,8 +33,11 @@ class StandardNormal:
         return np.asarray(-(x**2 + np.log(2 * np.pi)).reshape(len(x), -1).sum(axis=1) / 2)
 
     def expectation(self) -> Batch:
-        nodes, weights = _grid(40 if self.dimensions == 1 else 5, self.dimensions)
-        return Batch(self._points(nodes), weights)
+        if self.dimensions == 1:
+            return normal_nodes()
+        (fine, fine_mass), (coarse, coarse_mass) = (_grid(k, self.dimensions) for k in (5, 4))
+        weights = [np.r_[fine_mass, coarse_mass] / 2, np.r_[fine_mass, 0 * coarse_mass]]
+        return Batch(np.r_[fine, coarse], weights)
 
     def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
         """A large sample is a few weighted points with an exactly drawn mean and covariance.
@@ -54,3 +59,19 @@ class StandardNormal:
         factor += np.eye(d) * np.sqrt(rng.chisquare(n - 1 - np.arange(d), (replicates, 1, d)))
         points = white @ factor.mT + rng.standard_normal((replicates, 1, d)) / np.sqrt(n)
         return Batch(self._points(points), counts, shared=False)
+
+
+@frozen
+class Balance(StandardNormal):
+    """N(0, 1), for normal models alone: to them a data set is its mean and variance."""
+
+    def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
+        """A Fibonacci lattice over the two, with its halves to measure the error."""
+        k = np.arange(10946)
+        u, v = (k + 0.5) / len(k), (k * 6765 % len(k) + 0.5) / len(k)
+        mean = scipy.special.ndtri(u) / np.sqrt(n)
+        spread = np.sqrt(scipy.special.chdtri(n - 1, v) / n) if n > 1 else 0 * v
+        batch = Batch(
+            np.c_[mean - spread, mean + spread], np.full((len(k), 2), n / 2), shared=False
+        )
+        yield batch, np.array([np.ones(len(k)), 2 * (k % 2), 2 * (k // 2 % 2)]) / len(k)

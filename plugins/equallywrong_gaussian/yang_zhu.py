@@ -76,7 +76,7 @@ def _figure_3c(seed: int) -> Iterator[Finding | Panel]:
         result = run(
             BALANCE_VARIANCE.build(tau1=tau1, tau2=_TAU2), n=100, replicates=100_000, seed=seed
         )
-        exact = next(row.value for row in result.references if row.statistic == "max>0.99")
+        exact = [row.value for row in result.references if row.statistic == "max>0.99"][-1]
         row = result.row("max>0.99")
         yield Finding(f"{title}: max>0.99", row.value, None, error=row.error, right=f"{exact:.5f}")
         yield Panel(title, result)

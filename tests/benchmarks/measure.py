@@ -48,7 +48,7 @@ class Timing:
         return json.loads(self.output)
 
     def figure(self, job, limit=None, accuracy="", memory_limit=None):
-        targets = [f"{limit:g} s"] * bool(limit) + [f"{memory_limit} MB"] * bool(memory_limit)
+        targets = [f"{limit} s"] * bool(limit) + [f"{memory_limit} MB"] * bool(memory_limit)
         met = self.seconds <= (limit or self.seconds) and self.memory <= (
             memory_limit or self.memory
         )

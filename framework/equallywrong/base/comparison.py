@@ -10,8 +10,9 @@ from attrs import field, frozen
 
 from equallywrong.base.data import MAX_SIZE
 from equallywrong.base.errors import InputError, ModelError, unknown
-from equallywrong.base.priors import floats
+from equallywrong.base.priors import floats, impropriety
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
+from equallywrong.base.truths import as_truth
 
 Behavior: TypeAlias = Literal["good", "bad", "ugly", "decided"]
 
@@ -38,9 +39,15 @@ def sample_sizes(values: Iterable[float]) -> tuple[int, ...]:
 
 
 def check_models(models: Sequence[Model], weights: Sequence[float]) -> None:
+    """Refuse models that cannot be compared."""
     for model in models:
         if not isinstance(model, Model):
             raise InputError(f"{model!r} is not a Model: it needs name, parameters, log_density.")
+        for parameter in model.parameters:
+            if cause := impropriety(parameter.prior):
+                raise InputError(
+                    f"The prior of {parameter.name!r} in model {model.name!r} is improper: {cause}."
+                )
     if len(models) < 2:
         raise InputError(f"A comparison needs at least two models, not {len(models)}.")
     name, count = Counter(model.name for model in models).most_common(1)[0]
@@ -58,7 +65,8 @@ def _models(models: Iterable[Model]) -> tuple[Model, ...]:
 class Comparison:
     """An `Experiment` made from its parts."""
 
-    truth: TrueDistribution
+    truth: TrueDistribution = field(converter=as_truth)
+    """A `scipy.stats` distribution will do."""
     models: tuple[Model, ...] = field(converter=_models)
     weights: tuple[float, ...] = field(converter=floats, kw_only=True)
     sizes: tuple[int, ...] = field(default=(100, 1000), converter=sample_sizes, kw_only=True)

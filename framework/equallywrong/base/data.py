@@ -43,8 +43,8 @@ class Batch:
     @classmethod
     def of(cls, observations: ArrayLike) -> Self:
         """One data set, from its observations (n, ...)."""
-        points, counts = np.unique(observations, axis=0, return_counts=True)
-        return cls(points, counts)
+        points, index = distinct(np.asarray(observations))
+        return cls(points, np.bincount(index))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -58,6 +58,19 @@ class Batch:
         """Some of the data sets."""
         points = self.points if self.shared else self.points[rows]
         return evolve(self, points=points, weights=self.weights[rows])
+
+
+def distinct(observations: Array) -> tuple[Array, Array]:
+    """The distinct points among observations (n, ...), in order, and which one each is."""
+    if observations.ndim == 1:
+        return np.unique(observations, return_inverse=True)
+    # Many times faster than `np.unique` along an axis.
+    rows = observations.reshape(len(observations), -1)
+    order = np.lexsort(rows.T[::-1])
+    new = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
+    index = np.empty(len(rows), dtype=int)
+    index[order] = new.cumsum() - 1
+    return observations[order[new]], index
 
 
 def chunks(count: int, cost: int, budget: int) -> list[slice]:

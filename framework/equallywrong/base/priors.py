@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
 import scipy
 from attrs import field, frozen
 
 from equallywrong.base.data import Array
-from equallywrong.base.errors import InputError
+from equallywrong.base.distributions import Distribution, is_scipy
 
 
 @runtime_checkable
@@ -29,18 +29,10 @@ class Prior(Protocol):
         """The inverse of the distribution function, elementwise."""
 
 
-def _require(proper: bool, prior: object, need: str) -> None:
-    if not proper:
-        raise InputError(f"{prior} is not a proper prior: it needs {need}.")
-
-
 @frozen
 class Uniform:
     low: float
     high: float
-
-    def __attrs_post_init__(self) -> None:
-        _require(0 < self.high - self.low < math.inf, self, "finite ends, with low below high")
 
     def log_density(self, x: Array) -> Array:
         return np.full(np.shape(x), -math.log(self.high - self.low))
@@ -54,9 +46,6 @@ class Exponential:
     mean: float
     low: float = field(default=0.0, init=False, repr=False)
     high: float = field(default=math.inf, init=False, repr=False)
-
-    def __attrs_post_init__(self) -> None:
-        _require(0 < self.mean < math.inf, self, "a positive, finite mean")
 
     def log_density(self, x: Array) -> Array:
         return x * (-1 / self.mean) - math.log(self.mean)
@@ -73,10 +62,6 @@ class Normal:
     sd: float
     low: float = -math.inf
     high: float = math.inf
-
-    def __attrs_post_init__(self) -> None:
-        _require(0 < self.sd < math.inf, self, "a positive, finite sd")
-        _require(self._tails()[2] > 0, self, "some mass between low and high")
 
     def _tails(self) -> tuple[float, float, float]:
         """The side measured from, which keeps a far tail precise; the mass before; the mass."""
@@ -111,13 +96,65 @@ class Discrete:
     def _equal(self) -> tuple[float, ...]:
         return (1.0,) * len(self.values)
 
-    def __attrs_post_init__(self) -> None:
-        proper = len(self.values) == len(self.weights) > 0
-        proper = proper and all(0 < weight < math.inf for weight in self.weights)
-        _require(proper, self, "one positive weight for each value")
+
+@frozen(eq=False)
+class _Truncated:
+    distribution: Distribution
+    low: float
+    high: float
+    before: float
+    mass: float
+
+    def log_density(self, x: Array) -> Array:
+        return self.distribution.log_density(x) - math.log(self.mass)
+
+    def quantile(self, u: Array) -> Array:
+        return self.distribution.quantile(self.before + u * self.mass)
+
+
+def scipy_prior(
+    distribution: Any, low: float = -math.inf, high: float = math.inf
+) -> Prior | Discrete:
+    """A `scipy.stats` distribution as a prior, truncated to `low` and `high` if they are given."""
+    wrapped = Distribution(distribution)
+    if wrapped.discrete:
+        values = wrapped.likely_values()
+        values = values[(low <= values) & (values <= high)]
+        return Discrete(values, np.exp(wrapped.log_density(values)))
+    first, last = distribution.support()
+    low, high = float(max(low, first)), float(min(high, last))
+    before = float(distribution.cdf(low))
+    return _Truncated(wrapped, low, high, before, float(distribution.cdf(high)) - before)
+
+
+def _as_prior(prior: Any) -> Prior | Discrete:
+    return scipy_prior(prior) if is_scipy(prior) else cast("Prior | Discrete", prior)
 
 
 @frozen
 class Parameter:
     name: str
-    prior: Prior | Discrete
+    prior: Prior | Discrete = field(converter=_as_prior)
+    """A `scipy.stats` distribution will do."""
+
+
+def impropriety(prior: Prior | Discrete) -> str | None:
+    """What keeps a prior from being a probability distribution, if a quick look shows anything."""
+    if isinstance(prior, Discrete):
+        proper = len(prior.values) == len(prior.weights) > 0
+        proper = proper and all(0 < weight < math.inf for weight in prior.weights)
+        return None if proper else "it needs one positive weight for each value"
+    if not isinstance(prior, Prior):
+        return "it needs low, high, log_density and quantile"
+    u = np.array([0.163, 0.517, 0.841])
+    try:
+        with np.errstate(all="ignore"):
+            x, before, after = (prior.quantile(u + shift) for shift in (0, -1e-4, 1e-4))
+            if not (np.isfinite(x).all() and prior.low <= x[0] < x[2] <= prior.high):
+                return f"its 16% and 84% points, {x[0]:g} and {x[2]:g}, are not finite and rising"
+            scale = np.median(np.exp(prior.log_density(x)) * (after - before) / 2e-4)
+    except (ArithmeticError, ValueError) as error:
+        return f"it raised {error!r}"
+    if not abs(scale - 1) < 0.01:
+        return f"near {x[1]:.4g} its density is {scale:.4g} times what its quantiles imply"
+    return None

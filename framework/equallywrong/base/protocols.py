@@ -96,4 +96,8 @@ class HasOutcomes(Protocol):
     """A truth that can list its data sets, which makes every statistic exact."""
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
-        """All data sets of size n that are not negligible, with their probabilities, in parts."""
+        """All data sets of size n that are not negligible, with their probabilities, in parts.
+
+        Probabilities are (R,); or, if they come from quadrature, have perturbed further rows as in
+        `expectation`.
+        """

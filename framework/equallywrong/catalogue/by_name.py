@@ -1,10 +1,11 @@
 """The public calls that take registered things by name."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from equallywrong.base.comparison import Comparison
-from equallywrong.base.problem import Value
+from equallywrong.base.errors import InputError
+from equallywrong.base.problem import Problem, Value
 from equallywrong.base.protocols import Experiment
 from equallywrong.catalogue.registry import Registry, load_registry
 from equallywrong.experiments import reproduction, simulation
@@ -12,6 +13,7 @@ from equallywrong.experiments.blocks import check_counts
 from equallywrong.experiments.reproduction import Reproduction
 from equallywrong.experiments.simulation import Progress, Simulation
 from equallywrong.methods.analysis import Method
+from equallywrong.theory.ties import Tie, solve_tie
 
 
 def _installed() -> Registry:
@@ -50,9 +52,40 @@ def run(
     return simulation.simulate(experiment, n, replicates, methods_named(methods), seed, progress)
 
 
+def find_tie(
+    problem: str | Problem | Callable[[float], Experiment],
+    parameter: str | None = None,
+    *,
+    between: tuple[float, float],
+    models: tuple[str, str] | None = None,
+    settings: Mapping[str, Value] | None = None,
+) -> Tie:
+    """The smallest value of one parameter, `between` two, at which two models are equally wrong.
+
+    `problem` may also be a function from the value to an experiment. The `models` default to the
+    generating one, or else the first, against the least wrong of the others.
+    """
+    if isinstance(problem, str):
+        problem = problem_named(problem)
+    if not isinstance(problem, Problem):
+        return solve_tie(problem, between, models)
+    if parameter is None:
+        raise InputError("Name the parameter to solve for.")
+    build, given = problem.build, dict(settings or {})
+    return solve_tie(lambda value: build(**given | {parameter: value}), between, models)
+
+
+def problem_named(problem: str | Problem) -> Problem:
+    return _installed().problem(problem) if isinstance(problem, str) else problem
+
+
 def reproduce(
-    *names: str, seed: int = 0, progress: Progress = lambda _: None
+    *names: str,
+    seed: int = 0,
+    progress: Progress = lambda _: None,
+    registry: Registry | None = None,
 ) -> list[Reproduction]:
     """Compute papers' tables and figures: `reproduce("yang-zhu")`, `reproduce("table-1")`."""
     check_counts(1, seed)
-    return reproduction.compute(reproduction.choose(_installed().exhibits, names), seed, progress)
+    exhibits = (registry or _installed()).exhibits
+    return reproduction.compute(reproduction.choose(exhibits, names), seed, progress)

@@ -1,6 +1,7 @@
 """Exact statistics of the posterior, for a truth that can list its data sets."""
 
-from collections import defaultdict
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from equallywrong.integration.ledger import SIMULATION
 from equallywrong.theory.landscape import Landscape
 
 
-def exact_summary(landscape: Landscape, truth: HasOutcomes, n: int) -> tuple[list[Row], Array]:
-    """The statistics, whose error is the probability left out or failed; and the histogram."""
+def exact_posteriors(
+    landscape: Landscape, truth: HasOutcomes, n: int
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Part by part: the posteriors (R, K), their chances (1 + G, R), and which of them failed."""
     comparison, starts = landscape.comparison, landscape.starts(n)
-    totals: dict[str, float] = defaultdict(float)
-    counts, missed = [], 1.0
     for batch, chance in truth.outcomes(n):
         result = evidence(
             comparison.models,
@@ -26,10 +27,28 @@ def exact_summary(landscape: Landscape, truth: HasOutcomes, n: int) -> tuple[lis
             starts=starts,
         )
         posterior = np.nan_to_num(result.posterior, nan=1 / len(comparison.models))
-        for name, values in statistics(posterior, comparison.names, landscape.best).items():
-            totals[name] += float(chance @ values)
-        counts.append(histogram(posterior, chance))
-        missed -= chance[~result.failed].sum()
-    error = round(max(missed, 0.0), 12)
-    rows = [Row(n, "exact", name, min(value, 1.0), error) for name, value in totals.items()]
+        yield posterior, np.atleast_2d(chance), result.failed
+
+
+def exact_summary(landscape: Landscape, truth: HasOutcomes, n: int) -> tuple[list[Row], Array]:
+    """The statistics, whose errors count the probability left out or failed; and the histogram."""
+    totals: dict[str, Array] = {}
+    counts, missed = [], 1.0
+    for posterior, chance, failed in exact_posteriors(landscape, truth, n):
+        for name, values in statistics(
+            posterior, landscape.comparison.names, landscape.best
+        ).items():
+            totals[name] = totals.get(name, 0) + chance @ values
+        counts.append(histogram(posterior, chance[0]))
+        missed -= chance[0, ~failed].sum()
+    rows = [
+        Row(
+            n,
+            "exact",
+            name,
+            min(float(value), 1.0),
+            round(abs(missed) + math.hypot(*others - value), 12),
+        )
+        for name, value, others in ((name, total[0], total[1:]) for name, total in totals.items())
+    ]
     return rows, np.sum(counts, axis=0)

@@ -22,7 +22,9 @@ class Row:
     error: float
 
 
-def statistics(support: Array, names: Sequence[str], best: int | None) -> dict[str, Array]:
+def statistics(
+    support: Array, names: Sequence[str], best: int | None, tie: float = 1e-9
+) -> dict[str, Array]:
     """Each statistic's value, between 0 and 1, for each data set of `support`, (R, K)."""
     support = np.asfortranarray(support)  # Reductions across a few columns are far faster so.
     largest, smallest = support.max(axis=1), support.min(axis=1)
@@ -34,7 +36,7 @@ def statistics(support: Array, names: Sequence[str], best: int | None) -> dict[s
         "mean_max": largest,
         "mean_min": smallest,
     }
-    for kind, columns in (("mean", support), ("top", wins(support))):
+    for kind, columns in (("mean", support), ("top", wins(support, tie))):
         values |= {f"{kind}:{name}": column for name, column in zip(names, columns.T, strict=True)}
     if best is not None:
         own, rival = support[:, best], np.delete(support, best, axis=1).max(axis=1)

@@ -30,22 +30,31 @@ def hermite(order: int) -> tuple[Array, Array]:
     return nodes, weights / weights.sum()
 
 
-def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
-    """Gauss-Hermite along the first axis, times random stars across the others.
+@cache
+def _shells(k: int, order: int) -> tuple[Array, Array]:
+    """Gauss-Laguerre nodes and weights for a star's squared radius, χ² on k + 2 degrees."""
+    i = np.arange(order)
+    beside = np.sqrt(i * (i + k / 2))[1:]
+    nodes, vectors = np.linalg.eigh(np.diag(2 * i + k / 2 + 1) + np.diag(beside, -1))
+    return 2 * nodes, vectors[0] ** 2
 
-    The first axis is the one nearest a bound, where the integrand is least Gaussian. A star is a
-    turned set of axes with a random radius: exact for cubics and unbiased for everything (Genz
-    and Monahan 1998). The `repeats` stars at each node differ by the error across; a rule of
-    twice the order along the centre line gives the error along.
+
+def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
+    """Gauss-Hermite along the first axis, times randomly turned stars across the others.
+
+    The first axis is the one nearest a bound, where the integrand is least Gaussian. A star is
+    both ends of a set of axes: exact for cubics, and unbiased over directions (Genz and Monahan
+    1998). Each node has `repeats` stars on each of a few shells. Their differences give the error
+    across, and a rule of twice the order along the centre line gives the error along.
     """
     k = d - 1
     (nodes, mass), (finer_nodes, finer_mass) = hermite(order), hermite(2 * order + 2)
-    stars = order * repeats
-    line = order + len(finer_nodes)
-    node_of = np.repeat(np.arange(order), repeats)
+    squares, shell_mass = _shells(k, 2 if repeats == 1 else 3)
+    line, shape = order + len(finer_nodes), (order, len(squares), repeats)
+    node_of, shell_of, _ = np.indices(shape).reshape(3, -1)
     lead_of = np.r_[np.arange(line), np.repeat(node_of, 2 * k)]
-    points = np.zeros((d, len(lead_of)))
     leads = np.r_[nodes, finer_nodes]
+    points = np.zeros((d, len(lead_of)))
     points[0] = leads[lead_of]
 
     weights, skew = np.zeros((len(lead_of), 1 + COMPONENTS)), np.zeros(len(lead_of))
@@ -53,20 +62,26 @@ def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
     # The finer rule is the one used, so the difference overstates its error, as a rule by far.
     weights[:line, 1] = np.r_[-mass, finer_mass] / 2
     if k:
-        radius = np.sqrt(rng.chisquare(k + 2, stars))
-        axes = np.linalg.qr(rng.standard_normal((stars, k, k))).Q * radius[:, None, None]
+        stars, square = len(node_of), squares[shell_of]
+        axes = np.linalg.qr(rng.standard_normal((stars, k, k))).Q * np.sqrt(square)[:, None, None]
         points[1:, line:] = np.concatenate([axes, -axes], axis=2).transpose(1, 0, 2).reshape(k, -1)
-        # Each star corrects the centre line. Its part in the rule and in the null rules:
-        buckets = np.zeros((order, repeats, COMPONENTS - 1))
-        buckets.reshape(stars, -1)[np.arange(stars), np.arange(stars) % (COMPONENTS - 1)] = (
-            rng.choice([-1.0, 1.0], stars) / np.sqrt(repeats * (repeats - 1))
-        )
-        buckets -= buckets.mean(axis=1, keepdims=True)
-        part = np.c_[np.full(stars, 1 / repeats), np.zeros(stars), buckets.reshape(stars, -1)]
-        part *= (mass[node_of] * k / radius**2)[:, None]
+        # Each star corrects the centre line. `part` is its weight in the rule and the null rules.
+        share = shell_mass[shell_of] / repeats
+        nulls = np.eye(COMPONENTS - 2)[np.arange(stars) % (COMPONENTS - 2)]
+        nulls = (nulls * (share * rng.choice([-1, 1], stars))[:, None]).reshape(*shape, -1)
+        if repeats == 1:  # The outer star makes nearly all the error; the inner is its yardstick.
+            nulls[:, 0] = -nulls[:, 1]
+        else:
+            nulls = (nulls - nulls.mean(axis=2, keepdims=True)) * np.sqrt(repeats / (repeats - 1))
+        # The correction also varies along the first axis. Its highest visible term, scaled down,
+        # stands for the terms that so few nodes cannot see.
+        highest = np.polynomial.HermiteE.basis(order - 1)(nodes)
+        unseen = 0.08 * share * (highest / np.sqrt(mass @ highest**2))[node_of]
+        part = np.c_[share, np.zeros(stars), unseen, nulls.reshape(stars, -1)]
+        part *= (mass[node_of] * k / square)[:, None]
         weights[line:] = np.repeat(part / (2 * k), 2 * k, axis=0)
-        weights[:order] -= part.reshape(order, repeats, -1).sum(axis=1)
-        # Departures are mostly cubic, so this takes the luck of the radius out of them.
-        typical = ((k + 1) / radius**2) ** 3
-        skew[line:] = np.repeat(mass[node_of] * typical / (repeats * 2 * k * k), 2 * k)
+        weights[:order] -= part.reshape(order, -1, 1 + COMPONENTS).sum(axis=1)
+        # Departures are mostly cubic, so this brings every shell to one scale.
+        typical = ((k + 1) / square) ** 3
+        skew[line:] = np.repeat(mass[node_of] * typical * order / (stars * 2 * k * k), 2 * k)
     return Rule(points, weights, leads, lead_of, skew)

@@ -20,20 +20,20 @@ from equallywrong.integration.surfaces import CubeRoot, Likelihood, Surface
 @frozen
 class _Ladder:
     gaussian: tuple[tuple[bool, int, int], ...]
-    """Whether to take cube roots, the order along the first axis, and the stars at each node."""
+    """Whether to take cube roots, the order along the first axis, and the stars on each shell."""
     learning: tuple[int, ...]
     """The sizes of the mixture's first rounds, whose estimates are not used."""
     sampling: tuple[int, ...]
 
 
 _QUICK = _Ladder(
-    gaussian=((False, 2, 2), (False, 4, 3), (True, 5, 2), (True, 8, 12)),
+    gaussian=((False, 2, 1), (False, 5, 1), (True, 4, 1), (False, 8, 3), (True, 8, 4)),
     learning=(2**10,),
     sampling=tuple(2**power for power in range(12, 20)),
 )
 # Errors can cancel from a posterior, but not from a marginal likelihood that is wanted for itself.
 _THOROUGH = _Ladder(
-    gaussian=((False, 8, 16), (True, 10, 32)),
+    gaussian=((False, 8, 6), (True, 10, 12)),
     learning=(2**12, 2**13, 2**14, 2**15),
     sampling=(2**16, 2**17, 2**18, 2**19, 2**20, 2**21),
 )
@@ -66,6 +66,7 @@ def evidence(
     owner = np.array([k for k, _, _ in parts])
     ledger = Ledger(
         blank(len(parts), len(batch)),
+        np.full((len(parts), len(batch)), np.inf),
         owner,
         np.array([surface.piece.log_weight for surface in surfaces]),
         np.log(np.ones(len(models)) if weights is None else weights),
@@ -104,6 +105,10 @@ def _gaussian_stage(
     pending = ledger.estimate.doubt > 0
     best = {j: highest(found) for j, found in peaks.items()}
     lonely = {j: _lonely(best[j], found) for j, found in peaks.items()}
+    for j, peak in best.items():
+        # The slack covers the difference between the posterior's peak and the likelihood's.
+        height = peak.value - surfaces[j].piece.log_prior(peak.theta) + 2
+        ledger.ceiling[j] = np.where(peak.converged & np.isfinite(height), height, np.inf)
     for rung, (cube_root, order, repeats) in enumerate(_ladder(ledger.tolerance).gaussian):
         rules = {
             d: rule(d, order, repeats, np.random.default_rng([seed, rung]))

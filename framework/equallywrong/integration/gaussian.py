@@ -35,6 +35,8 @@ class Proposal:
     below: Array
     above: Array
     near: Array
+    sharp: Array
+    """(R,): whether a bound cuts a thin ridge, which leaves a step that cubature cannot see."""
 
 
 def proposal(peak: Peak, box: Box) -> Proposal:
@@ -56,7 +58,9 @@ def proposal(peak: Peak, box: Box) -> Proposal:
     lower = cholesky(spread)
     factor = lower.copy()
     factor.mT[order, rows] = lower.mT[:, rows]
-    return Proposal(peak.theta, factor, lower, slope * diagonal(lower), below, above, room < _FAR)
+    sharp = ((room < 3.5) & (diagonal(lower) ** 2 < 0.1 * diagonal(spread))).any(axis=0)
+    shift = slope * diagonal(lower)
+    return Proposal(peak.theta, factor, lower, shift, below, above, room < _FAR, sharp)
 
 
 def _cut(y: Array, below: Array, above: Array, shift: Array) -> tuple[Array, Array]:
@@ -135,13 +139,15 @@ def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
             noise = sums[:, 1:] / sums[:, :1]
             scatter = (log_weight - log_weight[:, rule.lead_of]).clip(-3, None) ** 2 @ rule.skew
             variance = np.einsum("rg,rg->r", noise, noise)
-            sound = (sums[:, 0] > 0) & (variance < 0.1) & (scatter < _ROUGH**2)
+            sound = (sums[:, 0] > 0) & (variance < 0.1) & (scatter < _ROUGH**2) & ~plan.sharp[rows]
             # Even an unsound estimate should be roughly right: it decides what is negligible.
             rough = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
             log_value = top + np.where(sound, np.log(sums[:, 0]), rough)
             result.log_value[rows] = np.where(np.isfinite(log_value), log_value, peak.value[rows])
             result.noise[rows] = np.where(sound[:, None], noise, 0.0)
-            result.doubt[rows] = np.where(sound & peak.converged[rows], variance, UNKNOWN)
+            # A few null rules can cancel between models by luck, so a part of them never does.
+            doubt = variance + 0.04 * np.sqrt(variance)
+            result.doubt[rows] = np.where(sound & peak.converged[rows], doubt, UNKNOWN)
     return result
 
 

@@ -36,6 +36,8 @@ class Ledger:
     """The best estimate so far for each of J pieces and R data sets."""
 
     estimate: Estimate
+    ceiling: Array
+    """What each log integral cannot exceed: the highest log-likelihood, where that is known."""
     owner: Array
     log_piece_weight: Array
     log_model_weight: Array
@@ -73,6 +75,7 @@ class Ledger:
         others = np.maximum(doubt.sum(axis=0) - doubt, 0)
         alone = np.sqrt(((1 - posterior) * models.doubt) ** 2 + others)
         posterior_error = posterior * Estimate(posterior, models.noise - shared, alone).error
+        posterior_error += self._risk(rows, models, posterior).sum(axis=0)
         error = models.error
         passed = (posterior_error <= 3 * self.tolerance.posterior) & (
             error <= 3 * self.tolerance.log_marginal
@@ -80,6 +83,17 @@ class Ledger:
         return Evidence(
             models.log_value.T, error.T, posterior.T, posterior_error.T, np.asarray(~passed.all(0))
         )
+
+    def _risk(self, rows: Array | slice, models: Estimate, posterior: Array) -> Array:
+        """The posterior that each piece could still gain, if no stage has vouched for it."""
+        unsound = self.estimate.doubt[:, rows] >= UNKNOWN
+        if not unsound.any():
+            return np.zeros(unsound.shape)
+        log_weight = self.log_piece_weight + self.log_model_weight[self.owner]
+        total = log_sum_exp(models.log_value + self.log_model_weight[:, None], axis=0)
+        with np.errstate(invalid="ignore"):
+            gain = np.exp(np.fmin(self.ceiling[:, rows] + log_weight[:, None] - total, 0))
+        return np.where(unsound, np.fmin(gain, 1 - posterior[self.owner]), 0.0)
 
     def nearly(self, rows: Array) -> Array:
         """Which data sets would be settled by a few times as many points."""
@@ -99,5 +113,5 @@ class Ledger:
         return np.asarray(
             loose_posterior & (error * now.posterior.T[self.owner] > tolerance.posterior / few)
             | loose_marginal & (error > tolerance.log_marginal / few)
-            | np.isneginf(part.log_value) & (part.doubt > 0)
+            | (self._risk(rows, self._by_model(rows), now.posterior.T) > tolerance.posterior / few)
         )

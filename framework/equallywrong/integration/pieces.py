@@ -8,7 +8,8 @@ from attrs import frozen
 
 from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.errors import InputError, ModelError
-from equallywrong.base.priors import Discrete, Prior
+from equallywrong.base.models import ArrayModel
+from equallywrong.base.priors import Discrete, Parameter, Prior
 from equallywrong.base.protocols import HasDerivatives, Model
 
 MAX_PIECES = 1000
@@ -50,6 +51,18 @@ class Piece:
         for j, value in self.held.items():
             theta = np.insert(theta, j, value, axis=0)
         return theta
+
+    def as_model(self) -> Model:
+        """The model with its held parameters certain."""
+        parameters = [
+            Parameter(parameter.name, Discrete([self.held[j]])) if j in self.held else parameter
+            for j, parameter in enumerate(self.model.parameters)
+        ]
+        return (
+            ArrayModel(self.model.name, parameters, self.model.log_density)
+            if self.held
+            else self.model
+        )
 
     def describe(self, theta: Array) -> dict[str, float]:
         names = (parameter.name for parameter in self.model.parameters)
@@ -124,7 +137,8 @@ def pieces(model: Model) -> list[Piece]:
             choices.append([(j, *choice) for choice in zip(prior.values, shares, strict=True)])
         else:
             priors.append(prior)
-            spans.append(_span(prior, f"{parameter.name!r} in model {model.name!r}"))
+            first, last = prior.quantile(np.array([0.16, 0.84]))
+            spans.append((prior.low, prior.high, (last - first) / 2))
     if math.prod(map(len, choices)) > MAX_PIECES:
         raise ModelError(
             f"The discrete parameters of model {model.name!r} have more than "
@@ -142,19 +156,3 @@ def pieces(model: Model) -> list[Piece]:
         )
         for choice in product(*choices)
     ]
-
-
-def _span(prior: Prior, owner: str) -> tuple[float, float, float]:
-    try:
-        with np.errstate(all="ignore"):
-            first, last = prior.quantile(np.array([0.16, 0.84]))
-        proper = prior.low <= first < last <= prior.high and np.isfinite(last - first)
-    except AttributeError as error:
-        raise ModelError(
-            f"The prior of {owner} needs low, high, log_density and quantile: {error}."
-        ) from error
-    if not proper:
-        raise ModelError(
-            f"The prior of {owner} is improper: its 16% and 84% points are {first:g} and {last:g}."
-        )
-    return prior.low, prior.high, (last - first) / 2

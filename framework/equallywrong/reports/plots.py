@@ -10,6 +10,7 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
+from equallywrong.experiments.forecasting import Forecast
 from equallywrong.experiments.reproduction import Panel
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import BINS, SIDE
@@ -36,8 +37,6 @@ def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", 
     figure = Figure(figsize=(max(3.4 * columns, 6), 3.1 * rows + 0.4), layout="constrained")
     figure.suptitle(label(title), fontsize=10, wrap=True)
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
-    for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
@@ -51,6 +50,40 @@ def plot_distributions(summary: Summary) -> "Figure":
     return figure
 
 
+def plot_forecast(result: Forecast) -> "Figure":
+    """How often support is strong, against n; and below, its distribution at each n asked for."""
+    from matplotlib.figure import Figure
+
+    shown = list(result.histograms.items())[:6]
+    figure = Figure(figsize=(max(7.5, 2.9 * len(shown)), 6.6), layout="constrained")
+    figure.suptitle(label(result.name), fontsize=10, wrap=True)
+    cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
+    ax = figure.add_subplot(cells[0, :])
+    curves = (
+        {"max>0.95": INK, "max>0.99": "#7fb3d5"}
+        if result.best is None
+        else {"best>0.95": INK, "wrong>0.95": "#e08214", "wrong>0.99": "#a50f15"}
+    )
+    for statistic, colour in curves.items():
+        points = [(r.n, r.value, r.error) for r in result.curve if r.statistic == statistic]
+        n, value, error = np.array(points).T
+        ax.plot(n, value, color=colour, label=statistic)
+        ax.fill_between(n, value - error, value + error, color=colour, alpha=0.2, linewidth=0)
+    if result.twilight is not None and result.best is not None:
+        text = f"a wrong model passes {result.support:g} in over {100 * result.level:g}%"
+        ax.axvspan(
+            result.twilight[0], min(result.twilight[1], n[-1]), color="0.93", zorder=0, label=text
+        )
+    ax.set(
+        xscale="log", xlabel="n", ylabel="share of data sets", ylim=(0, 1.02), xlim=(n[0], n[-1])
+    )
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(fontsize=9, framealpha=1, edgecolor="0.8")
+    for j, ((size, _), counts) in enumerate(shown):
+        _draw(figure.add_subplot(cells[1, j]), counts, result.models, f"n = {size_text(size)}")
+    return figure
+
+
 def plot_panels(panels: Sequence[Panel]) -> "Figure":
     figure, axes = grid(len(panels), "")
     for ax, panel in zip(axes, panels, strict=True):
@@ -61,6 +94,7 @@ def plot_panels(panels: Sequence[Panel]) -> "Figure":
 
 def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
     ax.set_title(label(title), fontsize=10)
+    ax.spines[["top", "right"]].set_visible(False)
     shares = counts / counts.sum()
     if counts.ndim == 3:
         _triangle(ax, shares, models)
@@ -94,7 +128,7 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
     # A corner's cell is a speck, however much it holds, so its share is written out.
     near = shares[-1, 0, 0], shares[0, -1, 0], shares[0, 0, 0]
     for name, (x, y), share in zip(models, corners, near, strict=True):
-        ax.scatter([x], [y], s=500 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
+        ax.scatter([x], [y], s=280 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
         text = f"{label(name)}\n{share:.0%} > 0.95"
         ax.annotate(
             text,

@@ -1,8 +1,13 @@
-"""Reports on what is registered."""
+"""Reports on what is registered, and on whether it passes its checks."""
+
+from collections.abc import Sequence
+
+from attrs import asdict
 
 from equallywrong.base.problem import Problem, Setting, show
 from equallywrong.catalogue.registry import Registry
 from equallywrong.reports.layout import Report, Table
+from equallywrong.testing import Verification
 
 _WORDS = frozenset(range(4))
 
@@ -49,3 +54,20 @@ def describe_problem(problem: Problem) -> Report:
         blocks.append(f"Source: {problem.citation}")
     settings = _settings(problem)
     return Report(problem.name, blocks, _entry(problem) | {"parameters": settings}, settings)
+
+
+def describe_verifications(results: Sequence[Verification]) -> Report:
+    blocks: list[str | Table] = []
+    for result in results:
+        rows = [
+            [o.check, o.status.replace("failed", "FAILED"), str(o.examples or "")]
+            for o in result.outcomes
+        ]
+        blocks.append(Table(result.problem, ["check", "result", "cases"], rows, frozenset({0, 1})))
+        blocks += [f"{o.check}: {o.detail}" for o in result.outcomes if o.status == "failed"]
+    records = [
+        {"problem": result.problem} | asdict(o) for result in results for o in result.outcomes
+    ]
+    return Report(
+        "", blocks, {"passed": all(result.passed for result in results), "checks": records}, records
+    )

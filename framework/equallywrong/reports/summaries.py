@@ -1,10 +1,12 @@
-"""The reports of `run` and `reproduce`."""
+"""The reports of `run`, `forecast` and `reproduce`."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 from attrs import asdict
 
+from equallywrong.experiments.forecasting import Forecast
 from equallywrong.experiments.reproduction import Finding, Reproduction
 from equallywrong.experiments.simulation import Simulation
 from equallywrong.experiments.statistics import Row
@@ -49,6 +51,37 @@ def describe_simulation(result: Simulation) -> Report:
     }
     tables = statistic_tables([*result.rows, *result.references])
     return Report(result.name, [opening, *warnings, *tables], data, records)
+
+
+def _twilight(result: Forecast) -> str:
+    who = "Some model" if result.best is None else "A wrong model"
+    claim = f"{who} passes {result.support:g} in more than {100 * result.level:g}% of data sets"
+    if result.twilight is None:
+        text = f"There is no n at which {claim[0].lower()}{claim[1:]}."
+    else:
+        first, last = result.twilight
+        start = f"n = {first:,.0f}" + (" or less" if first == result.scanned_from > 1 else "")
+        text = f"{claim} from {start} {'on' if math.isinf(last) else f'to {last:,.0f}'}."
+    if result.best is None:
+        return text
+    if result.reliable_from is None:
+        return f"{text} The best model, {result.best}, does not win reliably at any n up to 10¹²."
+    return (
+        f"{text} The best model, {result.best}, comes first in {100 * (1 - result.level):g}% of "
+        f"data sets from n = {result.reliable_from:,.0f} on."
+    )
+
+
+def describe_forecast(result: Forecast) -> Report:
+    records = [asdict(row) for row in result.rows]
+    keys = "name", "models", "best", "behavior", "support", "level", "twilight", "reliable_from"
+    data = {key: getattr(result, key) for key in (*keys, "exact", "cautions")} | {"rows": records}
+    opening = f"This problem is {result.behavior}. {_twilight(result)}"
+    method = "Values come from the large-sample approximation, and ± includes its likely error."
+    if result.exact:
+        sizes = ", ".join(map(size_text, result.exact))
+        method = f"Values for n = {sizes} come from the problem's exact distribution."
+    return Report(result.name, [opening, method, *statistic_tables(result.rows)], data, records)
 
 
 def _computed(finding: Finding) -> str:

@@ -6,15 +6,27 @@ import click
 
 from equallywrong.base.comparison import sample_sizes
 from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.catalogue.by_name import reproduce, run
+from equallywrong.base.problem import Value
+from equallywrong.catalogue.by_name import find_tie, reproduce, run
 from equallywrong.catalogue.registry import Registry
+from equallywrong.catalogue.scaffold import new_plugin
+from equallywrong.experiments.forecasting import forecast
 from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.reports import plots
 from equallywrong.reports.classification import describe_classification
-from equallywrong.reports.problems import describe_problem, describe_registry
-from equallywrong.reports.summaries import describe_reproductions, describe_simulation
+from equallywrong.reports.problems import (
+    describe_problem,
+    describe_registry,
+    describe_verifications,
+)
+from equallywrong.reports.summaries import (
+    describe_forecast,
+    describe_reproductions,
+    describe_simulation,
+)
 from equallywrong.terminal import options
-from equallywrong.terminal.output import emit, progress_bar
+from equallywrong.terminal.output import emit, progress_bar, warn
+from equallywrong.testing import verify
 from equallywrong.theory.classification import classify
 
 
@@ -33,6 +45,9 @@ def list_command(registry: Registry, problem: str | None, form: str) -> None:
 @click.command("classify")
 @click.argument("problem")
 @options.set_option
+@click.option(
+    "--tie", metavar="KEY=LOW:HIGH", help="First solve for the value at which two models tie."
+)
 @options.sizes_option
 @options.seed_option
 @options.format_option
@@ -40,7 +55,8 @@ def list_command(registry: Registry, problem: str | None, form: str) -> None:
 def classify_command(
     registry: Registry,
     problem: str,
-    settings: dict[str, str],
+    settings: dict[str, Value],
+    tie: str | None,
     sizes: list[float] | None,
     seed: int,
     form: str,
@@ -49,6 +65,10 @@ def classify_command(
 
     With --n, also simulate the three terms of the two leading models' log Bayes factor.
     """
+    if tie is not None:
+        key, between = options.span(tie)
+        found = find_tie(registry.problem(problem), key, between=between, settings=settings)
+        settings = settings | {key: found.value}
     experiment = registry.problem(problem).build(**settings)
     checked = sample_sizes(sizes) if sizes else ()
     result = classify(experiment)
@@ -108,13 +128,16 @@ def run_command(
 @options.seed_option
 @options.plot_option
 @options.format_option
-def reproduce_command(names: tuple[str, ...], seed: int, plot: Path | None, form: str) -> None:
+@click.pass_obj
+def reproduce_command(
+    registry: Registry, names: tuple[str, ...], seed: int, plot: Path | None, form: str
+) -> None:
     """Compute a paper's numbers, and compare them with the printed ones.
 
     Name a paper (yang-zhu), or a part of one (table-1, fig-3, yang-zhu/fig-4).
     """
     with progress_bar("Reproducing") as progress:
-        results = reproduce(*names, seed=seed, progress=progress)
+        results = reproduce(*names, seed=seed, progress=progress, registry=registry)
     emit(describe_reproductions(results), form)
     if plot:
         if not (panels := [panel for result in results for panel in result.panels]):
@@ -124,4 +147,84 @@ def reproduce_command(names: tuple[str, ...], seed: int, plot: Path | None, form
         raise ComputationError(f"Missed: {'; '.join(missed)}.")
 
 
-COMMANDS = (list_command, classify_command, run_command, reproduce_command)
+@click.command("forecast")
+@click.argument("problem")
+@options.set_option
+@options.sizes_option
+@click.option(
+    "--support", default=0.99, metavar="P", help="What counts as strong support (default 0.99)."
+)
+@click.option(
+    "--level", default=0.01, metavar="P", help="How often a wrong model may have it (default 0.01)."
+)
+@options.seed_option
+@options.plot_option
+@options.format_option
+@click.pass_obj
+def forecast_command(
+    registry: Registry,
+    problem: str,
+    settings: dict[str, str],
+    sizes: list[float] | None,
+    support: float,
+    level: float,
+    seed: int,
+    plot: Path | None,
+    form: str,
+) -> None:
+    """Predict the posterior's distribution at any n, inf included, without simulating."""
+    experiment = registry.problem(problem).build(**settings)
+    result = forecast(experiment, n=sizes, support=support, level=level, seed=seed)
+    for caution in result.cautions:
+        warn(caution)
+    emit(describe_forecast(result), form)
+    if plot:
+        plots.save(plots.plot_forecast(result), plot)
+
+
+@click.command("verify")
+@click.argument("problems", nargs=-1, metavar="[PROBLEM]...")
+@options.set_option
+@options.seed_option
+@options.format_option
+@click.pass_obj
+def verify_command(
+    registry: Registry, problems: tuple[str, ...], settings: dict[str, str], seed: int, form: str
+) -> None:
+    """Check problems against theory and themselves, over drawn parameters; all by default.
+
+    Parameters given with --set are held there.
+    """
+    chosen = [registry.problem(name) for name in problems or registry.problems]
+    results = []
+    with progress_bar("Verifying") as progress:
+        for done, problem in enumerate(chosen, start=1):
+            results.append(verify(problem, settings=settings, seed=seed))
+            progress(done / len(chosen))
+    emit(describe_verifications(results), form)
+    if failed := [result.problem for result in results if not result.passed]:
+        raise ComputationError(f"Verification failed for {', '.join(failed)}.")
+
+
+@click.command("new-plugin")
+@click.argument("name")
+@click.pass_obj
+def new_plugin_command(registry: Registry, name: str) -> None:
+    """Write an installable plugin, with a working problem and its tests, into the folder NAME."""
+    if name in registry.problems:
+        raise InputError(f"A problem named {name!r} is installed already.")
+    folder = new_plugin(name)
+    click.echo(
+        f"Wrote {folder}. To try it:\n\n  pip install -e ./{folder}\n  run-experiment verify {name}"
+    )
+
+
+COMMANDS = (
+    list_command,
+    classify_command,
+    run_command,
+    forecast_command,
+    reproduce_command,
+    verify_command,
+    new_plugin_command,
+)

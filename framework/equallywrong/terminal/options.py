@@ -15,6 +15,14 @@ def number(text: str, what: str) -> float:
         raise InputError(f"{what} must be a number, such as 1000 or 1e4, not {text!r}.") from None
 
 
+def span(text: str) -> tuple[str, tuple[float, float]]:
+    key, _, ends = text.partition("=")
+    low, colon, high = ends.partition(":")
+    if not colon:
+        raise InputError(f"--tie takes KEY=LOW:HIGH, not {text!r}.")
+    return key.strip(), (number(low, "LOW"), number(high, "HIGH"))
+
+
 def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[float] | None:
     parts = [part.strip() for text in texts for part in text.split(",")]
     if any(len(part) == 3 and part[0] == "0" for part in parts[1:]):

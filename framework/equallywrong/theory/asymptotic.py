@@ -15,6 +15,7 @@ from equallywrong.integration.evidence import evidence
 from equallywrong.integration.ledger import Tolerance
 from equallywrong.integration.linalg import decouple
 from equallywrong.integration.points import lattices
+from equallywrong.theory.cones import expected_log_marginal, ridge_size
 from equallywrong.theory.landscape import Landscape
 from equallywrong.theory.local import LocalFit
 
@@ -22,6 +23,7 @@ GROUPS = 8
 """Draws come in this many independent groups, whose spread gives the error."""
 _HUGE = 1e10
 """Stands for infinity once the terms that grow with n have been taken out."""
+_CURVED_UNTIL = 1e5
 _TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf)
 
 
@@ -57,7 +59,9 @@ def _quadratic(fit: LocalFit, n: float, column: int) -> _Quadratic:
     _, flat = fit.directions()
     across = np.eye(len(curvature)) - flat @ np.linalg.pinv(flat)
     parameters = tuple(fit.piece.model.parameters[j] for j in fit.piece.free)
-    precision = n * across.T @ curvature @ across
+    # Flat directions are pinned; `_ridge_correction` gives back what they add.
+    pin = np.linalg.pinv(flat) * 300
+    precision = n * across.T @ curvature @ across + pin.T @ pin
     return _Quadratic(fit.piece.model.name, parameters, fit.theta, precision, column)
 
 
@@ -86,23 +90,32 @@ def _one_a_ridge(landscape: Landscape, members: list[int]) -> list[int]:
     first: dict[object, int] = {}
     for i in members:
         fit = landscape.fits[i]
+        fit.require_regular()
         ridge = fit.model, *fit.piece.held.values(), landscape.groups[i]
         first.setdefault(ridge if fit.directions()[1].size else i, i)
     return list(first.values())
 
 
 def _ridge_correction(landscape: Landscape, i: int, n: float) -> float:
-    """A quadratic straightens a ridge. Expected data show what that does to the log marginal."""
+    """What a ridge adds to the log marginal of its quadratic, as expected data show it."""
     fit = landscape.fits[i]
-    if not fit.directions()[1].size or fit.piece.held:
+    if not fit.directions()[1].size:
         return 0.0
-    size = min(n, 1e4 * len(fit.theta))
-    real = evidence([fit.piece.model], landscape.nodes.expected(size)).log_marginal[0, 0]
-    sums = size * np.r_[landscape.nodes.mean(fit.log_density), fit.slope]
+    size = min(n, ridge_size(fit))
+    real = expected_log_marginal(fit, landscape.nodes, size)
+    sums = size * np.r_[0, fit.slope]
     batch = Batch(sums[None, None], [[1.0]], shared=False)
     straight = evidence([_quadratic(fit, size, 0)], batch).log_marginal[0, 0]
     flat_part = landscape.dimension(i) - fit.directions()[0].shape[1] - 2 * fit.pressed.sum()
     return float(real - straight - flat_part / 2 * np.log(n / size))
+
+
+def _certain(landscape: Landscape, members: list[int], draws: int) -> tuple[Array, Array] | None:
+    """The answer, if one model owns all of these fits."""
+    owners = {landscape.fits[i].model for i in members}
+    if len(owners) > 1:
+        return None
+    return np.eye(len(landscape.comparison.models))[[*owners] * draws], np.zeros(draws, dtype=bool)
 
 
 def _integrate(
@@ -110,9 +123,9 @@ def _integrate(
 ) -> tuple[Array, Array]:
     """Posteriors (R, K) of the models that own the `members`, and which draws failed."""
     comparison, fits = landscape.comparison, [landscape.fits[i] for i in members]
+    if (certain := _certain(landscape, members, len(sums[0]))) is not None:
+        return certain
     owners = np.eye(len(comparison.models))[[fit.model for fit in fits]]
-    if (owners == owners[0]).all():
-        return np.tile(owners[0], (len(sums[0]), 1)), np.zeros(len(sums[0]), dtype=bool)
     columns = np.cumsum([0, *(part.shape[1] for part in sums)])[:-1]
     points = np.concatenate(sums, axis=1)
     points[:, columns] += [
@@ -132,8 +145,9 @@ def posteriors(landscape: Landscape, n: float, draws: int, seed: int = 0) -> tup
     """Draws (R, K) of the posterior at size n, which may be infinite; and which of them failed."""
     if np.isinf(n):
         return _limit(landscape, draws, seed)
-    rivals = [i for i in range(len(landscape.fits)) if landscape.within_reach(i, 0, n)]
-    members = _one_a_ridge(landscape, rivals)
+    if (certain := _certain(landscape, landscape.rivals(n), draws)) is not None:
+        return certain
+    members = _one_a_ridge(landscape, landscape.rivals(n))
     sums = [
         n * np.r_[-landscape.gaps[i], landscape.fits[i].slope] + np.sqrt(n) * noise
         for i, noise in zip(members, _noise(landscape, members, draws, seed), strict=True)
@@ -143,6 +157,9 @@ def posteriors(landscape: Landscape, n: float, draws: int, seed: int = 0) -> tup
 
 def _limit(landscape: Landscape, draws: int, seed: int) -> tuple[Array, Array]:
     """The luckiest group takes all the mass, and its simplest members share it."""
+    finalists = [i for group in landscape.finalists for i in group]
+    if (certain := _certain(landscape, finalists, draws)) is not None:
+        return certain
     groups = [_one_a_ridge(landscape, group) for group in landscape.finalists]
     members = [i for group in groups for i in group]
     noise = dict(zip(members, _noise(landscape, members, draws, seed), strict=True))
@@ -163,4 +180,49 @@ def _limit(landscape: Landscape, draws: int, seed: int) -> tuple[Array, Array]:
 def mean_and_error(values: Array) -> tuple[Array, Array]:
     """Of quantities (R, ...) computed from the draws."""
     means = values.reshape(GROUPS, -1, *values.shape[1:]).mean(axis=1)
-    return means.mean(axis=0), means.std(axis=0, ddof=1) / np.sqrt(GROUPS)
+    # Groups can count alike by chance, so a quantity that varies is unsure by at least one draw.
+    least = np.ptp(values, axis=0) / len(values)
+    return means.mean(axis=0), np.maximum(means.std(axis=0, ddof=1) / np.sqrt(GROUPS), least)
+
+
+def approximation_error(landscape: Landscape, n: float) -> float:
+    """Roughly how far the draws' probabilities may be from those of real data sets of size n.
+
+    Sums are not yet Gaussian, by a Berry-Esseen term; log-likelihoods are not yet quadratic, as
+    expected data show; and the error of inexact expectations grows with √n.
+    """
+    nodes, rivals = landscape.nodes, landscape.rivals(n)
+    if np.isinf(n) or _certain(landscape, rivals, 1) is not None:
+        return 0.0
+    members = _one_a_ridge(landscape, rivals)
+    fits = [landscape.fits[i] for i in members]
+    contrasts = np.array([landscape.contrast(i) for i in members])
+    spread = np.sqrt(n * max(map(nodes.variance, contrasts)))
+    # Scores move the log Bayes factor by order 1, which a widely spread contrast drowns.
+    small = 1 / max(1, spread / 2)
+    skewed = noisy = 0.0
+    for feature, weight in [
+        *((c, 1.0) for c in contrasts),
+        *((s, small) for f in fits for s in f.scores),
+    ]:
+        if (sd := np.sqrt(nodes.variance(feature))) > 1e-7:
+            third = nodes.mean(abs(feature - nodes.mean(feature)) ** 3) / sd**3
+            skewed = max(skewed, 0.12 * weight * float(third) / np.sqrt(n))
+    for contrast in contrasts:
+        if (sd := np.sqrt(nodes.variance(contrast))) > 1e-7:
+            shift = np.sqrt(n) * float(nodes.error(contrast)) / sd
+            z = max(0, np.sqrt(n) * float(nodes.mean(contrast)) / sd - 2 * shift)
+            noisy = max(noisy, min(0.5, 0.4 * shift * np.exp(-z * z / 2)))
+    bent = 0.0
+    if n < _CURVED_UNTIL and len(nodes.weights) < 10_000:
+        comparison = landscape.comparison
+        real = evidence(
+            comparison.models,
+            nodes.expected(n),
+            weights=comparison.weights,
+            tolerance=_TOLERANCE,
+            starts=landscape.starts(n),
+        )
+        sums = [n * np.r_[-landscape.gaps[i], landscape.fits[i].slope][None] for i in members]
+        bent = small * float(abs(real.posterior - _integrate(landscape, members, sums, n)[0]).max())
+    return min(1.0, float(np.linalg.norm([skewed, noisy, bent])))

@@ -146,7 +146,7 @@ def _summaries(landscape: Landscape) -> tuple[ModelSummary, ...]:
                 0.0 if abs(divergence) < 1e-13 + error else divergence,
                 error,
                 fit.piece.describe(fit.theta),
-                landscape.dimension(i),
+                landscape.dimension(i) if fit.regular else None,
                 dict(zip(free, ways.tolist(), strict=True)),
                 float(shares[k]),
                 float(errors[k]),
@@ -163,7 +163,13 @@ def _pair(landscape: Landscape, i: int, j: int) -> Pair:
     distinct = bool(landscape.groups[i] != landscape.groups[j])
     fitted = len(first.theta) + len(second.theta) > 0
     orders = (
-        "log n" if landscape.dimension(i) != landscape.dimension(j) else "1" if fitted else "0",
+        "?"
+        if not (first.regular and second.regular)
+        else "log n"
+        if landscape.dimension(i) != landscape.dimension(j)
+        else "1"
+        if fitted
+        else "0",
         "1" if fitted else "0",
         "n" if gap else "√n" if distinct else "0",
     )

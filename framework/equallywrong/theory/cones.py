@@ -4,7 +4,9 @@ import numpy as np
 import scipy
 
 from equallywrong.base.data import Array
-from equallywrong.integration.surfaces import Likelihood, differences
+from equallywrong.base.errors import ComputationError
+from equallywrong.integration.evidence import evidence
+from equallywrong.integration.ledger import Tolerance
 from equallywrong.theory.local import SIGMAS, LocalFit, Nodes
 
 
@@ -14,6 +16,7 @@ def dimension(fit: LocalFit, nodes: Nodes) -> float:
     A curved direction adds 1, a pressed parameter 2, and a flat direction nothing. A prior that
     goes as distance^(a - 1) at a bound multiplies that parameter's part by a.
     """
+    fit.require_regular()
     curved, flat = fit.directions()
     total = curved.shape[1] + 2.0 * fit.pressed.sum()
     for j in np.flatnonzero(fit.side):
@@ -21,22 +24,31 @@ def dimension(fit: LocalFit, nodes: Nodes) -> float:
             near = fit.theta[j] + fit.side[j] * fit.piece.box.scale[j, 0] * np.array([1e-7, 2e-7])
             power = np.diff(fit.piece.priors[j].log_density(near))[0] / np.log(2)
             total += power * (2 if fit.pressed[j] else 1)
-    total += sum(_flat_part(fit, nodes, direction, curved) for direction in flat.T)
+    if flat.size:
+        # Along a plain ridge nothing changes. Ridges that cross, and directions that are flat
+        # only to second order, do change the rate, and so it is measured.
+        size = ridge_size(fit)
+        small, large = (expected_log_marginal(fit, nodes, n) for n in (size, 30 * size))
+        if abs((measured := 2 * (small - large) / np.log(30)) - total) > 0.06:
+            return round(float(measured), 1)
     return round(float(total), 2)
 
 
-def _flat_part(fit: LocalFit, nodes: Nodes, direction: Array, curved: Array) -> float:
-    """0 along a true ridge, and 2/q where the divergence grows as distance^q."""
-    surface, box = Likelihood(fit.piece, nodes.expected(1)), fit.piece.box
-    direction = direction / abs(direction / box.scale[:, 0]).max()
-    theta = (fit.theta[:, None] + direction[:, None] * [0.05, 0.1, -0.05, -0.1]).clip(*box.inner())
-    surface = surface.take(np.zeros(4, dtype=int))
-    for _ in range(12):  # back onto the ridge, which may bend
-        step = 1e-5 * np.broadcast_to(box.scale, theta.shape)
-        value, gradient, _ = differences(surface.value, theta, step, box)
-        theta = (theta + curved @ curved.T @ np.nan_to_num(gradient)).clip(*box.inner())
-    near, far = (nodes.mean(fit.log_density) - value).reshape(2, 2).max(axis=0)
-    return 2 / max(2, round(np.log2(far / near))) if 1e-11 < near < far < np.inf else 0.0
+def ridge_size(fit: LocalFit) -> float:
+    """A sample size at which the peak is sharp, but a ridge not yet too thin to integrate."""
+    curved, _ = fit.directions()
+    return float(5000 * ((curved / fit.piece.box.scale) ** 2).sum(axis=0).max(initial=0.01))
+
+
+def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
+    """Of the fit's piece on expected data, less the log-likelihood at θ*."""
+    found = evidence([fit.piece.as_model()], nodes.expected(n), tolerance=Tolerance(1, 0.005))
+    if found.failed[0]:
+        raise ComputationError(
+            f"Model {fit.piece.model.name!r} has unidentified parameters at its best fit, and "
+            "the integral over them failed."
+        )
+    return float(found.log_marginal[0, 0] - n * nodes.mean(fit.log_density))
 
 
 def same_cone(first: LocalFit, second: LocalFit, nodes: Nodes) -> bool:
@@ -45,9 +57,7 @@ def same_cone(first: LocalFit, second: LocalFit, nodes: Nodes) -> bool:
     That takes the same cone of directions, spanned by the scores. Wrong models must also curve
     alike along them: two curves that only touch at the best fit do not.
     """
-    tolerance = 1e-4 + 2 * SIGMAS * float(
-        np.linalg.norm(nodes.perturbations / nodes.weights**0.5) / np.sqrt(len(nodes.weights))
-    ) * (first.noise + second.noise > 0)
+    tolerance = 1e-4 + 2 * SIGMAS * (first.noise + second.noise) ** 0.5
     cones = [_generators(fit, nodes) for fit in (first, second)]
     for own, other in (cones, cones[::-1]):
         for generator in own.T:

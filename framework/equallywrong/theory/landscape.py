@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Array
-from equallywrong.base.errors import ModelError
+from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.integration.fitting import Starts
 from equallywrong.integration.pieces import pieces
 from equallywrong.theory.cones import dimension
@@ -37,7 +37,7 @@ class Landscape:
         """The model's best fit, the simplest if several tie; None if its divergence is infinite."""
         own = [i for i, fit in enumerate(self.fits) if fit.model == model]
         tied = [i for i in own if self.gaps[i] == self.gaps[own[0]]]
-        return min(tied, key=self.dimension, default=None)
+        return min(tied, key=self.dimension) if len(tied) > 1 else next(iter(tied), None)
 
     def dimension(self, i: int) -> float:
         if i not in self._dimensions:
@@ -54,8 +54,10 @@ class Landscape:
         result = []
         for group in np.unique(self.groups[self.gaps == 0]):
             members = np.flatnonzero((self.groups == group) & (self.gaps == 0)).tolist()
-            least = min(map(self.dimension, members))
-            result.append([i for i in members if self.dimension(i) == least])
+            if len(members) > 1:
+                least = min(map(self.dimension, members))
+                members = [i for i in members if self.dimension(i) == least]
+            result.append(members)
         return result
 
     @property
@@ -67,11 +69,21 @@ class Landscape:
     @property
     def best(self) -> int | None:
         """The generating model where there is one, else the winner."""
-        generating = self.comparison.generating
-        return self.winner if generating is None else self.comparison.names.index(generating)
+        if self.comparison.generating is not None:
+            return self.comparison.names.index(self.comparison.generating)
+        try:
+            return self.winner
+        except ComputationError:  # Where theory names no winner, a simulation can still run.
+            return None
+
+    def rivals(self, n: float) -> list[int]:
+        """The fits that could take some mass at size n."""
+        return [i for i in range(len(self.fits)) if self.within_reach(i, 0, n)]
 
     def within_reach(self, i: int, j: int, n: float) -> bool:
         """Whether fit i could rival fit j in a sample of size n."""
+        if np.isinf(n):
+            return bool(self.gaps[i] <= self.gaps[j])
         spread = np.sqrt(n * self.nodes.variance(self.contrast(i, j)))
         return bool(n * (self.gaps[i] - self.gaps[j]) < 25 + 6 * spread)
 
@@ -87,7 +99,8 @@ class Landscape:
                     if fit.model == k and fit.piece.held == piece.held
                 ]
                 near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
-                guide.append(np.stack(near, axis=1) if near else None)
+                known = near and self.fits[own[0]].regular
+                guide.append(np.stack(near, axis=1) if known else None)
             result.append(guide)
         return result
 

@@ -1,7 +1,5 @@
 """Each model's best fit to the truth, and its shape there."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from attrs import evolve, frozen
 
@@ -17,6 +15,7 @@ SIGMAS = 4
 """An inexact expectation counts as zero within this many of its errors."""
 _SHARPNESS = 1e6
 """The size of the expected data set that is fitted; it sets only the fit's precision."""
+_SEARCHED = 1000
 _ZERO = 1e-6
 """Standardised slopes and distances below this are rounding."""
 
@@ -80,6 +79,15 @@ class LocalFit:
     """(d,): the mean score, which is 0 unless it presses the parameter against its bound."""
     noise: float
     """The variance that the error of θ* adds to the log-density."""
+    regular: bool = True
+    """False at an edge of the likelihood, where it has no derivatives and theory does not hold."""
+
+    def require_regular(self) -> None:
+        if not self.regular:
+            raise ComputationError(
+                f"The theory does not cover model {self.piece.model.name!r}: its likelihood jumps, "
+                f"or has no maximum, near {self.piece.describe(self.theta)}. It can be simulated."
+            )
 
     @property
     def pressed(self) -> Array:
@@ -94,35 +102,61 @@ class LocalFit:
         return axes @ vectors[:, curved] / np.sqrt(values[curved]), axes @ vectors[:, ~curved]
 
 
-def local_fits(model: int, piece: Piece, nodes: Nodes) -> Iterator[LocalFit]:
+def local_fits(model: int, piece: Piece, nodes: Nodes) -> list[LocalFit]:
     """Every separate local best fit, the best first; none if the divergence is infinite."""
-    peaks = climb(Likelihood(piece, nodes.expected(_SHARPNESS)), None, EXACT).take(0, slice(None))
+    surface, starts = Likelihood(piece, nodes.expected(_SHARPNESS)), None
+    if len(nodes.weights) > 2 * _SEARCHED:  # Search on a part, and only polish on the whole.
+        at = np.searchsorted(nodes.weights.cumsum(), (np.arange(_SEARCHED) + 0.5) / _SEARCHED)
+        part = Batch(nodes.points[at], np.full(_SEARCHED, _SHARPNESS / _SEARCHED))
+        if found := _peaks(Likelihood(piece, part), None):
+            starts = np.concatenate([peak.theta for peak in found], axis=1)
+    peaks = _peaks(surface, starts) or _peaks(surface, None)
+    return [_describe(model, piece, nodes, peak) for peak in peaks]
+
+
+def _peaks(surface: Likelihood, starts: Array | None) -> list[Peak]:
+    peaks = climb(surface, starts, EXACT).take(0, slice(None))
     found: list[Peak] = []
+
+    def separate(higher: Peak, lower: Peak) -> bool:
+        """Two peaks have a valley between them."""
+        if not apart(higher, lower.theta)[0]:
+            return False
+        between = higher.theta + (lower.theta - higher.theta) * [0.1, 0.35, 0.6, 0.9]
+        return bool(surface.value(between[:, None]).min() < lower.value[0] - 1)
+
     for m in np.argsort(-peaks.value):
         peak = peaks.take(slice(m, m + 1))
-        if np.isneginf(peak.value[0]) or not all(apart(other, peak.theta)[0] for other in found):
-            continue
-        if not (found or peak.converged[0]):
-            at = piece.describe(peak.theta[:, 0])
-            raise ComputationError(
-                f"The best fit of model {piece.model.name!r} was not found: its likelihood is not "
-                f"smooth, or has no maximum, near {at}."
-            )
-        found.append(peak)
-        if peak.converged[0]:
-            yield _describe(model, piece, nodes, peak)
+        usable = np.isfinite(peak.value[0]) and (peak.converged[0] or not found)
+        if usable and all(separate(other, peak) for other in found):
+            found.append(peak)
+    return found
 
 
 def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
     box, batch = piece.box, nodes.expected(1)
-    step = 1e-4 * widths(peak.precision / _SHARPNESS, box)
-    log_density, scores, curvatures = differences(
-        lambda theta: piece.log_density(batch, theta)[0].T, peak.theta, step, box
-    )
-    zero = np.zeros(len(scores))
-    theta = onto_bounds(piece, peak.theta)[:, 0]
-    curvature = nodes.mean(curvatures)
+
+    def expand(step: Array) -> tuple[Array, Array, Array]:
+        at_nodes, scores, curvatures = differences(
+            lambda theta: piece.log_density(batch, theta)[0].T, peak.theta, step, box
+        )
+        with np.errstate(invalid="ignore"):
+            return at_nodes, scores, nodes.mean(curvatures)
+
+    log_density, scores, curvature = expand(1e-4 * widths(peak.precision / _SHARPNESS, box))
+    zero, theta = np.zeros(len(scores)), onto_bounds(piece, peak.theta)[:, 0]
     fit = LocalFit(model, piece, theta, log_density, scores, curvature, zero, zero, noise=0.0)
+    if not (peak.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
+        return evolve(fit, regular=False)
+    if len(nodes.perturbations):
+        # A kink shows its curvature only to a step that spans many nodes.
+        width = (nodes.mean(scores**2)[:, None] + 10 * box.scale**-2) ** -0.5
+        (_, _, wide), (_, _, narrow) = expand(0.1 * width), expand(0.05 * width)
+        unit = width * width.T
+        if abs((narrow - curvature) * unit).max(initial=0) > 0.02 + abs((wide - narrow) * unit).max(
+            initial=0
+        ):
+            fit = evolve(fit, curvature=wide)
 
     low, high = box.low[:, 0], box.high[:, 0]
     slope = peak.gradient[:, 0] / _SHARPNESS

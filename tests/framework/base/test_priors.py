@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from equallywrong import Discrete, Exponential, InputError, Normal, Uniform
+from equallywrong import (
+    Comparison,
+    Discrete,
+    Exponential,
+    InputError,
+    Normal,
+    Uniform,
+    density_model,
+)
 
 
 @pytest.mark.parametrize(
@@ -27,5 +35,6 @@ def test_density_and_quantile_match_scipy(prior, reference):
     [(Uniform, (0, np.inf)), (Exponential, (0,)), (Normal, (0, 1, 2, 1)), (Discrete, ([],))],
 )
 def test_improper_priors_are_refused(kind, arguments):
-    with pytest.raises(InputError, match="not a proper prior"):
-        kind(*arguments)
+    models = [density_model(name, lambda x, mu: -x * mu, mu=kind(*arguments)) for name in "AB"]
+    with pytest.raises(InputError, match="'mu' in model 'A' is improper"):
+        Comparison(stats.expon(), models)

@@ -1,0 +1,61 @@
+"""One face for the `scipy.stats` distributions, old and new, without importing them."""
+
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array
+
+MAX_VALUES = 5000
+"""The most values of a discrete distribution that are listed."""
+
+
+def is_scipy(thing: object) -> bool:
+    return any(kind.__module__.startswith("scipy.stats") for kind in type(thing).__mro__)
+
+
+@frozen(eq=False)
+class Distribution:
+    source: Any
+
+    def _call(self, old: str, new: str, *arguments: Any) -> Array:
+        return np.asarray(
+            getattr(self.source, old if hasattr(self.source, old) else new)(*arguments)
+        )
+
+    @property
+    def univariate(self) -> bool:
+        return hasattr(self.source, "support")
+
+    @property
+    def discrete(self) -> bool:
+        if hasattr(
+            self.source, "icdf"
+        ):  # The newer classes have a mass function whatever they are.
+            return bool(self.source.pmf(self.source.median()) > 0)
+        return hasattr(self.source, "logpmf")
+
+    def log_density(self, x: Array) -> Array:
+        return np.asarray(self.source.logpmf(x) if self.discrete else self.source.logpdf(x))
+
+    def quantile(self, u: Array) -> Array:
+        return self._call("ppf", "icdf", u)
+
+    def upper(self, tail: Array) -> Array:
+        """The quantile with this much mass above it."""
+        return self._call("isf", "iccdf", tail)
+
+    def sample(self, rng: np.random.Generator, size: int) -> Array:
+        if hasattr(self.source, "rvs"):  # Asked for one vector, some drop the first axis.
+            return np.asarray(self.source.rvs(size=max(size, 2), random_state=rng))[:size]
+        return np.asarray(self.source.sample(size, rng=rng))
+
+    def likely_values(self) -> Array:
+        """The values of a discrete distribution, but for tails below rounding."""
+        first = int(self.quantile(np.array(1e-15)))
+        values = np.arange(first, int(min(first + MAX_VALUES, self.source.support()[1] + 1)))
+        mass = np.exp(self.log_density(values))
+        if len(values) == MAX_VALUES and mass[-1] > 1e-17:
+            return values
+        return np.asarray(values[(mass[::-1].cumsum()[::-1] > 1e-16) & (mass > 0)])

@@ -1,0 +1,32 @@
+"""Write a new plugin's package."""
+
+import re
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+
+from equallywrong.base.errors import InputError
+
+
+def new_plugin(name: str, parent: str | Path = ".") -> Path:
+    """Write an installable package, whose problem is called `name`, into a new folder so named."""
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 60:
+        raise InputError(
+            f"A plugin's name is lower-case words and hyphens, like my-dice: not {name!r}."
+        )
+    folder, package = Path(parent, name), "equallywrong_" + name.replace("-", "_")
+    if find_spec(package) is not None:
+        raise InputError(f"The package {package} is installed already. Choose another name.")
+    if folder.exists():
+        raise InputError(f"{folder} exists already, and is left as it is.")
+    for template, path in {
+        "pyproject": "pyproject.toml",
+        "readme": "README.md",
+        "module": f"{package}/__init__.py",
+        "test": f"tests/test_{package}.py",
+    }.items():
+        text = (files("equallywrong.catalogue") / "template" / f"{template}.txt").read_text("utf-8")
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(Template(text).substitute(name=name, package=package), "utf-8")
+    return folder

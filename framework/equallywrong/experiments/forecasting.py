@@ -1,0 +1,132 @@
+"""The distribution of the posterior at any n, without simulating data."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from attrs import evolve, frozen
+from threadpoolctl import threadpool_limits
+
+from equallywrong.base.comparison import Behavior, as_comparison, blaming, sample_sizes
+from equallywrong.base.data import Array
+from equallywrong.base.errors import InputError
+from equallywrong.base.protocols import Experiment, HasOutcomes
+from equallywrong.experiments.exact import exact_summary
+from equallywrong.experiments.simulation import Summary
+from equallywrong.experiments.statistics import Row, histogram, statistics
+from equallywrong.experiments.twilight import scan
+from equallywrong.theory.asymptotic import approximation_error, mean_and_error, posteriors
+from equallywrong.theory.classification import behavior
+from equallywrong.theory.landscape import Landscape, survey
+
+_DRAWS = 8192
+_EXACT_UNTIL = 10**10
+_TOO_ROUGH = 0.025
+
+
+@frozen(eq=False)
+class Forecast(Summary):
+    behavior: Behavior
+    exact: tuple[int, ...]
+    """The sizes whose rows come from the problem's exact distribution."""
+    cautions: tuple[str, ...]
+    support: float
+    level: float
+    twilight: tuple[float, float] | None
+    """The unbroken range of n in which a wrong model (any, at a tie) passes `support` in more
+    than the share `level` of data sets."""
+    reliable_from: float | None
+    """The n from which the best model comes first in all but the share `level` of data sets."""
+    scanned_from: int
+    """The least n that the approximation allowed the search for those two to try."""
+    curve: tuple[Row, ...]
+    """Rougher statistics on a grid of n, for plots."""
+
+
+def forecast(
+    experiment: Experiment,
+    *,
+    n: float | Iterable[float] | None = None,
+    support: float = 0.99,
+    level: float = 0.01,
+    seed: int = 0,
+) -> Forecast:
+    """The statistics that `run` would give at each n, which may be infinite.
+
+    The sizes default to the experiment's own, and infinity.
+    """
+    comparison = as_comparison(experiment)
+    asked = (
+        [*comparison.sizes, math.inf] if n is None else list(n) if isinstance(n, Iterable) else [n]
+    )
+    sizes = dict.fromkeys(size if size == math.inf else sample_sizes([size])[0] for size in asked)
+    if not (0.5 <= support < 1 and 0.001 <= level <= 0.5):
+        raise InputError("support must lie in [0.5, 1), and level in [0.001, 0.5].")
+    with blaming(comparison), threadpool_limits(1):
+        landscape = survey(comparison)
+        parts = {size: predict(landscape, size, seed) for size in sizes}
+        found = scan(landscape, support, level, seed)
+    best = landscape.best
+    return Forecast(
+        comparison.name,
+        comparison.names,
+        None if best is None else comparison.names[best],
+        tuple(row for part in parts.values() for row in part.rows),
+        {(size, "posterior"): part.histogram for size, part in parts.items()},
+        behavior(landscape),
+        tuple(int(size) for size, part in parts.items() if part.exact),
+        tuple(caution for part in parts.values() for caution in part.cautions),
+        support,
+        level,
+        found.twilight,
+        found.reliable_from,
+        found.first,
+        found.curve,
+    )
+
+
+@frozen(eq=False)
+class Prediction:
+    rows: list[Row]
+    histogram: Array
+    exact: bool
+    cautions: list[str]
+
+
+def predict(landscape: Landscape, n: float, seed: int) -> Prediction:
+    """The forecast at one n."""
+    if isinstance(truth := landscape.comparison.truth, HasOutcomes) and n <= _EXACT_UNTIL:
+        rows, counts = exact_summary(landscape, truth, int(n))
+        return Prediction([evolve(row, method="posterior") for row in rows], counts, True, [])
+    draws, failed = posteriors(landscape, n, _DRAWS, seed)
+    rough = approximation_error(landscape, n)
+    cautions = [_caution(landscape, n, rough)] if rough > _TOO_ROUGH else []
+    if failed.any():
+        cautions.append(
+            f"At n = {n:g}, {failed.sum()} of the forecast's {len(failed)} draws failed."
+        )
+    return Prediction(
+        _rows(landscape, n, draws, rough + failed.mean()), histogram(draws), False, cautions
+    )
+
+
+def _rows(landscape: Landscape, n: float, draws: Array, bias: float) -> list[Row]:
+    values = statistics(
+        draws, landscape.comparison.names, landscape.best, tie=1e-4 if np.isinf(n) else 1e-9
+    )
+    means, errors = mean_and_error(np.array(list(values.values()), dtype=float).T)
+    # A share near 0 or 1 has less room to be wrong.
+    room = np.minimum(1, 3 * np.sqrt(means * (1 - means)) + 10 * bias)
+    return [
+        Row(n, "posterior", name, float(mean), float(error))
+        for name, mean, error in zip(values, means, np.hypot(errors, bias * room), strict=True)
+    ]
+
+
+def _caution(landscape: Landscape, n: float, error: float) -> str:
+    if len(landscape.nodes.perturbations) and approximation_error(landscape, 4 * n) >= error:
+        return (
+            f"At n = {n:g} the truth's expectations are too noisy for the forecast, which may be "
+            f"off by {error:.2f}. Give the truth a larger sample, or simulate."
+        )
+    return f"n = {n:g} is too small for the forecast, which may be off by {error:.2f}. Simulate it."

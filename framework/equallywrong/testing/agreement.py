@@ -1,0 +1,160 @@
+"""Checks that two routes to one answer agree."""
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong.base.data import Batch
+from equallywrong.base.models import ArrayModel
+from equallywrong.base.protocols import HasDensity, HasMarginal
+from equallywrong.experiments.blocks import largest_block
+from equallywrong.experiments.forecasting import predict
+from equallywrong.experiments.simulation import simulate
+from equallywrong.integration.evidence import evidence
+from equallywrong.integration.points import lattices
+from equallywrong.integration.surfaces import Likelihood
+from equallywrong.testing.case import Case, place, require
+from equallywrong.theory.classification import behavior
+
+
+def derivatives_match(case: Case) -> None:
+    for fit in case.best_fits():
+        if not (fit.piece.differentiable and len(fit.theta)):
+            continue
+        batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
+        width = (
+            case.landscape.nodes.mean(fit.scores**2)[:, None] + fit.piece.box.scale**-2
+        ) ** -0.5
+        own, general = (
+            Likelihood(evolve(fit.piece, differentiable=analytic), batch).expand(
+                theta, 1e-4 * width
+            )
+            for analytic in (True, False)
+        )
+        units = 1, width, (width * width.T)[..., None]
+        for name, a, b, unit in zip(
+            ("value", "gradient", "Hessian"), own, general, units, strict=True
+        ):
+            wrong = ~(abs(a - b) * unit <= 1e-3 * (1 + abs(b) * unit)).reshape(-1, 4).all(axis=0)
+            require(
+                not wrong.any(),
+                f"The {name} of {place(fit, theta[:, wrong.argmax()])} differs "
+                "from finite differences of its log_density. Look at derivatives.",
+            )
+
+
+def closed_form_matches(case: Case) -> None:
+    for model in case.comparison.models:
+        if not (isinstance(model, HasMarginal) and model.parameters):
+            continue
+        general = ArrayModel(model.name, model.parameters, model.log_density)
+        for n in (3, 50, 2000):
+            batch = case.comparison.truth.draw(case.rng, n, 2)
+            found = evidence([general], batch, seed=case.seed)
+            with np.errstate(invalid="ignore"):
+                off = np.nan_to_num(abs(model.log_marginal(batch) - found.log_marginal[:, 0]))
+            require(
+                (off <= 0.01 + 5 * found.log_marginal_error[:, 0]).all(),
+                f"At n = {n}, the log_marginal of model {model.name!r} is {off.max():.3g} from the "
+                "integral of its log_density against its prior. Look at log_marginal's constants.",
+            )
+
+
+def seed_repeats(case: Case) -> None:
+    truth = case.comparison.truth
+
+    def same(a: Batch, b: Batch) -> bool:
+        return np.array_equal(a.points, b.points) and np.array_equal(a.weights, b.weights)
+
+    first, second = (truth.draw(case.rng, 30, 20) for _ in range(2))
+    require(
+        same(first, second),
+        "The same seed drew different data. Look at the truth's draw: it must take all of its "
+        "randomness from the generator that it is given.",
+    )
+    require(
+        same(truth.expectation(), truth.expectation()),
+        "Two calls of the truth's expectation differ. Give it a fixed seed of its own.",
+    )
+    for fit in case.best_fits():
+        theta = np.repeat(case.around(fit, 1)[..., None], len(first), axis=1)
+        once, again = (fit.piece.log_likelihood(first, theta) for _ in range(2))
+        require(
+            np.array_equal(once, again),
+            f"Two calls of the log_density of {place(fit, theta[:, 0, 0])} differ. It must not "
+            "be random, keep state, or change its arguments.",
+        )
+
+
+def best_fit_is_minimum(case: Case) -> None:
+    nodes, truth = case.landscape.nodes, case.comparison.truth
+    count = int(np.clip(2e7 // len(nodes.weights), 200, 8192))
+    for fit in case.best_fits():
+        piece, best = fit.piece, float(nodes.mean(fit.log_density))
+        if isinstance(truth, HasDensity):
+            loss = truth.log_density(nodes.points) - fit.log_density
+            require(
+                nodes.mean(loss) > -1e-9 - 6 * nodes.error(loss),
+                f"The divergence of {place(fit, fit.theta)} is {nodes.mean(loss):.3g}, below 0. "
+                "Look at whether the model and the truth are normalised on the same measure.",
+            )
+        spread = piece.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
+        near = fit.theta[:, None] + (case.around(fit, 60) - fit.theta[:, None]) * np.geomspace(
+            0.003, 1, 60
+        )
+        theta = np.c_[spread, near].clip(*piece.box.inner())
+        gain = piece.log_likelihood(nodes.expected(1), theta[:, None])[0] - best
+        require(
+            gain.max() < 1e-8 + fit.noise + 4 * nodes.error(fit.log_density) * 1e-2,
+            f"The search stopped at {place(fit, fit.theta)}, but "
+            f"{place(fit, theta[:, gain.argmax()])} is less wrong by {gain.max():.3g}. "
+            "Look for a narrow second peak, or for wrong derivatives.",
+        )
+
+
+def stated_theory_holds(case: Case) -> None:
+    landscape, theory = case.landscape, case.comparison.theory
+    found = behavior(landscape)
+    winner = None if landscape.winner is None else case.comparison.names[landscape.winner]
+    require(
+        theory.behavior in (None, found) and theory.winner in (None, winner),
+        f"The problem states {theory.behavior or 'any class'} with winner {theory.winner}, but its "
+        f"densities give {found} with winner {winner}. Look at its Theory, beside `classify`.",
+    )
+    n = max(10**4, *case.comparison.sizes)
+    rows = (
+        {row.statistic: row for row in predict(landscape, n, case.seed).rows}
+        if theory.formulas
+        else {}
+    )
+    for label, formula in theory.formulas.items():
+        for statistic, value in formula(n).items():
+            require(
+                statistic in rows, f"The formula {label!r} gives {statistic!r}: no such statistic."
+            )
+            require(
+                abs(value - rows[statistic].value) <= 0.015 + 4 * rows[statistic].error,
+                f"At n = {n}, the formula {label!r} gives {statistic} = {value:.3f}, but the "
+                f"forecast is {rows[statistic].value:.3f}. Look at the formula.",
+            )
+
+
+def forecast_matches(case: Case) -> None:
+    """At the horizon of a near-tie if that is large, since there the two have most to differ on."""
+    comparison, landscape = case.comparison, case.landscape
+    cheap = largest_block(comparison, 3000) > 200
+    horizons = [
+        landscape.nodes.variance(landscape.contrast(i)) / gap**2
+        for i, gap in enumerate(landscape.gaps)
+        if gap and landscape.fits[i].model != landscape.fits[0].model
+    ]
+    n = int(np.clip(max(horizons, default=1e5), 2e4, 1e9)) if cheap else 1500
+    predicted = predict(landscape, n, case.seed).rows
+    seen = simulate(comparison, n, 2000 if cheap else 250, (), case.seed, lambda _: None)
+    for row in predicted:
+        other = seen.row(row.statistic)
+        require(
+            abs(row.value - other.value) <= 0.015 + 4 * np.hypot(row.error, other.error),
+            f"At n = {n}, the forecast of {row.statistic} is {row.value:.3f} ±{row.error:.3f}, but "
+            f"simulation gives {other.value:.3f} ±{other.error:.3f}. Look at whether the truth's "
+            "draw, expectation and outcomes agree at this n, and at each model's capabilities.",
+        )

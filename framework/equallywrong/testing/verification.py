@@ -1,0 +1,209 @@
+"""Run each check over settings that Hypothesis draws, and shrink any that fail."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from attrs import evolve, frozen
+from threadpoolctl import threadpool_limits
+
+from equallywrong.base.comparison import Comparison, Theory, as_comparison, blaming
+from equallywrong.base.errors import InputError
+from equallywrong.base.problem import Problem, Setting, Value, show
+from equallywrong.base.protocols import Experiment, HasDerivatives, HasMarginal
+from equallywrong.catalogue.by_name import problem_named
+from equallywrong.testing import agreement, normalisation
+from equallywrong.testing.case import Case, Violation
+
+_SHRINKS = 25
+"""How many more cases a failure may try on its way to the smallest."""
+
+
+@frozen
+class _Check:
+    name: str
+    function: Callable[[Case], None]
+    examples: int
+    applies: Callable[[Comparison], bool] = lambda _: True
+
+
+def _offers(capability: type) -> Callable[[Comparison], bool]:
+    return lambda c: any(isinstance(model, capability) and model.parameters for model in c.models)
+
+
+_CHECKS = (
+    _Check("priors-normalised", normalisation.priors_normalised, 10),
+    _Check("densities-normalised", normalisation.densities_normalised, 10),
+    _Check("sampler-matches", normalisation.sampler_matches, 10),
+    _Check("derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives)),
+    _Check("closed-form-matches", agreement.closed_form_matches, 6, _offers(HasMarginal)),
+    _Check("seed-repeats", agreement.seed_repeats, 4),
+    _Check("best-fit-is-minimum", agreement.best_fit_is_minimum, 10),
+    _Check(
+        "stated-theory-holds", agreement.stated_theory_holds, 25, lambda c: c.theory != Theory()
+    ),
+    _Check("forecast-matches-simulation", agreement.forecast_matches, 4),
+)
+
+
+@frozen
+class Outcome:
+    check: str
+    status: Literal["passed", "failed", "skipped"]
+    examples: int
+    detail: str = ""
+    """For a failure: the smallest failing settings, what went wrong, and what to look at."""
+
+
+@frozen
+class Verification:
+    problem: str
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(outcome.status != "failed" for outcome in self.outcomes)
+
+
+def choices(setting: Setting) -> list[Value]:
+    """The values that are drawn: the default, and then the others by their distance from it."""
+    words = setting.typical or setting.allowed
+    if isinstance(setting.default, str):
+        return list(dict.fromkeys([setting.default, *(words if isinstance(words, tuple) else ())]))
+    centre = float(setting.default or 0)
+    low, high, *_ = setting.interval()
+    if setting.typical is not None:
+        low, high = map(float, setting.typical)
+    else:  # Within a factor of three of the default, and clear of the ends.
+        reach = abs(centre) if 0 < abs(centre) < float("inf") else 1
+        centre = min(max(centre, -1e6), 1e6) if reach != 1 or abs(centre) <= 1 else 1
+        low, high = max(low, centre - 2 * reach), min(high, centre + 2 * reach)
+        low, high = low + (high - low) / 10, high - (high - low) / 10
+    grid = [float(f"{low + (high - low) * k / 20:.3g}") for k in range(21)]
+    values = [round(value) for value in grid] if isinstance(setting.default, int) else grid
+    return list(dict.fromkeys([setting.default, *sorted(values, key=lambda v: abs(v - centre))]))
+
+
+@frozen(eq=False)
+class BoundCheck:
+    """One check of one problem. Calling it raises `AssertionError` if it fails."""
+
+    problem: Problem
+    held: Mapping[str, Value]
+    seed: int
+    check: _Check
+    cases: dict[tuple[Value, ...], Case | None]
+
+    def __str__(self) -> str:
+        return f"{self.problem.name}:{self.check.name}"
+
+    def __call__(self) -> None:
+        if (outcome := self.outcome()).status == "failed":
+            raise Violation(outcome.detail)
+
+    def _fault(self, values: dict[str, Value], drawn: bool) -> str | None:
+        """What fails at these settings: "" if nothing does, and None if they are not a case."""
+        key = tuple(values.values())
+        try:
+            if key not in self.cases:
+                try:
+                    self.cases[key] = Case(self.problem.build(**values), self.seed)
+                except InputError as error:
+                    # A recipe may refuse some combinations on purpose, but may not crash.
+                    if not (drawn and isinstance(error.__cause__ or error, InputError)):
+                        raise
+                    self.cases[key] = None
+            if (case := self.cases[key]) is None or not self.check.applies(case.comparison):
+                return None
+            with blaming(case.comparison):
+                self.check.function(case)
+        except Exception as error:
+            known = isinstance(error, Violation | InputError)
+            return str(error) if known else f"It raised {error!r}."
+        return ""
+
+    def outcome(self) -> Outcome:
+        import hypothesis
+        from hypothesis import strategies
+
+        options = {
+            s.name: [self.held[s.name]] if s.name in self.held else choices(s)
+            for s in self.problem.settings
+        }
+        defaults = {name: values[0] for name, values in options.items()}
+        seen: dict[tuple[Value, ...], str | None] = {}
+        smallest: list[dict[str, Value]] = []
+
+        def holds(values: dict[str, Value]) -> None:
+            key = tuple(values.values())
+            if key not in seen and len(seen) < 3 * self.check.examples + _SHRINKS:
+                seen[key] = self._fault(values, drawn=values != defaults)
+            if seen.get(key):
+                smallest[:] = [values]
+                raise Violation
+
+        @hypothesis.seed(self.seed)
+        @hypothesis.settings(
+            max_examples=self.check.examples,
+            database=None,
+            deadline=None,
+            phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+            suppress_health_check=list(hypothesis.HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+            report_multiple_bugs=False,
+        )
+        @hypothesis.given(strategies.tuples(*map(strategies.sampled_from, options.values())))
+        def search(values: tuple[Value, ...]) -> None:
+            holds(dict(zip(options, values, strict=True)))
+
+        try:
+            with threadpool_limits(1):
+                holds(defaults)
+                search()
+        except Violation:
+            (values,) = smallest
+            changed = [
+                f"{k}={show(v)}" for k, v in values.items() if v != defaults[k] or k in self.held
+            ]
+            where = f"With {' '.join(changed) or 'the default parameters'}"
+            return Outcome(
+                self.check.name, "failed", len(seen), f"{where}: {seen[tuple(values.values())]}"
+            )
+        count = sum(fault is not None for fault in seen.values())
+        return Outcome(self.check.name, "passed" if count else "skipped", count)
+
+
+def _bound(
+    subject: str | Problem | Experiment, settings: Mapping[str, Value] | None, seed: int
+) -> list[BoundCheck]:
+    if isinstance(subject, str | Problem):
+        problem = problem_named(subject)
+    else:
+        comparison = as_comparison(subject)
+        problem = Problem(comparison.name, "", lambda: evolve(comparison))
+    resolved = problem.resolve(settings or {})
+    held = {name: resolved[name] for name in (key.replace("-", "_") for key in settings or {})}
+    cases: dict[tuple[Value, ...], Case | None] = {}
+    return [BoundCheck(problem, held, seed, check, cases) for check in _CHECKS]
+
+
+def checks(
+    problem: str | Problem | Experiment,
+    *,
+    settings: Mapping[str, Value] | None = None,
+    seed: int = 0,
+) -> list[BoundCheck]:
+    """The checks that the problem's capabilities call for, each a call that passes or raises."""
+    bound = _bound(problem, settings, seed)
+    comparison = bound[0].problem.build(**bound[0].held)
+    return [one for one in bound if one.check.applies(comparison)]
+
+
+def verify(
+    problem: str | Problem | Experiment,
+    *,
+    settings: Mapping[str, Value] | None = None,
+    seed: int = 0,
+) -> Verification:
+    """Run every check, over drawn values of all the settings but those given."""
+    bound = _bound(problem, settings, seed)
+    return Verification(bound[0].problem.name, tuple(one.outcome() for one in bound))
