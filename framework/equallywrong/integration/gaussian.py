@@ -146,7 +146,7 @@ def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
             result.log_value[rows] = np.where(np.isfinite(log_value), log_value, peak.value[rows])
             result.noise[rows] = np.where(sound[:, None], noise, 0.0)
             # A few null rules can cancel between models by luck, so a part of them never does.
-            doubt = variance + 0.04 * np.sqrt(variance)
+            doubt = variance + 0.07 * np.sqrt(variance)
             result.doubt[rows] = np.where(sound & peak.converged[rows], doubt, UNKNOWN)
     return result
 
