@@ -1,19 +1,171 @@
-"""Read a user's file."""
+"""Read a file of log-likelihoods or of raw observations, and refuse what cannot be used."""
 
-from collections.abc import Sequence
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
 
 from equallywrong.base.data import Array
+from equallywrong.base.errors import InputError, unknown
+from equallywrong.tables.cells import read_cells, sample
+from equallywrong.tables.layout import INDEX, Table, find_table, serial
 from equallywrong.tables.scores import Reader, Scores
+
+MAX_BYTES = 200 * 10**6
+MAX_LINES = 2 * 10**6
+MAX_MODELS = 1000
 
 
 def read_scores(path: str | Path, readers: Sequence[Reader] = ()) -> Scores:
-    """Read log-likelihoods."""
-    raise NotImplementedError
+    """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
+    with _reading(path) as file:
+        if file.suffix.lower() in (".npy", ".npz"):
+            return _checked(_numpy_scores(file))
+        text = _text(file)
+        read = next((reader.read for reader in readers if reader.recognises(text)), _table_scores)
+        return _checked(read(text))
 
 
 def read_observations(
     path: str | Path, columns: Sequence[str] | None = None
 ) -> tuple[Array, tuple[str, ...]]:
-    """Read raw observations."""
-    raise NotImplementedError
+    """Raw observations, (n,) or (n, c), and notices. `columns` picks columns by name."""
+    with _reading(path) as file:
+        table = find_table(_text(file))
+        chosen, notices = _without_index(table) if columns is None else (_pick(table, columns), ())
+        values, _ = read_cells(table, chosen)
+        if (infinite := np.isinf(values).any(axis=1)).any():
+            raise InputError(f"line {table.lines[infinite.argmax()]} has an infinite value.")
+    if (values == values.round()).all() and np.abs(values).max() < 2**53:
+        values = values.astype(np.int64)
+    return values[:, 0] if len(chosen) == 1 else values, table.notices + notices
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[Path]:
+    """Put the file's name on every error."""
+    try:
+        _limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
+        yield Path(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{count:,} {what} are past the limit of {most:,}.")
+
+
+def _text(file: Path) -> str:
+    text = file.read_text(encoding="utf-8-sig")
+    _limit(text.count("\n"), MAX_LINES, "lines")
+    return text
+
+
+def _pick(table: Table, names: Sequence[str]) -> list[int]:
+    if table.header is None:
+        raise InputError(f"there is no header to find the columns {list(names)} in.")
+    for name in names:
+        if name not in table.header:
+            raise unknown("column", name, table.header)
+        if table.header.count(name) > 1:
+            raise InputError(f"several columns are named {name!r}.")
+    return [table.header.index(name) for name in names]
+
+
+def _without_index(table: Table, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
+    """The columns after those named as an index. With `index` the first is one, by any name."""
+    width, header, start = len(table.numeric), table.header, int(index)
+    while header and start < width - 1 and INDEX.fullmatch(header[start]):
+        start += 1
+    names = [repr(header[k]) if header and header[k] else k + 1 for k in range(start)]
+    return list(range(start, width)), tuple(f"Column {n} is an index, not data." for n in names)
+
+
+def _table_scores(text: str) -> Scores:
+    table = find_table(text)
+    width = len(table.numeric)
+    corner = table.header[0].lower() if table.header else ""
+    _upright(len(table.rows), width - 1, by_name=corner in ("model", "tree") and width > 3)
+    index = serial(table.rows, table.separator) or not table.numeric[0]
+    columns, notices = _without_index(table, width > 1 and index)
+    values, labels = read_cells(table, columns)
+    _upright(*values.shape)
+    names = tuple(table.header[k] for k in columns) if table.header else _numbered(len(columns))
+
+    if not table.header and (values[0] > 0).all() and len(values) > 2 and (values[1:] < 0).all():
+        raise InputError(f"line {table.lines[0]} may hold names or values. Name models in words.")
+    whole = ((values >= 0) & (values == values.round())).all(axis=0) & values.any(axis=0)
+    if whole.any() and not whole.all():
+        raise InputError(
+            f"column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
+            "Give one row to each observation and one column to each model."
+        )
+    scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
+    return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
+
+
+def _numpy_scores(file: Path) -> Scores:
+    try:
+        loaded = np.load(file, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            names, arrays, shape = (), [loaded], "one array of observations × models"
+        else:
+            with loaded:
+                _limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
+                names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
+                arrays = [np.asarray(loaded[name]) for name in names]
+    except InputError:
+        raise
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise InputError("this is not a NumPy file of plain numbers, or it is cut off.") from error
+    shapes = {array.shape for array in arrays}
+    if len(shapes) != 1 or arrays[0].ndim != (1 if names else 2):
+        raise InputError(f"expected {shape}, but the shapes are {sorted(shapes)}.")
+    if any(array.dtype.kind not in "fiu" for array in arrays):
+        raise InputError("the values are not real numbers.")
+    values = np.column_stack(arrays).astype(float)
+    _upright(*values.shape)
+    return Scores(names or _numbered(values.shape[1]), np.asarray(values))
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"model{k + 1}" for k in range(count))
+
+
+def _upright(rows: int, models: int, by_name: bool = False) -> None:
+    if by_name or 1 < rows < models:
+        raise InputError(
+            f"the table looks transposed: its {rows:,} rows seem to be models. "
+            "Give one row to each observation and one column to each model."
+        )
+    _limit(models, MAX_MODELS, "models")
+
+
+def _checked(scores: Scores) -> Scores:
+    names, values, unit = scores.names, scores.values, scores.unit
+    _limit(len(names), MAX_MODELS, "models")
+    if len(names) < 2:
+        raise InputError(f"a comparison needs two models or more, but there is {len(names)}.")
+    if scores.counts.sum() < 2:
+        raise InputError("there are fewer than two observations.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"several models are named {repeated[0]!r}.")
+    if "" in names:
+        raise InputError(f"model {names.index('') + 1} has no name in the header.")
+    if not (usable := values < np.inf).all():
+        row, k = np.argwhere(~usable)[0]
+        raise InputError(f"{unit} {row + 1} is {values[row, k]} under {names[k]!r}.")
+    if (lost := np.isinf(values)).any(axis=0).all():
+        raise InputError(
+            f"every model has a log-likelihood of -inf, first at {unit} "
+            f"{lost.any(axis=1).argmax() + 1}, so none can explain the data."
+        )
+    return scores

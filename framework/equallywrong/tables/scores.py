@@ -1,9 +1,11 @@
 """What a reader returns, and what a plugin hands over to add a format."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Self
 
 import numpy as np
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from equallywrong.base.data import Array
 
@@ -26,6 +28,32 @@ class Scores:
     """What a row is: "observation", "site" or "pattern"."""
     notices: tuple[str, ...] = ()
     """What the reader skipped or assumed."""
+
+    def printed_as(self, samples: Sequence[Sequence[str]]) -> Self:
+        """With the resolution that some of each model's values show, spelled as in the file."""
+        columns = np.where(np.isfinite(self.values), np.abs(self.values), 0).T
+        steps = np.array([_step(*pair) for pair in zip(columns, samples, strict=True)])
+        # A constant such as -1 says nothing about how many digits the file would print.
+        steps[np.ptp(columns, axis=1) == 0] = steps.min(axis=0)
+        return evolve(self, resolution=steps.T)
+
+
+def _step(sizes: Array, sample: Sequence[str]) -> Array:
+    """One unit of the last digit, for fixed decimals or fixed significant digits.
+
+    Trailing zeros may be missing, so the longest numbers set the format: whichever of the two
+    more numbers fill. The extremes are added because they tell the two apart.
+    """
+    extremes = sizes.max(), sizes.min()
+    numbers = [*map(Decimal, sample), *(Decimal(str(size)).normalize() for size in extremes)]
+    spelled = [number.as_tuple() for number in numbers if number.is_finite() and number]
+    places = [int(number.exponent) for number in spelled] or [0]
+    digits = [len(number.digits) for number in spelled] or [1]
+    finest = 10.0 ** min(*places, 0)
+    if places.count(min(places)) >= digits.count(max(digits)):
+        return np.full(len(sizes), finest)
+    decades = np.floor(np.log10(np.maximum(sizes, max(finest, np.finfo(float).tiny))))
+    return np.asarray(np.exp(np.log(10) * (decades + 1 - max(digits))))
 
 
 @frozen
