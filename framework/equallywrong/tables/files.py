@@ -115,6 +115,7 @@ def _table_scores(text: str) -> Scores:
 def _numpy_scores(file: Path) -> Scores:
     try:
         loaded = np.load(file, mmap_mode="r", allow_pickle=False)
+        names: tuple[str, ...]
         if isinstance(loaded, np.ndarray):
             names, arrays, shape = (), [loaded], "one array of observations × models"
         else:
