@@ -17,9 +17,11 @@ from equallywrong.base.problem import Problem, Setting
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
 from equallywrong.base.truths import Categorical, Sampled, normal_nodes, scipy_truth
 from equallywrong.catalogue.by_name import experiment, find_tie, reproduce, run
+from equallywrong.catalogue.diagnose import diagnose
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.catalogue.registry import Registry, load_registry
 from equallywrong.catalogue.scaffold import new_plugin
+from equallywrong.experiments.diagnosis import Diagnosis, assess
 from equallywrong.experiments.forecasting import Forecast, forecast
 from equallywrong.experiments.reproduction import Exhibit, Finding, Panel
 from equallywrong.experiments.simulation import Simulation
@@ -29,6 +31,7 @@ from equallywrong.integration.fitting import fit
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.reports.plots import plot_distributions, plot_forecast
+from equallywrong.tables import Reader, Scores
 from equallywrong.testing import verify
 from equallywrong.theory.classification import Classification, classify
 
@@ -42,6 +45,7 @@ __all__ = [
     "Classification",
     "Comparison",
     "ComputationError",
+    "Diagnosis",
     "Discrete",
     "Evidence",
     "Exhibit",
@@ -57,8 +61,10 @@ __all__ = [
     "Parameter",
     "Prior",
     "Problem",
+    "Reader",
     "Registry",
     "Sampled",
+    "Scores",
     "Setting",
     "Simulation",
     "Support",
@@ -66,8 +72,10 @@ __all__ = [
     "Tolerance",
     "TrueDistribution",
     "Uniform",
+    "assess",
     "classify",
     "density_model",
+    "diagnose",
     "evidence",
     "experiment",
     "find_tie",

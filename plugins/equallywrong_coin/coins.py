@@ -57,6 +57,8 @@ class Bias:
 
     def log_marginal(self, batch: Batch) -> Array:
         """A difference of incomplete beta functions, from whichever tail keeps it precise."""
+        if self.low == self.high:
+            return np.full(len(batch), np.nan)
         a, b = (1 + (batch.weights * (batch.points == face)).sum(axis=1) for face in (1, 0))
         mirrored = a / (a + b) < (self.low + self.high) / 2
         first, second = np.where(mirrored, b, a), np.where(mirrored, a, b)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import scipy
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong import Array, Batch, Normal, Parameter
+from equallywrong_gaussian.truth import StandardNormal
 
 
 def _log_mass(low: Array, high: Array) -> Array:
@@ -46,10 +47,16 @@ class NormalMean:
         along, highest = self._project(x)
         return np.asarray(highest - self.precision / 2 * (along - theta.sum(axis=0)) ** 2)
 
+    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+        n = round(like.n[0])
+        noise = StandardNormal(self.origin.size, raw=like.shared).draw(rng, n, len(like))
+        mean = self.origin + np.multiply.outer(theta.sum(axis=0)[:, None], self.direction)
+        return evolve(noise, points=mean + noise.points / np.sqrt(self.precision))
+
     def log_marginal(self, batch: Batch) -> Array:
         """Yang and Zhu's SI eq. 14, times the share of the posterior within the bounds (eq. 11)."""
-        prior = self.prior
-        assert prior is not None, "a point's marginal likelihood is its likelihood"
+        if (prior := self.prior) is None:
+            return np.full(len(batch), np.nan)
         along, highest = self._project(batch.points)
         n, tau, xi = batch.n, self.precision, prior.sd**-2
         mean = (batch.weights * along).sum(axis=1) / n

@@ -25,6 +25,8 @@ class StandardNormal:
     """N(0, I). In one dimension a point is a number; in more, a vector."""
 
     dimensions: int = 1
+    raw: bool = False
+    """Whether to draw every observation, however large the sample."""
 
     def _points(self, vectors: Array) -> Array:
         return vectors[..., 0] if self.dimensions == 1 else vectors
@@ -46,7 +48,7 @@ class StandardNormal:
         them, and counts on Gauss-Hermite nodes give it the right low moments for resampling.
         """
         d = self.dimensions
-        if n <= _RAW_UP_TO:
+        if self.raw or n <= _RAW_UP_TO:
             points = rng.standard_normal((replicates, n, d))
             return Batch(self._points(points), np.ones((replicates, n)), shared=False)
         nodes, weights = _grid(12 if d == 1 else 4, d)

@@ -2,9 +2,11 @@
 
 import click
 
-from equallywrong import Exhibit, Problem, hookimpl
+from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.command import trees_command
+from equallywrong_phylo.site_likelihoods import READERS
+from equallywrong_phylo.star_priors import POLYTOMY, SHRINKING
 from equallywrong_phylo.stars import STAR_3, STAR_4
 from equallywrong_phylo.trees import compare_trees
 from equallywrong_phylo.yang_zhu import EXHIBITS
@@ -15,6 +17,16 @@ __all__ = ["Alignment", "compare_trees", "read_alignment"]
 @hookimpl
 def equallywrong_problems() -> list[Problem]:
     return [STAR_3, STAR_4]
+
+
+@hookimpl
+def equallywrong_methods() -> list[Method]:
+    return [POLYTOMY, SHRINKING]
+
+
+@hookimpl
+def equallywrong_readers() -> list[Reader]:
+    return READERS
 
 
 @hookimpl

@@ -93,6 +93,10 @@ class JukesCantorTree:
     shape: Shape
     parameters: tuple[Parameter, ...]
 
+    @property
+    def splits(self) -> dict[int, tuple[int, ...]]:
+        return {0: self.shape.left}
+
     def log_density(self, x: Array, theta: Array) -> Array:
         exponents, coefficients = _expansion(self.shape, x)
         chance = coefficients.T @ _terms(exponents, theta.reshape(len(theta), -1))

@@ -5,6 +5,10 @@ import resource
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from measure import process
 
 CLASSES = "xxxx xxxy xxyx xxyy xxyz xyxx xyxy xyxz xyyx xyyy xyyz xyzx xyzy xyzz xyzw"
 # MrBayes numbers the taxa from 1. Either cherry of a quartet identifies its tree.
@@ -63,3 +67,42 @@ def mrbayes_quartet(counts, ngen=2_000_000):
 def _child_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def iqtree(folder, arguments):
+    """Run IQ-TREE on one core, with output files named `out.*`."""
+    line = f"iqtree2 -nt 1 -seed 1 -pre out -redo -quiet {arguments}"
+    return process(*line.split(), folder=folder)
+
+
+def iqtree_au(folder, resamples):
+    """IQ-TREE's AU test of all 15 trees on 100,000 sites that hardly tell them apart.
+
+    Returns the test's own seconds, without the fits, and its p-values; and the per-site file.
+    """
+    rng = np.random.default_rng(1)
+    root = rng.integers(4, size=100_000)
+    rates = rng.exponential(size=len(root))
+    rows = np.where(
+        rng.random((5, len(root))) < -np.expm1(-0.3 * rates),
+        rng.integers(4, size=(5, len(root))),
+        root,
+    )
+    fasta = "".join(
+        f">{name}\n{''.join('ACGT'[s] for s in row)}\n"
+        for name, row in zip("abcde", rows, strict=True)
+    )
+    (folder / "five.fasta").write_text(fasta)
+    trees = []
+    for middle in "abcde":
+        first, *rest = sorted(set("abcde") - {middle})
+        for sister in rest:
+            others = ",".join(sorted(set(rest) - {sister}))
+            trees.append(f"(({first},{sister}),{middle},({others}));\n")
+    (folder / "five.trees").write_text("".join(trees))
+    fits = "-s five.fasta -m JC -z five.trees -n 0"
+    test = iqtree(folder, f"{fits} -zb {resamples} -au")
+    table = (folder / "out.iqtree").read_text().split("p-AU")[1].splitlines()[2:17]
+    au = [float(line.split()[-2]) for line in table]
+    alone = iqtree(folder, f"{fits} -wsl")
+    return SimpleNamespace(seconds=test.seconds - alone.seconds, au=au), folder / "out.sitelh"

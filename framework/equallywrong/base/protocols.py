@@ -3,7 +3,7 @@
 Shapes use R for data sets, P for points, d for parameters and K for models.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -81,6 +81,22 @@ class HasMarginal(Protocol):
 
     def log_marginal(self, batch: Batch) -> Array:
         """(R,), with NaN for any data set that the engine should take instead."""
+
+
+@runtime_checkable
+class CanSimulate(Protocol):
+    """A model that draws data, for Cox's test and the check of fit."""
+
+    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+        """For each data set of `like`, a new one of its size, at its column of `theta`, (d, R)."""
+
+
+@runtime_checkable
+class HasDiscrepancies(Protocol):
+    """A model that knows where to look for its own misfit."""
+
+    def discrepancies(self, batch: Batch) -> Mapping[str, Array]:
+        """Named statistics (R,) of the data, of which a large value speaks against the model."""
 
 
 @runtime_checkable

@@ -2,9 +2,13 @@
 
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.methods.analysis import Method
-from equallywrong.methods.bayesian import POSTERIOR
+from equallywrong.methods.bayesian import BAGGED, POSTERIOR
+from equallywrong.methods.calibrated import CALIBRATED
+from equallywrong.methods.comparative import AU, KH, SH, VUONG
+from equallywrong.methods.maximised import AIC, BIC, BOOTSTRAP, ML
+from equallywrong.methods.parametric import COX
 
 
 @hookimpl
 def equallywrong_methods() -> list[Method]:
-    return [POSTERIOR]
+    return [POSTERIOR, CALIBRATED, BAGGED, ML, AIC, BIC, BOOTSTRAP, AU, KH, SH, VUONG, COX]

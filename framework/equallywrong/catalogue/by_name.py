@@ -16,7 +16,7 @@ from equallywrong.methods.analysis import Method
 from equallywrong.theory.ties import Tie, solve_tie
 
 
-def _installed() -> Registry:
+def installed() -> Registry:
     registry = load_registry()
     for fault in registry.faults:
         warnings.warn(fault, stacklevel=3)
@@ -25,15 +25,20 @@ def _installed() -> Registry:
 
 def experiment(problem: str, /, **settings: Value) -> Comparison:
     """An installed problem's experiment: `experiment("star-4", internal=0.002)`."""
-    return _installed().problem(problem).build(**settings)
+    return installed().problem(problem).build(**settings)
 
 
-def methods_named(methods: Iterable[str | Method]) -> list[Method]:
+def methods_named(
+    methods: Iterable[str | Method], registry: Registry | None = None
+) -> list[Method]:
     """Each method once, with names looked up among the installed ones."""
-    methods = [methods] if isinstance(methods, str) else list(methods)
-    registry = _installed() if any(isinstance(method, str) for method in methods) else None
-    found = [registry.method(m) if registry and isinstance(m, str) else m for m in methods]
-    return list({m.name: m for m in found if isinstance(m, Method)}.values())
+    found = [
+        method
+        if isinstance(method, Method)
+        else (registry := registry or installed()).method(method)
+        for method in ([methods] if isinstance(methods, str) else methods)
+    ]
+    return list({method.name: method for method in found}.values())
 
 
 def run(
@@ -42,6 +47,7 @@ def run(
     n: float | Iterable[float] | None = None,
     replicates: float = 1000,
     methods: Iterable[str | Method] = (),
+    resamples: int | None = None,
     seed: int = 0,
     progress: Progress = lambda _: None,
 ) -> Simulation:
@@ -49,7 +55,9 @@ def run(
 
     The sizes default to the experiment's own, and the methods to the posterior.
     """
-    return simulation.simulate(experiment, n, replicates, methods_named(methods), seed, progress)
+    return simulation.simulate(
+        experiment, n, replicates, methods_named(methods), seed, progress, resamples
+    )
 
 
 def find_tie(
@@ -76,7 +84,7 @@ def find_tie(
 
 
 def problem_named(problem: str | Problem) -> Problem:
-    return _installed().problem(problem) if isinstance(problem, str) else problem
+    return installed().problem(problem) if isinstance(problem, str) else problem
 
 
 def reproduce(
@@ -87,5 +95,5 @@ def reproduce(
 ) -> list[Reproduction]:
     """Compute papers' tables and figures: `reproduce("yang-zhu")`, `reproduce("table-1")`."""
     check_counts(1, seed)
-    exhibits = (registry or _installed()).exhibits
+    exhibits = (registry or installed()).exhibits
     return reproduction.compute(reproduction.choose(exhibits, names), seed, progress)

@@ -8,6 +8,7 @@ import pluggy
 from equallywrong.base.problem import Problem
 from equallywrong.experiments.reproduction import Exhibit
 from equallywrong.methods.analysis import Method
+from equallywrong.tables import Reader
 
 PROJECT = "equallywrong"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -23,6 +24,12 @@ def equallywrong_problems() -> Iterable[Problem]:
 @hookspec
 def equallywrong_methods() -> Iterable[Method]:
     """Measures of support, for `--method`."""
+    raise NotImplementedError
+
+
+@hookspec
+def equallywrong_readers() -> Iterable[Reader]:
+    """Formats of per-observation log-likelihoods, for `diagnose`."""
     raise NotImplementedError
 
 

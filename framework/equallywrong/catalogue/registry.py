@@ -19,11 +19,13 @@ from equallywrong.base.problem import Problem
 from equallywrong.catalogue import builtin, hooks
 from equallywrong.experiments.reproduction import Exhibit
 from equallywrong.methods.analysis import Method
+from equallywrong.tables import Reader
 
 T = TypeVar("T")
 _KINDS: dict[str, type] = {
     "problem": Problem,
     "method": Method,
+    "reader": Reader,
     "exhibit": Exhibit,
     "command": click.Command,
 }
@@ -33,6 +35,7 @@ _KINDS: dict[str, type] = {
 class Registry:
     problems: Mapping[str, Problem]
     methods: Mapping[str, Method]
+    readers: Mapping[str, Reader]
     commands: Mapping[str, click.Command]
     exhibits: tuple[Exhibit, ...]
     faults: tuple[str, ...]
@@ -92,7 +95,12 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
             raise InputError(own[0])
         faults += own
     return Registry(
-        named["problem"], named["method"], named["command"], tuple(exhibits), tuple(faults)
+        named["problem"],
+        named["method"],
+        named["reader"],
+        named["command"],
+        tuple(exhibits),
+        tuple(faults),
     )
 
 

@@ -9,6 +9,7 @@ from attrs import frozen
 from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Batch
 from equallywrong.base.errors import InputError, ModelError
+from equallywrong.base.truths import Categorical
 from equallywrong.integration.ledger import SIMULATION
 from equallywrong.methods.analysis import Analysis
 from equallywrong.theory.landscape import Landscape
@@ -28,6 +29,12 @@ def check_counts(replicates: float, seed: int) -> None:
         raise InputError(
             f"replicates must be a whole number from 1 to {MAX_REPLICATES:.0e}, not {replicates:g}."
         )
+    check_resampling(None, seed)
+
+
+def check_resampling(resamples: int | None, seed: int) -> None:
+    if resamples is not None and not 20 <= resamples <= 10**6:
+        raise InputError(f"resamples must be from 20 to 1,000,000, not {resamples}.")
     if seed < 0:
         raise InputError(f"The seed must be at least 0, not {seed}.")
 
@@ -47,14 +54,19 @@ def blocks(replicates: int, largest: int) -> Iterator[Block]:
         index, start = index + 1, start + size
 
 
-def analysis_of(landscape: Landscape, n: int, block: Block, seed: int) -> Analysis:
+def analysis_of(
+    landscape: Landscape, n: int, block: Block, seed: int, resamples: int | None = None
+) -> Analysis:
     """A block's data sets, ready for any method."""
     comparison = landscape.comparison
     condition = int.from_bytes(hashlib.sha256(comparison.name.encode()).digest()[:16])
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(condition, n, block.index)))
     batch = _draw(comparison, rng, n, block.size)
     starts, own_seed = landscape.starts(n), int(rng.integers(2**63))
-    return Analysis(comparison.models, comparison.weights, batch, starts, SIMULATION, own_seed)
+    space = comparison.truth if isinstance(comparison.truth, Categorical) else None
+    return Analysis(
+        comparison.models, comparison.weights, batch, starts, SIMULATION, own_seed, space, resamples
+    )
 
 
 def _draw(comparison: Comparison, rng: np.random.Generator, n: int, replicates: int) -> Batch:

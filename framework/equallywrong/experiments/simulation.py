@@ -9,7 +9,13 @@ from threadpoolctl import threadpool_limits
 from equallywrong.base.comparison import as_comparison, blaming, sample_sizes
 from equallywrong.base.data import Array
 from equallywrong.base.protocols import Experiment, HasOutcomes
-from equallywrong.experiments.blocks import analysis_of, blocks, check_counts, largest_block
+from equallywrong.experiments.blocks import (
+    analysis_of,
+    blocks,
+    check_counts,
+    check_resampling,
+    largest_block,
+)
 from equallywrong.experiments.exact import exact_summary
 from equallywrong.experiments.statistics import Row, Tally
 from equallywrong.methods.analysis import Method
@@ -57,11 +63,13 @@ def simulate(
     methods: Sequence[Method],
     seed: int,
     progress: Progress,
+    resamples: int | None = None,
 ) -> Simulation:
     methods = methods or [POSTERIOR]
     comparison = as_comparison(experiment)
     sizes = comparison.sizes if n is None else sample_sizes(n if isinstance(n, Iterable) else [n])
     check_counts(replicates, seed)
+    check_resampling(resamples, seed)
     replicates = int(replicates)
     tallies: dict[tuple[float, str], Tally] = {}
     # The matrices are small, so BLAS threads would only wait for each other.
@@ -71,15 +79,16 @@ def simulate(
         best = landscape.best
         for done, size in enumerate(sizes):
             for block in blocks(replicates, largest[size]):
-                analysis = analysis_of(landscape, size, block, seed)
+                analysis = analysis_of(landscape, size, block, seed, resamples)
                 wanted = min(block.size, replicates - block.start)
                 for method in methods:
                     support = method.compute(analysis)
                     values, failed = support.values[:wanted], support.failed[:wanted]
-                    tally, key = (
-                        Tally.of(values, failed, comparison.names, best),
-                        (size, method.name),
+                    simplex = method.sums_to_one and not method.test
+                    tally = Tally.of(
+                        values, failed, comparison.names, best, test=method.test, simplex=simplex
                     )
+                    key = size, method.name
                     tallies[key] = tallies[key] + tally if block.index else tally
                 progress((done + (block.start + wanted) / replicates) / len(sizes))
         references = _references(landscape, sizes) if POSTERIOR in methods else ()

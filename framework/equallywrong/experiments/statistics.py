@@ -50,12 +50,20 @@ def statistics(
     return values
 
 
-def histogram(support: Array, weights: Array | None = None) -> Array:
+def rejections(p_values: Array, best: int | None) -> dict[str, Array]:
+    """For tests: whether one model alone, and the best one alone, is left at the 5% level."""
+    kept = p_values >= 0.05
+    alone = kept.sum(axis=1) == 1
+    return {"alone": alone} | ({} if best is None else {"best_alone": alone & kept[:, best]})
+
+
+def histogram(support: Array, weights: Array | None = None, *, simplex: bool = True) -> Array:
     """Counts of the first support for two models, and of the largest for four or more.
 
     For three, (SIDE, SIDE, 2): small triangles by the first two supports, upright and upturned.
+    That needs supports on the `simplex`; others are counted by their largest.
     """
-    if support.shape[1] == 3:
+    if support.shape[1] == 3 and simplex:
         first, second, third = (support * SIDE * (1 - 1e-9)).astype(int).T
         upturned = first + second + third < SIDE - 1
         index = (first * SIDE + second) * 2 + upturned
@@ -76,14 +84,28 @@ class Tally:
     histogram: Array
 
     @classmethod
-    def of(cls, support: Array, failed: Array, names: Sequence[str], best: int | None) -> Self:
+    def of(
+        cls,
+        support: Array,
+        failed: Array,
+        names: Sequence[str],
+        best: int | None,
+        *,
+        test: bool = False,
+        simplex: bool = True,
+    ) -> Self:
         # A data set with no answer at all stays in the count, as one that supports nothing.
         support = np.where(np.isnan(support), 1 / len(names), support)
-        values = statistics(support, names, best)
+        values = statistics(support, names, best) | (rejections(support, best) if test else {})
         table = np.array(list(values.values()), dtype=float)
         sums, squares = table.sum(axis=1), (table**2).sum(axis=1)
         return cls(
-            tuple(values), len(support), int(failed.sum()), sums, squares, histogram(support)
+            tuple(values),
+            len(support),
+            int(failed.sum()),
+            sums,
+            squares,
+            histogram(support, simplex=simplex),
         )
 
     def __add__(self, other: Self) -> Self:

@@ -87,12 +87,11 @@ def evidence(
 def _exact(ledger: Ledger, j: int, surface: Likelihood) -> None:
     """Record what needs no integration: a closed form, or a piece without parameters."""
     piece, batch = surface.piece, surface.batch
-    if not piece.priors:
-        values = piece.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
-    elif isinstance(piece.model, HasMarginal) and not piece.held:
+    values = np.full(len(batch), np.nan)
+    if isinstance(piece.model, HasMarginal) and not piece.held:
         values = piece.model.log_marginal(batch)
-    else:
-        return
+    if not piece.priors and np.isnan(values).all():
+        values = piece.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
     known = ~np.isnan(values)
     ledger.estimate.log_value[j, known] = values[known]
     ledger.estimate.doubt[j, known] = 0

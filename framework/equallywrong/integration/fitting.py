@@ -51,6 +51,21 @@ def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     return Fit(theta[best].T, total[best], values[best], converged[best])
 
 
+def peaks_of(model: Model, batch: Batch) -> Starts:
+    """The peaks of one data set's likelihood, as starts for others like it."""
+    starts: list[Array | None] = []
+    for piece in pieces(model):
+        peaks = climb(Likelihood(piece, batch), None, 1e-3).take(0, slice(None))
+        kept: list[Peak] = []
+        for m in np.argsort(-peaks.value):
+            peak = peaks.take(slice(m, m + 1))
+            near = peak.converged[0] and peak.value[0] > max(peaks.value.max() - 30, -np.inf)
+            if near and all(apart(other, peak.theta)[0] for other in kept):
+                kept.append(peak)
+        starts.append(np.concatenate([peak.theta for peak in kept], axis=1) if kept else None)
+    return starts
+
+
 def onto_bounds(piece: Piece, theta: Array) -> Array:
     """Put what stopped a hair inside a bound, (d, R), onto it."""
     box, (low, high) = piece.box, piece.box.inner()

@@ -1,16 +1,21 @@
 """What a method is, and the work on a batch that methods share."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
-from equallywrong.base.data import Array, Batch
+from equallywrong.base.data import Array, Batch, wins
 from equallywrong.base.protocols import Model
+from equallywrong.base.truths import Categorical
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.fitting import Fit, Starts, fit
 from equallywrong.integration.ledger import PRECISE, Evidence, Tolerance
+
+IMPOSSIBLE = -1e9
+"""Stands for a log-density of -inf wherever differences are taken."""
 
 
 @frozen(eq=False)
@@ -23,6 +28,9 @@ class Analysis:
     starts: Sequence[Starts] | None = None
     tolerance: Tolerance = PRECISE
     seed: int = 0
+    space: Categorical | None = None
+    """Lists the possible observations, if they are few. Its probabilities are not used."""
+    resamples: int | None = None
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -41,9 +49,62 @@ class Analysis:
         return [fit(model, self.batch, own) for model, own in zip(self.models, starts, strict=True)]
 
     @property
+    def unconverged(self) -> Array:
+        """(R,)"""
+        return np.asarray(~np.all([own.converged for own in self.fits], axis=0))
+
+    @property
     def log_likelihood(self) -> Array:
         """The maximised log-likelihoods, (R, K)."""
         return np.stack([own.log_likelihood for own in self.fits], axis=1)
+
+    @property
+    def parameter_counts(self) -> Array:
+        """(K,), with those that were fitted before the model came here."""
+        return np.array(
+            [len(m.parameters) + getattr(m, "fitted_elsewhere", 0) for m in self.models]
+        )
+
+    @cached_property
+    def twin_of(self) -> Array:
+        """(R, K): the first model whose fit is the same but for rounding; else the model itself."""
+        totals, weights = np.maximum(self.log_likelihood, IMPOSSIBLE * 1e6), self.batch.weights
+        twins = np.tile(np.arange(len(self.models)), (len(totals), 1))
+        for j in range(1, len(self.models)):
+            close = abs(totals[:, :j] - totals[:, j, None]) < 1e-5 + 1e-13 * abs(totals[:, :j])
+            for i in np.flatnonzero(close.any(axis=0))[::-1]:
+                first, second = (np.maximum(self.fits[k].pointwise, IMPOSSIBLE) for k in (i, j))
+                same = close[:, i] & (((first - second) ** 2 * weights).sum(axis=1) < 1e-8)
+                twins[same, j] = twins[same, i]
+        return twins
+
+    @cached_property
+    def pointwise(self) -> Array:
+        """(R, P, K): each point's log-density at each fit, less the best fit's. Twins are equal."""
+        values = np.maximum(np.stack([own.pointwise for own in self.fits], axis=2), IMPOSSIBLE)
+        values = np.take_along_axis(values, self.twin_of[:, None], axis=2)
+        best = self.log_likelihood.argmax(axis=1)
+        return np.asarray(values - np.take_along_axis(values, best[:, None, None], axis=2))
+
+    @property
+    def totals(self) -> Array:
+        """(R, K): the sums of `pointwise`."""
+        return np.asarray((self.batch.weights[:, None] @ self.pointwise)[:, 0])
+
+    def first_place(self, totals: Array, rows: slice = slice(None)) -> Array:
+        """Shares of first place among log-likelihoods (R, ..., K), to within rounding."""
+        rounding = 1e-9 + 1e-14 * abs(self.log_likelihood[rows].max(axis=1))
+        return wins(totals, rounding.reshape(-1, *[1] * (totals.ndim - 1)))
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Its own stream for each purpose, so that no method depends on which others run."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    def count(self, *, in_simulation: int, otherwise: int) -> int:
+        """How many resamples to draw."""
+        return self.resamples or (
+            in_simulation if np.isinf(self.tolerance.log_marginal) else otherwise
+        )
 
 
 @frozen(eq=False)
@@ -61,3 +122,8 @@ class Method:
     name: str
     summary: str
     compute: Callable[[Analysis], Support]
+    marginal: bool = field(default=False, kw_only=True)
+    """Whether it rests on marginal likelihoods, and not on maximised ones."""
+    test: bool = field(default=False, kw_only=True)
+    """Whether its numbers are p-values, so that a small one rejects the model."""
+    sums_to_one: bool = field(default=True, kw_only=True)

@@ -29,6 +29,8 @@ class Report:
     """For JSON."""
     records: Sequence[Mapping[str, Any]]
     """For CSV."""
+    alarms: Sequence[str] = ()
+    """Those of its paragraphs that must be seen even when it is written as JSON or CSV."""
 
 
 def printable(text: str) -> str:

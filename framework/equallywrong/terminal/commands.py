@@ -8,12 +8,14 @@ from equallywrong.base.comparison import sample_sizes
 from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.base.problem import Value
 from equallywrong.catalogue.by_name import find_tie, reproduce, run
+from equallywrong.catalogue.diagnose import DEFAULT_METHODS, diagnose
 from equallywrong.catalogue.registry import Registry
 from equallywrong.catalogue.scaffold import new_plugin
 from equallywrong.experiments.forecasting import forecast
 from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.reports import plots
 from equallywrong.reports.classification import describe_classification
+from equallywrong.reports.diagnosis import describe_diagnosis
 from equallywrong.reports.problems import (
     describe_problem,
     describe_registry,
@@ -25,7 +27,7 @@ from equallywrong.reports.summaries import (
     describe_simulation,
 )
 from equallywrong.terminal import options
-from equallywrong.terminal.output import emit, progress_bar, warn
+from equallywrong.terminal.output import conclude, emit, progress_bar, warn
 from equallywrong.testing import verify
 from equallywrong.theory.classification import classify
 
@@ -88,6 +90,7 @@ def classify_command(
     "--replicates", default="1000", metavar="R", help="Data sets at each n (default 1000)."
 )
 @options.method_option
+@options.resamples_option
 @options.seed_option
 @options.plot_option
 @options.format_option
@@ -99,6 +102,7 @@ def run_command(
     sizes: list[float] | None,
     replicates: str,
     methods: tuple[str, ...],
+    resamples: int | None,
     seed: int,
     plot: Path | None,
     form: str,
@@ -111,6 +115,7 @@ def run_command(
             n=sizes,
             replicates=options.number(replicates, "replicates"),
             methods=[registry.method(name) for name in methods],
+            resamples=resamples,
             seed=seed,
             progress=progress,
         )
@@ -219,7 +224,60 @@ def new_plugin_command(registry: Registry, name: str) -> None:
     )
 
 
+@click.command("diagnose")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--problem", metavar="PROBLEM", help="Read raw observations, and fit this problem's models."
+)
+@options.set_option
+@click.option("--columns", metavar="X,Y", help="With --problem: the columns to read, in order.")
+@click.option(
+    "--parameters", metavar="D,D", help="Without it: each model's number of fitted parameters."
+)
+@options.method_option
+@options.resamples_option
+@options.seed_option
+@options.format_option
+@click.pass_obj
+def diagnose_command(
+    registry: Registry,
+    file: Path,
+    problem: str | None,
+    settings: dict[str, str],
+    columns: str | None,
+    parameters: str | None,
+    methods: tuple[str, ...],
+    resamples: int | None,
+    seed: int,
+    form: str,
+) -> None:
+    """Say whether the posterior for your own data can be trusted.
+
+    FILE holds each observation's log-likelihood under each model: CSV, TSV, NumPy, or the per-site
+    output of IQ-TREE, RAxML or PAML.
+    """
+    if settings and problem is None:
+        raise InputError("--set needs --problem.")
+    result = diagnose(
+        file,
+        None if problem is None else registry.problem(problem).build(**settings),
+        parameters=None
+        if parameters is None
+        else [options.number(d, "--parameters") for d in options.listed(parameters)],
+        columns=None if columns is None else options.listed(columns),
+        methods=methods or DEFAULT_METHODS,
+        resamples=resamples,
+        seed=seed,
+        registry=registry,
+    )
+    for notice in result.notices:
+        warn(notice, prefix="Note")
+    emit(describe_diagnosis(result, str(file)), form)
+    conclude(result.failed)
+
+
 COMMANDS = (
+    diagnose_command,
     list_command,
     classify_command,
     run_command,

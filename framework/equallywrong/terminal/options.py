@@ -15,6 +15,10 @@ def number(text: str, what: str) -> float:
         raise InputError(f"{what} must be a number, such as 1000 or 1e4, not {text!r}.") from None
 
 
+def listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
 def span(text: str) -> tuple[str, tuple[float, float]]:
     key, _, ends = text.partition("=")
     low, colon, high = ends.partition(":")
@@ -90,4 +94,7 @@ plot_option = click.option(
     callback=_plot,
     metavar="FILE",
     help="Also draw a figure, as .png, .pdf or .svg.",
+)
+resamples_option = click.option(
+    "--resamples", type=int, metavar="B", help="How many resamples each resampling method draws."
 )

@@ -1,12 +1,13 @@
 """Results go to standard output; progress and warnings to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 from attrs import evolve
 
+from equallywrong.base.errors import ComputationError
 from equallywrong.experiments.simulation import Progress
 from equallywrong.reports.layout import Report, Table, as_csv, as_json, printable
 
@@ -20,7 +21,15 @@ def emit(report: Report, form: str) -> None:
     if form == "table":
         _show(report)
     else:
+        for alarm in report.alarms:
+            warn(alarm.removeprefix("WARNING: "))
         click.echo(as_json(report) if form == "json" else as_csv(report), nl=False)
+
+
+def conclude(failed: Sequence[str]) -> None:
+    """End with status 1, after the results, if any of them is less precise than it should be."""
+    if failed:
+        raise ComputationError(f"These did not reach their usual precision: {', '.join(failed)}.")
 
 
 def _show(report: Report) -> None:

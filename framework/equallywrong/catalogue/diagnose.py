@@ -1,0 +1,87 @@
+"""The public call that diagnoses a user's own data."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from attrs import evolve
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from equallywrong.base.comparison import as_comparison, blaming
+from equallywrong.base.errors import InputError
+from equallywrong.base.protocols import Experiment, Model
+from equallywrong.catalogue.by_name import installed, methods_named
+from equallywrong.catalogue.registry import Registry
+from equallywrong.experiments.blocks import check_resampling
+from equallywrong.experiments.diagnosis import Diagnosis, assess
+from equallywrong.experiments.own_data import (
+    analysis_of_observations,
+    analysis_of_scores,
+    as_scores,
+)
+from equallywrong.methods.analysis import Method
+from equallywrong.tables import read_observations, read_scores
+
+DEFAULT_METHODS = "bootstrap", "au", "kh", "sh"
+
+
+def diagnose(
+    data: ArrayLike | Path,
+    problem: str | Experiment | Sequence[Model] | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    parameters: Sequence[float] | None = None,
+    columns: Sequence[str] | None = None,
+    methods: Iterable[str | Method] = DEFAULT_METHODS,
+    resamples: int | None = None,
+    seed: int = 0,
+    registry: Registry | None = None,
+) -> Diagnosis:
+    """Say whether the posterior for one data set, an array or a file, can be trusted.
+
+    Without a `problem`, the data are log-likelihoods, with a row for each observation and a column
+    for each model. `names` and `parameters` then give each model's name and number of fitted
+    parameters. With a problem, an experiment or a list of models, the data are raw observations
+    (in these `columns` of a file), and the models are fitted to them.
+
+    The posterior and calibrated support are always given, beside the other `methods`.
+    """
+    check_resampling(resamples, seed)
+    registry = registry or installed()
+    chosen = methods_named(methods, registry)
+    with threadpool_limits(1):
+        if problem is None:
+            if columns is not None:
+                raise InputError("Columns are chosen only from raw observations, with a problem.")
+            if isinstance(data, str | Path):
+                scores = read_scores(data, list(registry.readers.values()))
+            else:
+                scores = as_scores(data, getattr(data, "columns", None) if names is None else names)
+            analysis, notices = analysis_of_scores(scores, parameters)
+            analysis = evolve(analysis, seed=seed, resamples=resamples)
+            return assess(analysis, chosen, labels=scores.labels, unit=scores.unit, notices=notices)
+        if parameters is not None or names is not None:
+            raise InputError("A problem's models have their own names and parameters.")
+        values, remarks = (
+            read_observations(data, columns) if isinstance(data, str | Path) else (data, ())
+        )
+        if isinstance(problem, str):
+            problem = registry.problem(problem).build()
+        elif isinstance(problem, Sequence):
+            analysis, labels = analysis_of_observations(values, problem, [1.0] * len(problem), None)
+            return assess(
+                evolve(analysis, seed=seed, resamples=resamples),
+                chosen,
+                labels=labels,
+                notices=remarks,
+            )
+        with blaming(comparison := as_comparison(problem)):
+            analysis, labels = analysis_of_observations(
+                values, comparison.models, comparison.weights, comparison.truth
+            )
+            return assess(
+                evolve(analysis, seed=seed, resamples=resamples),
+                chosen,
+                labels=labels,
+                notices=remarks,
+            )

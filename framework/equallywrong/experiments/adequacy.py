@@ -1,0 +1,144 @@
+"""Does the winner fit? Stable support for a model that fits badly can be stably wrong.
+
+Data are compared with data sets simulated from the fitted model. Those are not refitted, which
+makes the check warn less often than its level.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.data import Array, Batch, chunks, distinct
+from equallywrong.base.protocols import CanSimulate, HasDiscrepancies, Model
+from equallywrong.base.truths import Categorical
+from equallywrong.methods.parametric import chances
+
+LEVEL = 0.05
+_SAMPLE = 5000
+"""Where data sets are drawn an observation at a time, a random part this large is checked."""
+
+
+@frozen
+class Discrepancy:
+    name: str
+    observed: float
+    expected: float
+    sd: float
+    p_value: float
+    """Allowing for the number of discrepancies that were tried."""
+
+
+@frozen
+class Adequacy:
+    model: str
+    discrepancies: tuple[Discrepancy, ...]
+
+    @property
+    def poor(self) -> bool:
+        return any(one.p_value <= LEVEL for one in self.discrepancies)
+
+
+def check_fit(
+    model: Model, theta: Array, data: Batch, space: Categorical | None, rng: np.random.Generator
+) -> Adequacy | None:
+    """The fit to one data set at `theta`, (d,); None if it cannot be listed or drawn."""
+    if space is not None:
+        observed, simulated = _listed(model, theta, data, space, rng)
+    elif isinstance(model, CanSimulate):
+        observed, simulated = _drawn(model, theta, data, rng)
+    else:
+        return None
+    found = []
+    for name, values in simulated.items():
+        value = float(observed[name][0])
+        p = (1 + (values >= value - 1e-9 * abs(value)).sum()) / (1 + len(values)) * len(simulated)
+        found.append(
+            Discrepancy(name, value, float(values.mean()), float(values.std()), min(1.0, float(p)))
+        )
+    return Adequacy(model.name, tuple(found))
+
+
+def _listed(
+    model: Model, theta: Array, data: Batch, space: Categorical, rng: np.random.Generator
+) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
+    """Every outcome has a cell, and one more holds whatever is not listed."""
+    listed = chances(model, theta[:, None], space)[0]
+    chance = np.r_[listed, max(0, 1 - listed.sum())]
+    _, labels = distinct(np.concatenate([space.points, data.points]))
+    cell = np.full(len(labels), len(listed))
+    cell[labels[: len(listed)]] = np.arange(len(listed))
+    counts = np.bincount(cell[labels[len(listed) :]], data.weights[0], minlength=len(chance))
+    n = round(counts.sum())
+
+    def measure(counts: Array) -> dict[str, Array]:
+        ratio = np.maximum(counts, 1e-300) / np.maximum(n * chance, 1e-100)
+        result = {"deviance": 2 * (counts * np.log(ratio)).sum(axis=1)}
+        if space.points.ndim == 1 and len(listed) > 2:
+            result["Kolmogorov distance"] = abs((counts / n - chance).cumsum(axis=1)).max(axis=1)
+        return result
+
+    return measure(counts[None]), measure(rng.multinomial(n, chance / chance.sum(), 1999))
+
+
+def _drawn(
+    model: CanSimulate, theta: Array, data: Batch, rng: np.random.Generator
+) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
+    if data.n[0] > _SAMPLE:
+        counts = np.rint(data.weights[0]).astype(int)
+        counts = rng.multivariate_hypergeometric(counts, _SAMPLE)
+        data = Batch(data.points[counts > 0], counts[counts > 0])
+    width = data.points[0].size
+
+    def draw(count: int) -> Batch:
+        return model.simulate(
+            rng, np.repeat(theta[:, None], count, axis=1), data.take(np.zeros(count, dtype=int))
+        )
+
+    measure: Callable[[Batch], Mapping[str, Array]]
+    if isinstance(model, HasDiscrepancies):
+        measure = model.discrepancies
+    else:
+        pool = draw(max(20, 50_000 // int(data.n[0])))
+        order = np.sort(_columns(pool).reshape(-1, width), axis=0)
+        measure = partial(
+            _distances, order[np.linspace(0, len(order) - 1, 201).astype(int)[1:-1]], order
+        )
+    count = 999 if data.n[0] * width < 10_000 else 199
+    parts = [
+        measure(draw(part.stop - part.start))
+        for part in chunks(count, int(data.n[0]) * width, 10**6)
+    ]
+    return measure(data), {
+        name: np.concatenate([part[name] for part in parts]) for name in parts[0]
+    }
+
+
+def _columns(batch: Batch) -> Array:
+    """(R, n, columns): the observations, one by one."""
+    points = (
+        np.broadcast_to(batch.points, (len(batch), *batch.points.shape))
+        if batch.shared
+        else batch.points
+    )
+    counts = np.rint(batch.weights).astype(int)
+    flat = np.repeat(points.reshape(counts.size, -1), counts.ravel(), axis=0)
+    return flat.reshape(len(batch), -1, flat.shape[1])
+
+
+def _distances(cuts: Array, pool: Array, batch: Batch) -> dict[str, Array]:
+    """For each column, Anderson and Darling's distance from the model, summed over the `cuts`."""
+    observations, result = np.sort(_columns(batch), axis=1), {}
+    n = observations.shape[1]
+    for j in range(cuts.shape[1]):
+        expected = np.searchsorted(pool[:, j], cuts[:, j], side="right") / len(pool)
+        seen = (
+            np.array([np.searchsorted(row[:, j], cuts[:, j], side="right") for row in observations])
+            / n
+        )
+        distance = n * ((seen - expected) ** 2 / (expected * (1 - expected) + 1e-4)).mean(axis=1)
+        result[
+            "Anderson-Darling distance" + (f" of column {j + 1}" if cuts.shape[1] > 1 else "")
+        ] = distance
+    return result

@@ -1,0 +1,183 @@
+"""A verdict on one data set: can its posterior be trusted?"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+from attrs import field, frozen
+
+from equallywrong.base.data import Array, wins
+from equallywrong.base.errors import InputError
+from equallywrong.experiments.adequacy import Adequacy, check_fit
+from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.bayesian import POSTERIOR
+from equallywrong.methods.calibrated import CALIBRATED
+from equallywrong.methods.resampling import mean_over_resamples, refits, resampled_posteriors
+
+Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved"]
+STRONG = 0.95
+
+
+@frozen
+class ModelSupport:
+    name: str
+    log_likelihood: float
+    log_marginal: float | None
+    """None where only maximised likelihoods were given."""
+    log_marginal_error: float | None
+    best_fit: Mapping[str, float]
+    support: Mapping[str, float]
+    """Each method's number."""
+    errors: Mapping[str, float]
+
+    @property
+    def posterior(self) -> float:
+        return self.support["posterior"]
+
+    @property
+    def calibrated(self) -> float:
+        return self.support["calibrated"]
+
+
+@frozen
+class Influence:
+    """Like observations, and what each adds to the winner's log-likelihood over the runner-up's."""
+
+    label: str
+    count: int
+    each: float
+
+
+@frozen
+class Diagnosis:
+    n: int
+    unit: str
+    verdict: Verdict
+    winner: str
+    runner_up: str
+    models: tuple[ModelSupport, ...]
+    methods: tuple[Method, ...] = field(repr=False)
+    flip_chance: float
+    """The chance that new data of this size would pick another model."""
+    flip_chance_error: float
+    n_to_settle: float | None
+    """The size at which the present lead would probably be stable; None if it is already."""
+    influential: tuple[Influence, ...]
+    carried_by: int | None
+    """How few observations hold the winner's whole lead in likelihood; None if it has none."""
+    fit: Adequacy | None
+    """None if the winner could be neither simulated nor enumerated."""
+    failed: tuple[str, ...]
+    """The methods that did not reach their usual precision."""
+    notices: tuple[str, ...]
+
+
+def assess(
+    analysis: Analysis,
+    methods: Sequence[Method] = (),
+    *,
+    labels: Sequence[str] | None = None,
+    unit: str = "observation",
+    notices: Sequence[str] = (),
+    fit_check: bool = True,
+) -> Diagnosis:
+    """The verdict on the one data set of an analysis. `labels` name its points."""
+    if np.isneginf(analysis.log_likelihood).all():
+        raise InputError("Every model finds some of the data impossible.")
+    methods = tuple({method.name: method for method in (POSTERIOR, CALIBRATED, *methods)}.values())
+    supports = {method.name: method.compute(analysis) for method in methods}
+    posterior, calibrated = supports["posterior"].values[0], supports["calibrated"].values[0]
+    log_posterior = analysis.evidence.log_marginal[0] + np.log(analysis.weights)
+    winner, runner_up = np.argsort(-log_posterior, kind="stable")[:2].tolist()
+    verdict: Verdict = (
+        "stable"
+        if calibrated[winner] > STRONG
+        else "overconfident"
+        if posterior[winner] > STRONG
+        else "unresolved"
+    )
+    models = tuple(_model_support(analysis, k, supports) for k in range(len(analysis.models)))
+    lead = analysis.pointwise[0, :, winner] - analysis.pointwise[0, :, runner_up]
+    theta = analysis.fits[winner].theta[:, 0]
+    flip, flip_error = flip_chances(analysis)
+    return Diagnosis(
+        n=round(analysis.batch.n[0]),
+        unit=unit,
+        verdict=verdict,
+        winner=models[winner].name,
+        runner_up=models[runner_up].name,
+        models=models,
+        methods=methods,
+        flip_chance=float(flip[0]),
+        flip_chance_error=float(flip_error[0]),
+        n_to_settle=None if verdict == "stable" else _size_to_settle(analysis, winner),
+        influential=_influential(lead, analysis.batch.weights[0], labels),
+        carried_by=_carried_by(lead, analysis.batch.weights[0]),
+        fit=check_fit(
+            analysis.models[winner], theta, analysis.batch, analysis.space, analysis.rng("fit")
+        )
+        if fit_check
+        else None,
+        failed=tuple(name for name, support in supports.items() if support.failed[0]),
+        notices=tuple(notices),
+    )
+
+
+def _model_support(analysis: Analysis, k: int, supports: Mapping[str, Support]) -> ModelSupport:
+    model, fit, evidence = analysis.models[k], analysis.fits[k], analysis.evidence
+    integrated = not hasattr(model, "fitted_elsewhere")
+    return ModelSupport(
+        model.name,
+        float(fit.log_likelihood[0]),
+        float(evidence.log_marginal[0, k]) if integrated else None,
+        float(evidence.log_marginal_error[0, k]) if integrated else None,
+        {p.name: float(value) for p, value in zip(model.parameters, fit.theta[:, 0], strict=True)},
+        {name: float(support.values[0, k]) for name, support in supports.items()},
+        {name: float(support.error[0, k]) for name, support in supports.items()},
+    )
+
+
+def flip_chances(analysis: Analysis) -> tuple[Array, Array]:
+    """(R,): the chance that a new data set has another winner, and its error.
+
+    The new one varies about a truth that is itself uncertain, which doubles the bootstrap's
+    variance. That is right when any gap between the models is as likely as any other beforehand.
+    """
+    count = analysis.count(in_simulation=200, otherwise=500 if refits(analysis) else 5000)
+    new, failed = resampled_posteriors(analysis, analysis.rng("flip"), count, predictive=True)
+    winner = analysis.evidence.posterior.argmax(axis=1)
+    kept = np.take_along_axis(wins(new), winner[:, None, None], axis=2)
+    chance, error = mean_over_resamples(1 - np.nan_to_num(kept))
+    return chance[:, 0], error[:, 0] + failed
+
+
+def _size_to_settle(analysis: Analysis, winner: int) -> float:
+    """For an 80% chance of a stable verdict, if every lead is as large as it now looks."""
+    weights, n = analysis.batch.weights[0], analysis.batch.n[0]
+    d = np.delete(analysis.pointwise[0, :, winner, None] - analysis.pointwise[0], winner, axis=1)
+    z = ((weights @ d) / np.sqrt(weights @ d**2 + 1e-300)).min()
+    return float(f"{n * max(1.5, ((1.96 + 0.84) / z) ** 2):.2g}") if z > 1e-6 else math.inf
+
+
+def _influential(
+    lead: Array, weights: Array, labels: Sequence[str] | None
+) -> tuple[Influence, ...]:
+    order = np.argsort(-lead * (weights > 0), kind="stable")[:5]
+    return tuple(
+        Influence(
+            labels[p] if labels is not None else str(p + 1),
+            round(weights[p]),
+            float(lead[p]) if lead[p] < 1e8 else math.inf,
+        )
+        for p in order
+        if lead[p] > 0 and weights[p] > 0
+    )
+
+
+def _carried_by(lead: Array, weights: Array) -> int | None:
+    if (total := lead @ weights) <= 1e-9:
+        return None
+    order = np.argsort(-lead)[: np.count_nonzero(lead > 0)]
+    removed = np.r_[0, (lead * weights)[order].cumsum()], np.r_[0, weights[order].cumsum()]
+    return math.ceil(float(np.interp(total, *removed)) - 1e-9)

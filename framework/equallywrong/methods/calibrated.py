@@ -1,0 +1,67 @@
+"""Calibrated support: how sure the data are that one model is less wrong than every other."""
+
+import numpy as np
+import scipy
+
+from equallywrong.base.data import Array
+from equallywrong.methods.analysis import IMPOSSIBLE, Analysis, Method, Support
+from equallywrong.methods.maximised import exactly
+
+
+def leads(analysis: Analysis, leader: Array) -> Array:
+    """(R, K): by how many standard errors each data set's `leader` beats each model.
+
+    This is Vuong's statistic, made safe for few, skewed or lumpy observations.
+    """
+    rows, weights = np.arange(len(leader)), analysis.batch.weights[:, None]
+    n = analysis.batch.n[:, None]
+    d = analysis.pointwise[rows, :, leader][..., None] - analysis.pointwise
+    total = (weights @ d)[:, 0]
+    mean = total / n
+    centred = d - mean[:, None]
+    squares, cubes, variance, third = (
+        (weights @ power)[:, 0]
+        for power in (
+            d * d,
+            abs(d) * d * d,
+            centred**2 / n[..., None],
+            centred**2 * centred / n[..., None],
+        )
+    )
+    varies = variance > 1e-12 * mean**2
+    with np.errstate(all="ignore"):
+        # A lead often comes from a shortage of rare observations that favour the rival, and then
+        # the sample understates the variance. At a tie there would be more of them.
+        rare = np.where(varies, -third / variance, _unseen_blow(analysis, leader, mean))
+        at_tie = n * (variance + mean * rare - mean**2)
+        # One observation of the size that matters is discounted: a continuity correction.
+        discount = np.maximum(cubes / squares, rare / 2)
+        counts = analysis.parameter_counts
+        overfit = np.maximum(counts[leader, None] - counts, 0) / 2
+        z = (total - discount - overfit) / np.sqrt(np.maximum(squares, at_tie))
+    refuted = ((d > -IMPOSSIBLE / 2) & (weights.mT > 0)).any(axis=1)
+    return np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
+
+
+def _unseen_blow(analysis: Analysis, leader: Array, mean: Array) -> Array:
+    """If every observation is the same, what any other would cost the leader, (R, K)."""
+    own = analysis.log_likelihood[np.arange(len(leader)), leader] / analysis.batch.n
+    blow = np.log(np.expm1(own[:, None] - mean) / np.expm1(own[:, None])) + mean
+    return np.where(own[:, None] <= 0, np.fmin(blow, 30), 0.0)
+
+
+def _calibrated(analysis: Analysis) -> Support:
+    leader = np.argmax(analysis.totals - analysis.parameter_counts / 2, axis=1)
+    rows = np.arange(len(leader))
+    p = 2 * scipy.special.ndtr(-leads(analysis, leader).clip(0, 37))
+    p[rows, leader] = 0
+    weakest, total = p.max(axis=1), p.sum(axis=1)
+    own = np.maximum(1 - weakest, weakest / (weakest + total))
+    support = p * ((1 - own) / total)[:, None]
+    support[rows, leader] = own
+    return exactly(analysis, support)
+
+
+CALIBRATED = Method(
+    "calibrated", "Recommended. At any tie, passes 0.95 in at most 5% of data sets.", _calibrated
+)

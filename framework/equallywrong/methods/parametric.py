@@ -1,0 +1,68 @@
+"""Data sets drawn from fitted models, and Cox's test, which needs them."""
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong.base.data import Array, Batch, chunks
+from equallywrong.base.errors import InputError
+from equallywrong.base.protocols import CanSimulate, Model
+from equallywrong.base.truths import Categorical
+from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.resampling import mean_over_resamples
+
+
+def chances(model: Model, theta: Array, space: Categorical) -> Array:
+    """(R, P): the probability of each listed outcome, at `theta`, (d, R)."""
+    with np.errstate(all="ignore"):
+        values = np.exp(model.log_density(space.points, theta[..., None, None]))
+    shape = theta.shape[1], 1, len(space.points)
+    return np.asarray(np.nan_to_num(np.broadcast_to(values, shape)[:, 0]) * space.multiplicity)
+
+
+def simulate_like(
+    model: Model, theta: Array, like: Batch, space: Categorical | None, rng: np.random.Generator
+) -> Batch:
+    """For each data set of `like`, a new one of its size from the model at its `theta`, (d, R)."""
+    if space is not None:
+        listed = chances(model, theta, space)
+        if (total := listed.sum(axis=1, keepdims=True)).min() > 0.999:
+            return Batch(space.points, rng.multinomial(np.rint(like.n).astype(int), listed / total))
+    if not isinstance(model, CanSimulate):
+        raise InputError(
+            f"Model {model.name!r} cannot be simulated: it has no `simulate`, and its outcomes "
+            "are not all listed."
+        )
+    return model.simulate(rng, theta, like)
+
+
+def _cox(analysis: Analysis) -> Support:
+    """Each model in turn is the null. How often would a rival do this well against it?"""
+
+    def deficit(totals: Array, k: int) -> Array:
+        return np.asarray(np.delete(totals, k, axis=1).max(axis=1) - totals[:, k])
+
+    batch, rng = analysis.batch, analysis.rng("cox")
+    count = analysis.count(in_simulation=199, otherwise=999 if batch.weights.size < 5000 else 199)
+    rows = np.repeat(np.arange(len(batch)), count)
+    exceeded = np.empty((len(rows), len(analysis.models)))
+    failed = np.zeros(len(rows))
+    for k, model in enumerate(analysis.models):
+        observed = deficit(analysis.totals, k)
+        for part in chunks(len(rows), batch.weights.shape[1], 60_000):
+            own = rows[part]
+            theta = analysis.fits[k].theta[:, own]
+            drawn = evolve(
+                analysis, batch=simulate_like(model, theta, batch.take(own), analysis.space, rng)
+            )
+            exceeded[part, k] = deficit(drawn.totals, k) >= observed[own] - 1e-7
+            failed[part] += drawn.unconverged
+    mean, error = mean_over_resamples(exceeded.reshape(len(batch), count, -1))
+    failed = failed.reshape(len(batch), count).mean(axis=1)
+    return Support(
+        (1 + count * mean) / (1 + count),
+        error + failed[:, None],
+        analysis.unconverged | (failed > 0.02),
+    )
+
+
+COX = Method("cox", "Cox's test that the model is true, by parametric bootstrap.", _cox, test=True)

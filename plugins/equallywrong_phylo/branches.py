@@ -1,0 +1,29 @@
+"""What methods need to know of a tree model: which parameters are its internal branches."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Protocol, cast, runtime_checkable
+
+from attrs import evolve
+
+from equallywrong import Discrete, Model, Parameter, Prior
+
+
+@runtime_checkable
+class Branched(Model, Protocol):
+    @property
+    def splits(self) -> Mapping[int, Hashable]:
+        """For each parameter that is an internal branch's length, the split that it makes."""
+
+
+def contested(trees: Sequence[Branched]) -> list[list[int]]:
+    """For each tree, the parameters of the branches that some other tree lacks."""
+    shared = set.intersection(*(set(tree.splits.values()) for tree in trees))
+    return [[j for j, split in tree.splits.items() if split not in shared] for tree in trees]
+
+
+def with_prior(tree: Branched, branches: Sequence[int], prior: Prior | Discrete) -> Branched:
+    parameters = tuple(
+        Parameter(parameter.name, prior) if j in branches else parameter
+        for j, parameter in enumerate(tree.parameters)
+    )
+    return cast(Branched, evolve(cast(Any, tree), parameters=parameters))

@@ -1,0 +1,206 @@
+"""Level and power of each method, the honesty of the verdict, and the speed of resampling."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measure import Figure, benchmark, call, command
+from peers import iqtree_au
+
+import equallywrong as ew
+from equallywrong.experiments.adequacy import check_fit
+from equallywrong.experiments.diagnosis import flip_chances
+from equallywrong.theory.landscape import survey
+
+SIZES = [10**k for k in range(2, 8)]
+
+
+def ties():
+    """Built-in ties of every class, at default and other settings."""
+    for name in (
+        "fair-coin",
+        "coin-intervals",
+        "balance-sign",
+        "balance-variance",
+        "star-3",
+        "star-4",
+    ):
+        yield ew.experiment(name)
+    for case in ("A2", "A4", "B1", "B4", "C1", "C2", "C3", "C4", "point-off-line"):
+        yield ew.experiment("gaussian-lines", case=case)
+    for p1, p2 in ((0.005, 0.05), (0.02, 0.09), (0.1, 0.5), (0.01, 0.9)):
+        tie = ew.find_tie("fair-coin", "truth", between=(p1, p2), settings={"p1": p1, "p2": p2})
+        yield ew.experiment("fair-coin", truth=tie.value, p1=p1, p2=p2)
+    yield ew.experiment("coin-intervals", low1=0, high1=0.45, low2=0.55, high2=1)
+    yield ew.experiment("coin-intervals", low1=0, high1=0.5, low2=0.5, high2=1)
+    yield ew.experiment("balance-sign", tau=9)
+    yield ew.experiment("balance-variance", tau1=0.02)
+    yield ew.experiment("balance-variance", tau1=0.9)
+    yield ew.experiment("gaussian-lines", case="point-off-line", distance=0.05)
+    yield ew.experiment("gaussian-lines", case="B1", angle=5)
+    yield ew.experiment("star-3", alpha=0.3, t=0.05)
+    yield ew.experiment("star-4", alpha=0.2, t=0.6)
+    yield ew.experiment("star-4", alpha="inf", t=0.03)
+
+
+@benchmark
+def calibration():
+    rows = [
+        (ew.run(tie, n=n, replicates=4000, methods=["calibrated"]).row("max>0.95"), tie.name)
+        for tie in ties()
+        for n in SIZES
+    ]
+    worst, where = max(rows, key=lambda pair: pair[0].value)
+    # So many estimates of a level of exactly 5% would reach about three errors above it.
+    limit = 0.05 + 3 * np.sqrt(0.05 * 0.95 / 4000)
+    yield Figure(
+        f"`calibrated` on {len(rows)} ties and sizes",
+        f"highest level {worst.value:.3f} ±{worst.error:.3f}",
+        "0.05",
+        worst.value <= limit,
+        f"at `{where}`, n={worst.n:.0e}",
+    )
+    near = ew.run(
+        ew.experiment("star-4", internal=0.002), n=SIZES, replicates=4000, methods=["calibrated"]
+    )
+    wrong = max(near.row("wrong>0.95", n).value for n in SIZES)
+    yield Figure(
+        "Its `wrong>0.95`, `star-4` internal=0.002", f"{wrong:.4f}", "0.015", wrong <= 0.015
+    )
+    clear = ew.run(
+        ew.experiment("star-4", internal=0.02), n=1e4, replicates=4000, methods=["calibrated"]
+    )
+    power = clear.row("best>0.95").value
+    yield Figure("Its `best>0.95`, internal=0.02, n=10⁴", f"{power:.3f}", "0.90", power >= 0.9)
+
+
+def flips(experiments, n):
+    """Stated chances of a flip, and whether a second data set flipped."""
+    rng, stated, flipped = np.random.default_rng(3), [], []
+    for e in experiments:
+        starts = survey(e).starts(n)
+        first, second = (
+            ew.Analysis(
+                e.models, e.weights, e.truth.draw(rng, n, 60), starts, ew.SIMULATION, resamples=100
+            )
+            for _ in range(2)
+        )
+        stated += list(flip_chances(first)[0])
+        flipped += list(first.evidence.posterior.argmax(1) != second.evidence.posterior.argmax(1))
+    return np.array(stated), np.array(flipped)
+
+
+@benchmark
+def verdicts():
+    for name, n, experiments in (
+        (
+            "fair-coin",
+            1001,
+            [ew.experiment("fair-coin", truth=p) for p in np.linspace(0.42, 0.58, 150)],
+        ),
+        (
+            "balance-variance",
+            500,
+            [ew.experiment("balance-variance", tau2=t) for t in np.linspace(1.7, 3.8, 150)],
+        ),
+        (
+            "star-4",
+            10**4,
+            [ew.experiment("star-4", internal=t) for t in np.linspace(0, 0.025, 100)],
+        ),
+    ):
+        stated, flipped = flips(experiments, n)
+        bins = np.digitize(stated, [0.05, 0.15, 0.3])
+        worst = max(abs((stated - flipped)[bins == b].mean()) for b in range(4))
+        yield Figure(
+            f"Chance of a flip, `{name}`",
+            f"worst of four bins off by {worst:.3f}",
+            "0.05",
+            worst <= 0.05,
+        )
+    for name, settings in (
+        ("coin-intervals", {}),
+        ("balance-sign", {}),
+        ("star-4", {"alpha": "inf", "internal": 0.05}),
+    ):
+        e, rng = ew.experiment(name, **settings), np.random.default_rng(4)
+        space, warned = e.truth if isinstance(e.truth, ew.Categorical) else None, []
+        for _ in range(400):
+            batch = e.truth.draw(rng, 100, 1)
+            data = batch if batch.shared else ew.Batch.of(batch.points[0])
+            theta = ew.fit(e.models[0], data).theta[:, 0] if name != "balance-sign" else np.zeros(1)
+            warned.append(check_fit(e.models[0], theta, data, space, rng).poor)
+        share = np.mean(warned)
+        yield Figure(f"False warnings of poor fit, `{name}`", f"{share:.3f}", "0.05", share <= 0.05)
+
+
+@benchmark
+def resampling():
+    bagged = "run star-4 --n 1e4 --replicates 1000 --method bagged --resamples 100"
+    yield command(bagged).figure(f"`{bagged}`", 10)
+    calibrated = "run star-4 --n 1e4 --replicates 4000 --method calibrated"
+    yield command(calibrated).figure(f"`{calibrated}`", 3)
+    with tempfile.TemporaryDirectory() as folder:
+        peer, sites = iqtree_au(Path(folder), resamples=10_000)
+        timing = command("diagnose --method au --resamples 10000 --format json", sites)
+        values = np.loadtxt(sites, skiprows=1, usecols=range(1, 100_001)).T
+    seconds, _ = call(ew.diagnose, values, methods=["au"], resamples=10_000)
+    ours = [model["au"] for model in timing.json()["models"]]
+    ratio = peer.seconds / timing.seconds
+    yield Figure(
+        "AU, 15 trees × 100,000 sites, 10,000 resamples",
+        f"{timing.seconds:.2f} s ({seconds:.2f} s in Python); IQ-TREE {peer.seconds:.0f} s, "
+        f"{ratio:.0f} ×",
+        "5 ×, 1000 MB",
+        ratio >= 5 and timing.memory < 1000,
+        f"at most {abs(np.subtract(ours, peer.au)).max():.3f} from IQ-TREE",
+        timing.memory,
+    )
+
+
+TABLE_METHODS = (
+    "posterior bagged calibrated bootstrap ml aic bic polytomy shrinking au kh sh vuong cox"
+)
+# A tie, and a problem with a best model, for each built-in.
+TABLE = {
+    "fair-coin": ({}, {"truth": 0.485}),
+    "coin-intervals": ({}, {"truth": 0.62}),
+    "balance-sign": ({}, None),
+    "balance-variance": ({}, {"tau2": 2.73}),
+    "gaussian-lines": ({}, None),
+    "star-3": ({}, None),
+    "star-4": ({}, {"internal": 0.02}),
+}
+
+
+def level_and_power(replicates=1000, n=10**4):
+    """Lines of the table in docs/remedies.md."""
+    methods = ew.load_registry().methods
+    columns = [
+        (name, kind, s)
+        for name, pair in TABLE.items()
+        for kind, s in zip(("level", "power"), pair, strict=True)
+        if s is not None
+    ]
+    yield "| Method | " + " | ".join(f"`{name}` {kind}" for name, kind, _ in columns) + " |"
+    yield "|---" * (1 + len(columns)) + "|"
+    for method in TABLE_METHODS.split():
+        cells = []
+        for name, kind, settings in columns:
+            if method in ("polytomy", "shrinking") and not name.startswith("star"):
+                cells.append("")
+                continue
+            result = ew.run(
+                ew.experiment(name, **settings), n=n, replicates=replicates, methods=[method]
+            )
+            if methods[method].test:
+                statistic = "alone" if kind == "level" else "best_alone"
+            else:
+                statistic = "max>0.95" if kind == "level" else "best>0.95"
+            cells.append(f"{100 * result.row(statistic).value:.1f}")
+        yield f"| `{method}` | " + " | ".join(cells) + " |"
+
+
+if __name__ == "__main__":
+    for line in level_and_power():
+        print(line, flush=True)
