@@ -67,7 +67,7 @@ def diagnose(
         )
         if isinstance(problem, str):
             problem = registry.problem(problem).build()
-        elif isinstance(problem, Sequence):
+        elif not isinstance(problem, Experiment):
             analysis, labels = analysis_of_observations(values, problem, [1.0] * len(problem), None)
             return assess(
                 evolve(analysis, seed=seed, resamples=resamples),

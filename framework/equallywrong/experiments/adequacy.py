@@ -15,9 +15,10 @@ from equallywrong.base.protocols import CanSimulate, HasDiscrepancies, Model
 from equallywrong.base.truths import Categorical
 from equallywrong.methods.parametric import chances
 
-LEVEL = 0.05
-_SAMPLE = 5000
-"""Where data sets are drawn an observation at a time, a random part this large is checked."""
+LEVEL = 0.025
+_CELLS = 40_000
+"""Where data sets are drawn an observation at a time, a random part of about so many numbers is
+checked."""
 
 
 @frozen
@@ -85,11 +86,11 @@ def _listed(
 def _drawn(
     model: CanSimulate, theta: Array, data: Batch, rng: np.random.Generator
 ) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
-    if data.n[0] > _SAMPLE:
-        counts = np.rint(data.weights[0]).astype(int)
-        counts = rng.multivariate_hypergeometric(counts, _SAMPLE)
-        data = Batch(data.points[counts > 0], counts[counts > 0])
     width = data.points[0].size
+    if data.n[0] > (most := int(np.clip(_CELLS // width, 1000, 5000))):
+        counts = np.rint(data.weights[0]).astype(int)
+        counts = rng.multivariate_hypergeometric(counts, most)
+        data = Batch(data.points[counts > 0], counts[counts > 0])
 
     def draw(count: int) -> Batch:
         return model.simulate(
@@ -105,7 +106,7 @@ def _drawn(
         measure = partial(
             _distances, order[np.linspace(0, len(order) - 1, 201).astype(int)[1:-1]], order
         )
-    count = 999 if data.n[0] * width < 10_000 else 199
+    count = 999 if data.n[0] * width < 2000 else 199
     parts = [
         measure(draw(part.stop - part.start))
         for part in chunks(count, int(data.n[0]) * width, 10**6)

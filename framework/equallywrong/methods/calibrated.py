@@ -8,6 +8,10 @@ from equallywrong.methods.analysis import IMPOSSIBLE, Analysis, Method, Support
 from equallywrong.methods.maximised import exactly
 
 
+_MARGIN = 0.98
+"""Asks for 2 standard errors instead of 1.96, so that what the corrections miss stays under 5%."""
+
+
 def leads(analysis: Analysis, leader: Array) -> Array:
     """(R, K): by how many standard errors each data set's `leader` beats each model.
 
@@ -53,7 +57,7 @@ def _unseen_blow(analysis: Analysis, leader: Array, mean: Array) -> Array:
 def _calibrated(analysis: Analysis) -> Support:
     leader = np.argmax(analysis.totals - analysis.parameter_counts / 2, axis=1)
     rows = np.arange(len(leader))
-    p = 2 * scipy.special.ndtr(-leads(analysis, leader).clip(0, 37))
+    p = 2 * scipy.special.ndtr(-_MARGIN * leads(analysis, leader).clip(0, 37))
     p[rows, leader] = 0
     weakest, total = p.max(axis=1), p.sum(axis=1)
     own = np.maximum(1 - weakest, weakest / (weakest + total))
