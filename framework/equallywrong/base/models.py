@@ -9,6 +9,7 @@ from attrs import frozen
 
 from equallywrong.base.data import Array
 from equallywrong.base.distributions import Distribution
+from equallywrong.base.errors import InputError
 from equallywrong.base.priors import Parameter
 from equallywrong.base.protocols import Model
 
@@ -23,13 +24,20 @@ class ArrayModel:
         return self.function(x, theta)
 
 
+def _parameter(model: str, name: str, prior: Any) -> Parameter:
+    try:
+        return Parameter(name, prior)
+    except InputError as error:
+        raise InputError(f"The prior of {name!r} in model {model!r}: {error}") from error
+
+
 def density_model(name: str, log_density: Callable[..., Array], /, **parameters: Any) -> Model:
     """A model from `log_density(x, **parameters)`, written with NumPy as if for single numbers.
 
-    Each keyword gives a parameter's prior, or a number at which it is fixed.
+    Each keyword gives a parameter's prior, or a number or array at which it is fixed.
     """
-    fixed = {key: value for key, value in parameters.items() if isinstance(value, Real)}
-    free = [Parameter(key, prior) for key, prior in parameters.items() if key not in fixed]
+    fixed = {key: v for key, v in parameters.items() if isinstance(v, Real | np.ndarray)}
+    free = [_parameter(name, key, prior) for key, prior in parameters.items() if key not in fixed]
 
     def function(x: Array, theta: Array) -> Array:
         return log_density(
@@ -39,6 +47,11 @@ def density_model(name: str, log_density: Callable[..., Array], /, **parameters:
     return ArrayModel(name, free, function)
 
 
+def _laplace(x: Array, loc: Array | float = 0, scale: Array | float = 1) -> Array:
+    """SciPy takes the logarithm of this density, which underflows under a heavy-tailed truth."""
+    return np.asarray(-abs(x - loc) / scale - np.log(2 * scale))
+
+
 def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     """A model from a `scipy.stats` family: `scipy_model("gamma", stats.gamma, a=prior, scale=2)`.
 
@@ -46,11 +59,14 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     """
 
     def log_density(x: Array, **values: Array) -> Array:
-        if not values or isinstance(family, type):
-            return Distribution(family(**values) if values else family).log_density(x)
+        if isinstance(family, type):
+            return Distribution(family(**values)).log_density(x)
+        if getattr(family, "name", None) == "laplace":
+            return _laplace(x, **values)
+        if not values:
+            return Distribution(family).log_density(x)
         # Called so, SciPy does not build a frozen distribution, which takes half a millisecond.
-        return np.asarray(
-            getattr(family, "logpmf" if hasattr(family, "logpmf") else "logpdf")(x, **values)
-        )
+        method = family.logpmf if hasattr(family, "logpmf") else family.logpdf
+        return np.asarray(method(x, **values))
 
     return density_model(name, log_density, **parameters)

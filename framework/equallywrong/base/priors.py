@@ -1,7 +1,7 @@
 """Parameters and their priors. A parameter's bounds are its prior's support."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
@@ -9,7 +9,8 @@ import scipy
 from attrs import field, frozen
 
 from equallywrong.base.data import Array
-from equallywrong.base.distributions import Distribution, is_scipy
+from equallywrong.base.distributions import MAX_VALUES, Distribution, is_scipy
+from equallywrong.base.errors import InputError
 
 
 @runtime_checkable
@@ -102,14 +103,17 @@ class _Truncated:
     distribution: Distribution
     low: float
     high: float
-    before: float
-    mass: float
+    inverse: Callable[[Array], Array]
+    """From the mass in one tail to the point that bounds it."""
+    first: float
+    """That tail's mass at `low`."""
+    last: float
 
     def log_density(self, x: Array) -> Array:
-        return self.distribution.log_density(x) - math.log(self.mass)
+        return self.distribution.log_density(x) - math.log(abs(self.last - self.first))
 
     def quantile(self, u: Array) -> Array:
-        return self.distribution.quantile(self.before + u * self.mass)
+        return self.inverse(self.first + u * (self.last - self.first))
 
 
 def scipy_prior(
@@ -119,12 +123,15 @@ def scipy_prior(
     wrapped = Distribution(distribution)
     if wrapped.discrete:
         values = wrapped.likely_values()
+        if len(values) >= MAX_VALUES and high > values[-1]:
+            raise InputError(f"A discrete prior cannot have more than {MAX_VALUES} likely values.")
         values = values[(low <= values) & (values <= high)]
         return Discrete(values, np.exp(wrapped.log_density(values)))
     first, last = distribution.support()
     low, high = float(max(low, first)), float(min(high, last))
-    before = float(distribution.cdf(low))
-    return _Truncated(wrapped, low, high, before, float(distribution.cdf(high)) - before)
+    if wrapped.above(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
+        return _Truncated(wrapped, low, high, wrapped.upper, *map(wrapped.above, (low, high)))
+    return _Truncated(wrapped, low, high, wrapped.quantile, *map(distribution.cdf, (low, high)))
 
 
 def _as_prior(prior: Any) -> Prior | Discrete:

@@ -1,14 +1,15 @@
 """Ready-made true distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 import scipy
 from attrs import field, frozen
 
-from equallywrong.base.data import Array, Batch, distinct
+from equallywrong.base.data import Array, Batch, chunks, distinct
 from equallywrong.base.distributions import MAX_VALUES, Distribution, is_scipy
 from equallywrong.base.errors import InputError, ModelError
 from equallywrong.base.protocols import TrueDistribution
@@ -16,6 +17,7 @@ from equallywrong.base.protocols import TrueDistribution
 Sampler: TypeAlias = Callable[[np.random.Generator, int], Array]
 MAX_OBSERVATIONS = 10**7
 """The largest data set that is drawn an observation at a time."""
+_AT_ONCE = 10**6
 _GROUPS = 32
 
 
@@ -68,6 +70,13 @@ class Sampled:
     sampler: Sampler
     size: int = 100_000
 
+    def __attrs_post_init__(self) -> None:
+        if not 1000 <= self.size <= MAX_OBSERVATIONS:
+            raise InputError(
+                f"A sampled truth's size must lie in [1000, {MAX_OBSERVATIONS:.0e}], "
+                f"not {self.size}."
+            )
+
     def _sample(self, rng: np.random.Generator, size: int) -> Array:
         try:
             values = np.asarray(self.sampler(rng, size))
@@ -88,14 +97,13 @@ class Sampled:
                 f"This truth is drawn an observation at a time, so n can be at most "
                 f"{MAX_OBSERVATIONS:.0e}. A forecast takes any n."
             )
-        values = self._sample(rng, n * replicates)
-        if values.dtype.kind != "f":
-            points, index = distinct(values)
-            if len(points) <= n:
-                index = index + np.repeat(np.arange(replicates), n) * len(points)
-                counts = np.bincount(index, minlength=replicates * len(points))
-                return Batch(points, counts.reshape(replicates, -1))
-        points = values.reshape(replicates, n, *values.shape[1:])
+        # Whole numbers shrink to counts, so drawing in parts bounds the memory.
+        sizes = [rows.stop - rows.start for rows in chunks(replicates, n, _AT_ONCE)]
+        first = self._sample(rng, n * sizes[0])
+        parts = chain([first], (self._sample(rng, n * size) for size in sizes[1:]))
+        if first.dtype.kind != "f" and len(distinct(first)[0]) <= n:
+            return _counted(parts, n)
+        points = np.concatenate(list(parts)).reshape(replicates, n, *first.shape[1:])
         return Batch(points, np.ones((replicates, n)), shared=False)
 
     def expectation(self) -> Batch:
@@ -103,7 +111,7 @@ class Sampled:
 
     @cached_property
     def _expectation(self) -> Batch:
-        each = -(-self.size // _GROUPS)
+        each = -(-int(self.size) // _GROUPS)
         points, index = distinct(self._sample(np.random.default_rng(0), each * _GROUPS))
         groups = np.array(
             [np.bincount(part, minlength=len(points)) for part in np.split(index, _GROUPS)]
@@ -111,6 +119,23 @@ class Sampled:
         mean = groups.mean(axis=0)
         perturbed = mean + (groups - mean) / np.sqrt(_GROUPS * (_GROUPS - 1))
         return Batch(points, np.vstack([mean, perturbed]) / each)
+
+
+def _counted(parts: Iterable[Array], n: int) -> Batch:
+    """Counts on shared points, from parts that each hold some whole data sets of size n."""
+    seen, tables = [], []
+    for values in parts:
+        points, index = distinct(values)
+        seen.append(points)
+        tables.append([np.bincount(row, minlength=len(points)) for row in index.reshape(-1, n)])
+    points, index = distinct(np.concatenate(seen))
+    columns = np.split(index, np.cumsum([len(part) for part in seen])[:-1])
+    counts = [
+        np.bincount(own, row, len(points))
+        for own, table in zip(columns, tables, strict=True)
+        for row in table
+    ]
+    return Batch(points, counts)
 
 
 def normal_nodes() -> Batch:

@@ -15,7 +15,12 @@ from equallywrong.experiments.exact import exact_summary
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import Row, histogram, statistics
 from equallywrong.experiments.twilight import scan
-from equallywrong.theory.asymptotic import approximation_error, mean_and_error, posteriors
+from equallywrong.theory.asymptotic import (
+    approximation_error,
+    mean_and_error,
+    posteriors,
+    share_error,
+)
 from equallywrong.theory.classification import behavior
 from equallywrong.theory.landscape import Landscape, survey
 
@@ -115,16 +120,16 @@ def _rows(landscape: Landscape, n: float, draws: Array, bias: float) -> list[Row
         draws, landscape.comparison.names, landscape.best, tie=1e-4 if np.isinf(n) else 1e-9
     )
     means, errors = mean_and_error(np.array(list(values.values()), dtype=float).T)
-    # A share near 0 or 1 has less room to be wrong.
-    room = np.minimum(1, 3 * np.sqrt(means * (1 - means)) + 10 * bias)
+    errors = np.hypot(errors, share_error(means, bias))
     return [
         Row(n, "posterior", name, float(mean), float(error))
-        for name, mean, error in zip(values, means, np.hypot(errors, bias * room), strict=True)
+        for name, mean, error in zip(values, means, errors, strict=True)
     ]
 
 
 def _caution(landscape: Landscape, n: float, error: float) -> str:
-    if len(landscape.nodes.perturbations) and approximation_error(landscape, 4 * n) >= error:
+    lasting = error < 1 and approximation_error(landscape, 4 * n) >= error
+    if lasting and len(landscape.nodes.perturbations):
         return (
             f"At n = {n:g} the truth's expectations are too noisy for the forecast, which may be "
             f"off by {error:.2f}. Give the truth a larger sample, or simulate."

@@ -3,16 +3,18 @@
 import numpy as np
 from attrs import evolve
 
+from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Batch
 from equallywrong.base.models import ArrayModel
 from equallywrong.base.protocols import HasDensity, HasMarginal
+from equallywrong.base.truths import Sampled
 from equallywrong.experiments.blocks import largest_block
 from equallywrong.experiments.forecasting import predict
 from equallywrong.experiments.simulation import simulate
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.points import lattices
 from equallywrong.integration.surfaces import Likelihood
-from equallywrong.testing.case import Case, place, require
+from equallywrong.testing.case import Case, Inconclusive, place, require
 from equallywrong.theory.classification import behavior
 
 
@@ -21,16 +23,14 @@ def derivatives_match(case: Case) -> None:
         if not (fit.piece.differentiable and len(fit.theta)):
             continue
         batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
-        width = (
-            case.landscape.nodes.mean(fit.scores**2)[:, None] + fit.piece.box.scale**-2
-        ) ** -0.5
+        width = fit.width(case.landscape.nodes)
         own, general = (
             Likelihood(evolve(fit.piece, differentiable=analytic), batch).expand(
                 theta, 1e-4 * width
             )
             for analytic in (True, False)
         )
-        units = 1, width, (width * width.T)[..., None]
+        units = np.ones(1), width, (width * width.T)[..., None]
         for name, a, b, unit in zip(
             ("value", "gradient", "Hessian"), own, general, units, strict=True
         ):
@@ -98,9 +98,8 @@ def best_fit_is_minimum(case: Case) -> None:
                 "Look at whether the model and the truth are normalised on the same measure.",
             )
         spread = piece.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
-        near = fit.theta[:, None] + (case.around(fit, 60) - fit.theta[:, None]) * np.geomspace(
-            0.003, 1, 60
-        )
+        centre = fit.theta[:, None]
+        near = centre + (case.around(fit, 60) - centre) * np.geomspace(0.003, 1, 60)
         theta = np.c_[spread, near].clip(*piece.box.inner())
         gain = piece.log_likelihood(nodes.expected(1), theta[:, None])[0] - best
         require(
@@ -121,11 +120,8 @@ def stated_theory_holds(case: Case) -> None:
         f"densities give {found} with winner {winner}. Look at its Theory, beside `classify`.",
     )
     n = max(10**4, *case.comparison.sizes)
-    rows = (
-        {row.statistic: row for row in predict(landscape, n, case.seed).rows}
-        if theory.formulas
-        else {}
-    )
+    predicted = predict(landscape, n, case.seed).rows if theory.formulas else []
+    rows = {row.statistic: row for row in predicted}
     for label, formula in theory.formulas.items():
         for statistic, value in formula(n).items():
             require(
@@ -138,17 +134,26 @@ def stated_theory_holds(case: Case) -> None:
             )
 
 
+def drawn_as_counts(comparison: Comparison) -> bool:
+    """Whether a data set costs about the same at any n."""
+    return not isinstance(comparison.truth, Sampled) and largest_block(comparison, 3000) > 200
+
+
 def forecast_matches(case: Case) -> None:
     """At the horizon of a near-tie if that is large, since there the two have most to differ on."""
     comparison, landscape = case.comparison, case.landscape
-    cheap = largest_block(comparison, 3000) > 200
+    cheap = drawn_as_counts(comparison)
     horizons = [
         landscape.nodes.variance(landscape.contrast(i)) / gap**2
         for i, gap in enumerate(landscape.gaps)
         if gap and landscape.fits[i].model != landscape.fits[0].model
     ]
     n = int(np.clip(max(horizons, default=1e5), 2e4, 1e9)) if cheap else 1500
+    if not all(landscape.fits[i].regular for i in landscape.rivals(n)):
+        raise Inconclusive
     predicted = predict(landscape, n, case.seed).rows
+    if max(row.error for row in predicted) > 0.15:  # Any simulation would agree with it.
+        raise Inconclusive
     seen = simulate(comparison, n, 2000 if cheap else 250, (), case.seed, lambda _: None)
     for row in predicted:
         other = seen.row(row.statistic)

@@ -16,6 +16,10 @@ class Violation(AssertionError):
     """A check failed. The message says how, and what to look at."""
 
 
+class Inconclusive(Exception):
+    """A check has nothing to compare with at these settings, so they count as skipped."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise Violation(message)
@@ -34,9 +38,11 @@ class Case:
 
     @property
     def rng(self) -> np.random.Generator:
+        """A new generator each time, so that no check depends on those before it."""
         return np.random.default_rng(self.seed)
 
     def best_fits(self) -> Iterator[LocalFit]:
+        """The best fit of each model that has a regular one."""
         for k in range(len(self.comparison.models)):
             if (i := self.landscape.best_of(k)) is not None and self.landscape.fits[i].regular:
                 yield self.landscape.fits[i]
@@ -44,26 +50,16 @@ class Case:
     def around(self, fit: LocalFit, count: int) -> Array:
         """Parameter values (d, count) that the data could plausibly suggest, inside the bounds."""
         box, centre = fit.piece.box, fit.theta[:, None]
-        width = (self.landscape.nodes.mean(fit.scores**2)[:, None] + box.scale**-2) ** -0.5
-        low = np.maximum(
-            centre - width / 3,
-            np.where(
-                fit.side[:, None] > 0,
-                centre + np.minimum(width, box.high - centre) / 20,
-                (centre + box.low) / 2,
-            ),
-        )
-        high = np.minimum(
-            centre + width / 3,
-            np.where(
-                fit.side[:, None] < 0,
-                centre - np.minimum(width, centre - box.low) / 20,
-                (centre + box.high) / 2,
-            ),
-        )
-        return np.asarray(low + (high - low) * self.rng.random((len(centre), count)))
+        width, side = fit.width(self.landscape.nodes), fit.side[:, None]
+        room_below, room_above = centre - box.low, box.high - centre
+        # Stay halfway clear of a bound, or a little inside the one that the fit lies on.
+        below = np.where(side > 0, -np.minimum(width, room_above) / 20, room_below / 2)
+        above = np.where(side < 0, -np.minimum(width, room_below) / 20, room_above / 2)
+        low, high = centre - np.minimum(below, width / 3), centre + np.minimum(above, width / 3)
+        return self.rng.uniform(low, high, (len(centre), count))
 
 
 def place(fit: LocalFit, theta: Array) -> str:
+    """For messages: "model 'gamma' at a=2, scale=0.5"."""
     at = ", ".join(f"{name}={value:.6g}" for name, value in fit.piece.describe(theta).items())
     return f"model {fit.piece.model.name!r}" + (f" at {at}" if at else "")

@@ -80,6 +80,30 @@ def _mass(log_density: LogDensity, x: Array, measure: Array) -> Array:
         return np.zeros(len(x))
 
 
+def _summed(flat: Array) -> Iterator[tuple[Array, Array]]:
+    """Boxes of whole numbers around the points (P, m), each with its measure, (1, S)."""
+    first, last = flat.min(axis=0), flat.max(axis=0)
+    reach = last - first + 5
+    for low, high in (
+        (first, last),
+        (first, last + reach),
+        (np.minimum(first, 0), last + reach),
+        (first - reach, last + reach),
+    ):
+        if np.prod(high - low + 1.0) <= 10**6:
+            x = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low
+            yield x.astype(flat.dtype), np.ones((1, len(x)))
+
+
+def _sampled(flat: Array, nodes: Nodes) -> Iterator[tuple[Array, Array]]:
+    """Groups of points from a wide logistic distribution around the truth, and their measure."""
+    mean, centred = nodes.mean(flat.T), nodes.standardise(flat.T)
+    factor = 1.2 * np.linalg.cholesky(centred @ centred.T + 1e-12 * np.eye(len(mean)))
+    u = lattices(len(mean), 16, 4096, np.random.default_rng(0))
+    x = mean + (factor @ scipy.special.logit(u).reshape(len(mean), -1)).T
+    yield x, np.diag(factor).prod() / (u * (1 - u)).prod(axis=0) / 4096
+
+
 def _totals(
     log_density: LogDensity, truth: TrueDistribution, nodes: Nodes
 ) -> Iterator[tuple[float, float]]:
@@ -92,7 +116,7 @@ def _totals(
             (_mass(log_density, *grid).sum(), 0.0) for grid in _grids(points, nodes.weights)
         )
         return
-    flat = points.reshape(len(points), -1)
+    flat = points.reshape(len(points), -1) + 0  # The sum makes booleans numbers.
     for column in range(flat.shape[1]):  # A regression's density is of one column given the rest.
         for values, measure in _grids(flat[:, column], nodes.weights):
             totals = []
@@ -101,17 +125,12 @@ def _totals(
                 x[:, column] = values
                 totals.append(_mass(log_density, x.reshape(-1, *points.shape[1:]), measure).sum())
             yield totals[np.argmax(abs(np.subtract(totals, 1)))], 0.0
-    if (flat != np.round(flat)).any(axis=0).all():
-        # Jointly, by importance sampling from a wide logistic distribution around the truth.
-        mean = nodes.mean(flat.T)
-        factor = 1.2 * np.linalg.cholesky(
-            (centred := nodes.standardise(flat.T)) @ centred.T + 1e-12 * np.eye(len(mean))
-        )
-        u = lattices(len(mean), 16, 4096, np.random.default_rng(0)).reshape(len(mean), -1)
-        x = (mean + (factor @ scipy.special.logit(u)).T).reshape(-1, *points.shape[1:])
-        measure = np.diag(factor).prod() / (u * (1 - u)).prod(axis=0)
-        groups = _mass(log_density, x, measure).reshape(16, -1).mean(axis=1)
-        yield groups.mean(), groups.std(ddof=1) / 4
+    whole = (flat == np.round(flat)).all(axis=0)
+    joint = _summed(flat) if whole.all() else () if whole.any() else _sampled(flat, nodes)
+    for x, measure in joint:
+        mass = _mass(log_density, x.reshape(-1, *points.shape[1:]), measure.ravel())
+        groups = mass.reshape(len(measure), -1).sum(axis=1)
+        yield groups.mean(), groups.std() / np.sqrt(max(1, len(groups) - 1))
     if isinstance(truth, HasDensity):
         ratio = _mass(log_density, points, np.exp(-truth.log_density(points)))
         yield float(nodes.mean(ratio)), float(nodes.error(ratio))

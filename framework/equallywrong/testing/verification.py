@@ -12,7 +12,7 @@ from equallywrong.base.problem import Problem, Setting, Value, show
 from equallywrong.base.protocols import Experiment, HasDerivatives, HasMarginal
 from equallywrong.catalogue.by_name import problem_named
 from equallywrong.testing import agreement, normalisation
-from equallywrong.testing.case import Case, Violation
+from equallywrong.testing.case import Case, Inconclusive, Violation
 
 _SHRINKS = 25
 """How many more cases a failure may try on its way to the smallest."""
@@ -116,6 +116,8 @@ class BoundCheck:
                 return None
             with blaming(case.comparison):
                 self.check.function(case)
+        except Inconclusive:
+            return None
         except Exception as error:
             known = isinstance(error, Violation | InputError)
             return str(error) if known else f"It raised {error!r}."

@@ -185,6 +185,12 @@ def mean_and_error(values: Array) -> tuple[Array, Array]:
     return means.mean(axis=0), np.maximum(means.std(axis=0, ddof=1) / np.sqrt(GROUPS), least)
 
 
+def share_error(shares: Array, error: float) -> Array:
+    """What an approximation error means for each share. One near 0 or 1 has less room to be off."""
+    room = 3 * np.sqrt(abs(shares * (1 - shares))) + 10 * error
+    return np.asarray(error * np.minimum(1, room))
+
+
 def approximation_error(landscape: Landscape, n: float) -> float:
     """Roughly how far the draws' probabilities may be from those of real data sets of size n.
 

@@ -106,6 +106,7 @@ class Landscape:
 
 
 def survey(comparison: Comparison) -> Landscape:
+    """Fit every model to the truth, and compare the fits."""
     nodes = nodes_of(comparison.truth)
     fits = [
         fit
@@ -119,23 +120,33 @@ def survey(comparison: Comparison) -> Landscape:
             "truth has, so every divergence is infinite."
         )
     fits.sort(key=lambda fit: -float(nodes.mean(fit.log_density)))
-    rounding = _SAME_DIVERGENCE * max(1, float(nodes.mean(abs(fits[0].log_density))))
-    gaps, groups = np.zeros(len(fits)), np.arange(len(fits))
-    for i, fit in enumerate(fits):
-        for j in np.unique(groups[:i]).tolist():
-            contrast = fits[j].log_density - fit.log_density
-            if nodes.mean(contrast) > rounding + SIGMAS * nodes.error(contrast):
-                continue
-            gaps[i] = gaps[j]
-            if nodes.variance(contrast) < _SAME_DENSITY + SIGMAS**2 * (fit.noise + fits[j].noise):
-                groups[i] = j
-                break
-        else:
-            contrast = fits[0].log_density - fit.log_density
-            tied = nodes.mean(contrast) <= rounding + SIGMAS * nodes.error(contrast)
-            gaps[i] = 0 if tied else gaps[i] or nodes.mean(contrast)
+    gaps, groups = _gaps_and_groups(fits, nodes)
     # Multiplied by a huge n, even rounding would separate fits that are the same.
     fits = [
         evolve(fit, log_density=fits[j].log_density) for fit, j in zip(fits, groups, strict=True)
     ]
     return Landscape(comparison, nodes, tuple(fits), gaps, groups)
+
+
+def _gaps_and_groups(fits: list[LocalFit], nodes: Nodes) -> tuple[Array, Array]:
+    """A fit joins the first group that it is indistinct from, and takes the gap of any it ties."""
+    rounding = _SAME_DIVERGENCE * max(1, float(nodes.mean(abs(fits[0].log_density))))
+
+    def tied(better: LocalFit, worse: LocalFit) -> bool:
+        contrast = better.log_density - worse.log_density
+        return bool(nodes.mean(contrast) <= rounding + SIGMAS * nodes.error(contrast))
+
+    def indistinct(first: LocalFit, second: LocalFit) -> bool:
+        variance = nodes.variance(first.log_density - second.log_density)
+        return variance < _SAME_DENSITY + SIGMAS**2 * (first.noise + second.noise)
+
+    gaps = np.array([nodes.mean(fits[0].log_density - fit.log_density) for fit in fits])
+    groups = np.arange(len(fits))
+    for i, fit in enumerate(fits):
+        equals = [j for j in np.unique(groups[:i]) if tied(fits[j], fit)]
+        twins = [j for j in equals if indistinct(fits[j], fit)]
+        if twins:
+            groups[i] = twins[0]
+        if equals:
+            gaps[i] = gaps[(twins or equals)[0]]
+    return gaps, groups

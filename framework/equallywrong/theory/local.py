@@ -1,13 +1,14 @@
 """Each model's best fit to the truth, and its shape there."""
 
 import numpy as np
+import scipy
 from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.base.protocols import TrueDistribution
 from equallywrong.integration.fitting import EXACT, apart, climb, onto_bounds
-from equallywrong.integration.newton import Peak, widths
+from equallywrong.integration.newton import Peak, pressed, widths
 from equallywrong.integration.pieces import Piece
 from equallywrong.integration.surfaces import Likelihood, differences
 
@@ -86,12 +87,17 @@ class LocalFit:
         if not self.regular:
             raise ComputationError(
                 f"The theory does not cover model {self.piece.model.name!r}: its likelihood jumps, "
-                f"or has no maximum, near {self.piece.describe(self.theta)}. It can be simulated."
+                f"or has no maximum, near {self.piece.describe(self.theta)}. It can be simulated. "
+                "If it should be smooth, look for a density that underflows to 0."
             )
 
     @property
     def pressed(self) -> Array:
         return np.asarray(self.slope != 0)
+
+    def width(self, nodes: Nodes) -> Array:
+        """(d, 1): how far each parameter can move before a single observation would notice."""
+        return np.asarray((nodes.mean(self.scores**2)[:, None] + self.piece.box.scale**-2) ** -0.5)
 
     def directions(self) -> tuple[Array, Array]:
         """Unpressed directions, as columns: curved ones, of unit curvature, and flat ones."""
@@ -129,8 +135,48 @@ def _peaks(surface: Likelihood, starts: Array | None) -> list[Peak]:
         peak = peaks.take(slice(m, m + 1))
         usable = np.isfinite(peak.value[0]) and (peak.converged[0] or not found)
         if usable and all(separate(other, peak) for other in found):
-            found.append(peak)
-    return found
+            peak = _past_kinks(surface, peak)
+            if all(separate(other, peak) for other in found):
+                found.append(peak)
+    return sorted(found, key=lambda peak: -peak.value[0])
+
+
+def _past_kinks(surface: Likelihood, peak: Peak) -> Peak:
+    """Newton's method stalls on a kink, such as a Laplace density's. A simplex does not."""
+    box = surface.box
+    pull = peak.gradient * widths(peak.precision, box) * ~pressed(peak.theta, peak.gradient, box)
+    if not len(pull) or (peak.converged[0] and abs(pull).max() < 0.01):
+        return peak
+    theta, step = _simplex(surface, peak.theta[:, 0])[:, None], 0.01 * box.scale
+    for _ in range(2):  # The curvature shows only to a step that spans many nodes.
+        value, gradient, precision = surface.expand(theta, step)
+        if not np.isfinite(precision).all():
+            return peak
+        step = 0.05 * widths(precision / _SHARPNESS, box)
+    # Without curvature, this is a slope that levels off and not a maximum.
+    curved = (np.diagonal(precision).T * box.scale**2 > 1) | pressed(theta, gradient, box)
+    return Peak(theta, value, gradient, precision, np.array([True])) if curved.all() else peak
+
+
+def _simplex(surface: Likelihood, theta: Array) -> Array:
+    """The maximum by Nelder and Mead's method, restarted because a simplex can collapse."""
+    box, least = surface.box, np.inf
+    for size in (0.3, 0.1, 0.03, 0.01, 0.003):
+        found = scipy.optimize.minimize(
+            lambda theta: -surface.value(theta[:, None, None])[0, 0],
+            theta,
+            method="Nelder-Mead",
+            bounds=np.hstack(box.inner()).clip(-1e300, 1e300).tolist(),
+            options={
+                "initial_simplex": np.vstack([theta, theta + size * np.diag(box.scale[:, 0])]),
+                "xatol": 1e-9 * box.scale.min(),
+                "fatol": 1e-8,
+            },
+        )
+        if found.fun > least - 1e-6:
+            break
+        theta, least = found.x, found.fun
+    return theta
 
 
 def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
@@ -153,16 +199,15 @@ def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
         width = (nodes.mean(scores**2)[:, None] + 10 * box.scale**-2) ** -0.5
         (_, _, wide), (_, _, narrow) = expand(0.1 * width), expand(0.05 * width)
         unit = width * width.T
-        if abs((narrow - curvature) * unit).max(initial=0) > 0.02 + abs((wide - narrow) * unit).max(
-            initial=0
-        ):
+        drift, unrest = (abs((narrow - other) * unit).max(initial=0) for other in (curvature, wide))
+        if drift > 0.02 + unrest:
             fit = evolve(fit, curvature=wide)
 
     low, high = box.low[:, 0], box.high[:, 0]
     slope = peak.gradient[:, 0] / _SHARPNESS
     least = _ZERO * np.sqrt(nodes.mean(scores**2)) + SIGMAS * nodes.error(scores) + 1e-12
-    pressed = (theta == low) & (slope < -least) | (theta == high) & (slope > least)
-    fit = evolve(fit, slope=slope * pressed)
+    held = (theta == low) & (slope < -least) | (theta == high) & (slope > least)
+    fit = evolve(fit, slope=slope * held)
 
     curved, _ = fit.directions()
     shifts = curved @ curved.T @ scores @ nodes.perturbations.T

@@ -56,6 +56,8 @@ def solve_tie(
         raise InputError(
             f"A tie is sought between two finite numbers, the lower first: not {between}."
         )
+    if pair is not None and not len(pair) == len(set(pair)) == 2:
+        raise InputError(f"A tie is between two different models, not {pair}.")
     gap = cache(lambda value: _gap(build(float(value)), pair))
     for left, right in pairwise(np.linspace(low, high, _STEPS + 1)):
         side = np.sign(gap(left)[0])
@@ -66,6 +68,10 @@ def solve_tie(
             root = scipy.optimize.brentq(
                 lambda value, side=side: side * gap(value)[0] - 1e-14, left, right, xtol=1e-15
             )
+            if abs(gap(root)[0]) > 1e-6 + gap(root)[1]:
+                raise InputError(
+                    f"The models do not tie at {root:g}: the gap in divergence jumps past 0 there."
+                )
             slope = abs(gap(right)[0] - gap(left)[0]) / (right - left)
             return Tie(float(root), round(gap(root)[1] / slope, 12))
     raise InputError(

@@ -1,0 +1,104 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import equallywrong as ew
+from toys import FAIR, point
+from unusual import UNUSUAL
+
+
+def test_the_fair_coin_is_exact():
+    result = ew.forecast(ew.experiment("fair-coin"), n=[10**3, 10**4, 10**5, 10**6])
+    moderate = [1 - result.row("max>0.99", n).value for n in result.exact]
+    assert moderate == pytest.approx([0.27203, 0.08759, 0.02775, 0.00878], abs=6e-6)
+    assert (result.twilight[1], result.reliable_from) == (math.inf, None)
+
+
+def test_the_twilight_of_a_near_tie():
+    result = ew.forecast(ew.experiment("fair-coin", p1=0.42), n=1000)
+    assert result.twilight == (36, 11_611)
+    n = np.arange(10_000, 15_000)
+    heads = n * np.log(0.58 / 0.4) / (np.log(0.6 / 0.42) + np.log(0.58 / 0.4))
+    assert result.reliable_from == n[stats.binom.sf(heads, n, 0.5) > 0.01].max() + 1
+
+
+def test_the_gaussian_route_finds_nearly_the_same_twilight():
+    result = ew.forecast(ew.Comparison(FAIR, [point("a", 0.42), point("b", 0.6)]), n=[5, 1000])
+    assert result.twilight == pytest.approx((36, 11_611), rel=0.1)
+    (caution,) = result.cautions
+    assert caution.startswith("n = 5 is too small")
+
+
+def test_overlapping_coins_settle_at_five_sixths():
+    result = ew.forecast(ew.experiment("coin-intervals"), n=math.inf)
+    assert result.row("mean_max").value == pytest.approx(5 / 6, abs=1e-4)
+
+
+def test_the_sign_of_a_balance_follows_equation_4():
+    """With variances equal, P1 is uniform in the limit; otherwise Φ⁻¹(P1) is scaled by √τ."""
+    for tau in (1, 1 / 9, 9):
+        result = ew.forecast(ew.experiment("balance-sign", tau=tau), n=math.inf)
+        counts = result.histograms[math.inf, "posterior"]
+        edges = np.linspace(0, 1, len(counts) + 1)[1:]
+        expected = stats.norm.cdf(stats.norm.ppf(edges) / np.sqrt(tau))
+        assert counts.cumsum() / counts.sum() == pytest.approx(expected, abs=0.004)
+
+
+def test_quartets_match_the_simulated_tables():
+    star = ew.forecast(ew.experiment("star-4"), n=[1e3, 1e5])
+    near = ew.forecast(ew.experiment("star-4", internal=0.002), n=[1e3, 1e5])
+    found = [star.row("max>0.99", n).value for n in (1e3, 1e5)]
+    found += [near.row("wrong>0.95", n).value for n in (1e3, 1e5)]
+    assert found == pytest.approx([0.080, 0.774, 0.122, 0.117], abs=0.015)
+
+
+def laplace_or_normal(truth):
+    return ew.Comparison(truth, UNUSUAL["laplace_or_normal"]().models)
+
+
+@pytest.mark.parametrize("truth", [stats.gamma(3), stats.t(4), stats.laplace(1)])
+def test_a_density_with_a_kink_is_fitted(truth):
+    laplace, median = ew.classify(laplace_or_normal(truth)).models[0], truth.median()
+    scale = truth.expect(lambda x: x - median, lb=median) * 2 + median - truth.mean()
+    assert laplace.best_fit == pytest.approx({"loc": median, "scale": scale}, abs=1e-4)
+    assert laplace.dimension == 2
+
+
+def test_heavy_tails_get_a_caution():
+    (caution,) = ew.forecast(laplace_or_normal(stats.t(4)), n=500).cautions
+    assert caution.startswith("n = 500 is too small")
+
+
+def test_the_tie_of_equation_5():
+    tie = ew.find_tie("balance-variance", "tau2", between=(1, 10), settings={"tau1": 0.25})
+    exact = optimize.brentq(lambda tau: np.log(tau / 0.25) - tau + 0.25, 1, 10)
+    assert (tie.value, tie.error) == (pytest.approx(exact, abs=1e-9), 0)
+
+
+def coins(truth):
+    return lambda p: ew.Comparison(truth, [point("a", 0.4), point("b", p)])
+
+
+def test_a_sampled_truth_carries_its_error_into_the_tie_and_the_class():
+    build = coins(ew.Sampled(lambda rng, size: rng.integers(2, size=size)))
+    tie = ew.find_tie(build, between=(0.5, 0.9))
+    assert abs(tie.value - 0.6) < 4 * tie.error < 0.02
+    result = ew.classify(build(0.6))
+    assert (result.behavior, result.unresolved_gap > 0) == ("ugly", True)
+
+
+def test_a_range_without_a_tie_is_refused():
+    with pytest.raises(ew.InputError, match="do not tie"):
+        ew.find_tie(coins(FAIR), between=(0.7, 0.9))
+
+
+def test_a_jump_in_the_gap_is_not_a_tie():
+    with pytest.raises(ew.InputError, match="jumps"):
+        ew.find_tie(lambda value: coins(FAIR)(0.5 if value < 0.3 else 0.9), between=(0, 1))
+
+
+def test_a_model_is_not_tied_with_itself():
+    with pytest.raises(ew.InputError, match="two different"):
+        ew.find_tie(coins(FAIR), between=(0.5, 0.9), models=("a", "a"))
