@@ -73,6 +73,13 @@ class Diagnosis:
     notices: tuple[str, ...]
 
 
+def verdict(posterior: float, calibrated: float) -> Verdict:
+    """The verdict on a winner with this posterior and this calibrated support."""
+    if calibrated > STRONG:
+        return "stable"
+    return "overconfident" if posterior > STRONG else "unresolved"
+
+
 def assess(
     analysis: Analysis,
     methods: Sequence[Method] = (),
@@ -90,13 +97,7 @@ def assess(
     posterior, calibrated = supports["posterior"].values[0], supports["calibrated"].values[0]
     log_posterior = analysis.evidence.log_marginal[0] + np.log(analysis.weights)
     winner, runner_up = np.argsort(-log_posterior, kind="stable")[:2].tolist()
-    verdict: Verdict = (
-        "stable"
-        if calibrated[winner] > STRONG
-        else "overconfident"
-        if posterior[winner] > STRONG
-        else "unresolved"
-    )
+    outcome = verdict(posterior[winner], calibrated[winner])
     models = tuple(_model_support(analysis, k, supports) for k in range(len(analysis.models)))
     lead = analysis.pointwise[0, :, winner] - analysis.pointwise[0, :, runner_up]
     theta = analysis.fits[winner].theta[:, 0]
@@ -104,14 +105,14 @@ def assess(
     return Diagnosis(
         n=round(analysis.batch.n[0]),
         unit=unit,
-        verdict=verdict,
+        verdict=outcome,
         winner=models[winner].name,
         runner_up=models[runner_up].name,
         models=models,
         methods=methods,
         flip_chance=float(flip[0]),
         flip_chance_error=float(flip_error[0]),
-        n_to_settle=None if verdict == "stable" else _size_to_settle(analysis, winner),
+        n_to_settle=None if outcome == "stable" else _size_to_settle(analysis, winner),
         influential=_influential(lead, analysis.batch.weights[0], labels),
         carried_by=_carried_by(lead, analysis.batch.weights[0]),
         fit=check_fit(
