@@ -71,7 +71,7 @@ class Distribution:
     def likely_values(self) -> Array:
         """The values of a discrete distribution, but for tails below rounding."""
         if hasattr(listed := getattr(self.source, "dist", self.source), "xk"):
-            return np.asarray(listed.xk - listed.xk[0] + self.source.support()[0])[listed.pk > 0]
+            return np.asarray(listed.xk[listed.pk > 0] - listed.xk[0] + self.source.support()[0])
         first = int(self.quantile(np.array(1e-15)))
         values = np.arange(first, int(min(first + MAX_VALUES, self.source.support()[1] + 1)))
         mass = np.exp(self.log_density(values))

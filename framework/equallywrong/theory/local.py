@@ -1,7 +1,5 @@
 """Each model's best fit to the truth, and its shape there."""
 
-from typing import Any
-
 import numpy as np
 import scipy
 from attrs import evolve, frozen
@@ -162,16 +160,19 @@ def _past_kinks(surface: Likelihood, peak: Peak) -> Peak:
 
 def _simplex(surface: Likelihood, theta: Array) -> Array:
     """The maximum by Nelder and Mead's method, restarted because a simplex can collapse."""
+
+    def loss(theta: Array) -> float:
+        return -float(surface.value(theta[:, None, None])[0, 0])
+
     box, least = surface.box, np.inf
     for size in (0.3, 0.1, 0.03, 0.01, 0.003):
         corners = np.vstack([theta, theta + size * np.diag(box.scale[:, 0])])
-        options: Any = {"initial_simplex": corners, "xatol": 1e-9 * box.scale.min(), "fatol": 1e-8}
         found = scipy.optimize.minimize(
-            lambda theta: -surface.value(theta[:, None, None])[0, 0],
+            loss,
             theta,
             method="Nelder-Mead",
             bounds=np.hstack(box.inner()).clip(-1e300, 1e300).tolist(),
-            options=options,
+            options={"initial_simplex": corners, "xatol": 1e-9 * box.scale.min(), "fatol": 1e-8},
         )
         if found.fun > least - 1e-6:
             break
