@@ -7,9 +7,10 @@ import attrs
 
 from equallywrong import InputError
 
+BEGINNING = r"(?i)\s*+(?:#nexus|\[|begin\s+\w+\s*;)"
 # A quote opens only at the start of a word, so the one in 5'UTR is an ordinary character.
 _MARK = re.compile(r"""[\[;'"]""")
-_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*(?:''[^']*)*'|"[^"\n]*")""")
+QUOTED = re.compile(r"""(?<!\w)(?:'[^']*(?:''[^']*)*'|"[^"\n]*")""")
 _BRACKET = re.compile(r"[\[\]]")
 _COMMAND = re.compile(r"\s*(?:#nexus\s*)?(\w*)", re.IGNORECASE)
 _SETTING = re.compile(r"""(\w+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
@@ -22,6 +23,8 @@ class Command:
     block: str
     name: str
     text: str
+    # The whole statement, comments included: a tree keeps its support in them.
+    verbatim: str
 
     def settings(self) -> dict[str, str]:
         """The command's `key=value` pairs. A key that stands alone has the value "yes"."""
@@ -31,7 +34,7 @@ class Command:
 
 def commands(text: str) -> Iterator[Command]:
     block = ""
-    for statement in _statements(text):
+    for statement, verbatim in statements(text):
         head = _COMMAND.match(statement)
         assert head, "the pattern matches the empty string"
         name, rest = head[1].lower(), statement[head.end() :]
@@ -40,29 +43,30 @@ def commands(text: str) -> Iterator[Command]:
         elif name in ("end", "endblock"):
             block = ""
         else:
-            yield Command(block, name, rest)
+            yield Command(block, name, rest, verbatim)
 
 
-def _statements(text: str) -> Iterator[str]:
+def statements(text: str) -> Iterator[tuple[str, str]]:
+    """What lies between semicolons, without its comments and with them."""
     parts: list[str] = []
-    start = at = 0
+    first = start = at = 0
     while mark := _MARK.search(text, at):
         at = mark.end()
         if mark[0] == ";":
-            yield "".join([*parts, text[start : mark.start()]])
-            parts, start = [], at
+            yield "".join([*parts, text[start : mark.start()]]), text[first : mark.start()]
+            parts, first, start = [], at, at
         elif mark[0] == "[":
-            at = _comment_end(text, mark.start())
+            at = comment_end(text, mark.start())
             # Line ends matter in an interleaved matrix, so a comment must not swallow them.
             parts += [text[start : mark.start()], "\n" if "\n" in text[mark.start() : at] else " "]
             start = at
-        elif quoted := _QUOTED.match(text, mark.start()):
+        elif quoted := QUOTED.match(text, mark.start()):
             at = quoted.end()
     # An unclosed last command: a matrix that is cut short is then reported by what it lacks.
-    yield "".join([*parts, text[start:]])
+    yield "".join([*parts, text[start:]]), text[first:]
 
 
-def _comment_end(text: str, start: int) -> int:
+def comment_end(text: str, start: int) -> int:
     depth = 0
     for bracket in _BRACKET.finditer(text, start):
         depth += 1 if bracket[0] == "[" else -1

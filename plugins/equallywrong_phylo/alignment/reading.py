@@ -11,13 +11,14 @@ from .alignment import Alignment
 from .codes import encode
 from .matrix import MAX_BYTES, Matrix, check_shape
 from .nexus import parse_nexus
+from .nexus_syntax import BEGINNING
 from .phylip import HEADER, parse_phylip
 from .records import parse_clustal, parse_fasta, parse_stockholm
 
 # How a file of each format begins.
 _PARSERS: dict[str, Callable[[str], Matrix]] = {
     r"(?:\s*+;.*+)*+\s*+>": parse_fasta,
-    r"(?i)\s*+(?:#nexus|\[|begin\s+\w+\s*;)": parse_nexus,
+    BEGINNING: parse_nexus,
     HEADER.pattern: parse_phylip,
     r"\s*+(?:CLUSTAL|MUSCLE|PROBCONS)": parse_clustal,
     r"\s*+# STOCKHOLM": parse_stockholm,
@@ -30,22 +31,23 @@ def read_alignment(path: str | Path) -> Alignment:
     Raises `InputError`, naming the file and the cause, where it cannot be read with certainty.
     """
     try:
-        matrix = _parse(_text(Path(path)))
+        matrix = _parse(read_text(Path(path), "an alignment", MAX_BYTES))
         check_shape(matrix)
         return encode(matrix)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path, kind: str, limit: int) -> str:
+    """The text of a file of this kind, such as "a tree". Errors leave the path to the caller."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise InputError("This is a folder, not an alignment file.")
+            raise InputError(f"This is a folder, not {kind} file.")
         if not stat.S_ISREG(status.st_mode):
-            raise InputError("This is a pipe or a device. Save the alignment as a file.")
-        if status.st_size > MAX_BYTES:
-            raise InputError(f"The file has {status.st_size:,} bytes; the limit is {MAX_BYTES:,}.")
+            raise InputError(f"This is a pipe or a device. Save it as {kind} file.")
+        if status.st_size > limit:
+            raise InputError(f"The file has {status.st_size:,} bytes; the limit is {limit:,}.")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None

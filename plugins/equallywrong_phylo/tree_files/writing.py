@@ -1,0 +1,118 @@
+"""Newick text, and annotated trees for FigTree and iTOL."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from equallywrong import InputError
+from equallywrong_phylo.topology import Topology
+
+Annotation: TypeAlias = Mapping[str, float | str]
+Annotations: TypeAlias = Mapping[int, Annotation]
+"""By split, values under keys such as posterior, calibrated, verdict and given."""
+
+NEXUS_SUFFIXES = (".nex", ".nexus", ".tre")
+NEWICK_SUFFIXES = (".nwk", ".newick", ".treefile")
+
+
+def newick(
+    topology: Topology,
+    lengths: Sequence[float] | None = None,
+    labels: Mapping[int, str] | None = None,
+) -> str:
+    """One line, with `lengths` by edge number and `labels` by internal split."""
+    shown = labels or {}
+    notes = {s: _quoted(shown[s], r"[\w./+-]*") for s in topology.splits if s in shown}
+    return _newick(topology, lengths, notes)
+
+
+def write_annotated(
+    path: str | Path, topology: Topology, lengths: Sequence[float], annotations: Annotations
+) -> None:
+    """NEXUS with every annotation, or Newick labelled posterior/calibrated, by the suffix."""
+    check_tree_destination(path)
+    if Path(path).suffix.lower() in NEXUS_SUFFIXES:
+        text = _nexus(topology, lengths, annotations)
+    else:
+        text = newick(topology, lengths, {s: support_label(a) for s, a in annotations.items()})
+    try:
+        Path(path).write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def check_tree_destination(path: str | Path) -> None:
+    """Refuse a path that `write_annotated` could not use."""
+    path = Path(path)
+    if path.suffix.lower() not in NEXUS_SUFFIXES + NEWICK_SUFFIXES:
+        raise InputError(
+            f"{path}: A tree's file must end in {', '.join(NEXUS_SUFFIXES)} (NEXUS) "
+            f"or {', '.join(NEWICK_SUFFIXES)} (Newick)."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: The folder {path.parent} does not exist.")
+    if path.is_dir():
+        raise InputError(f"{path}: This is a folder, not a tree file.")
+
+
+def support_label(annotation: Annotation) -> str:
+    values = (annotation[key] for key in ("posterior", "calibrated") if key in annotation)
+    return "/".join(value if isinstance(value, str) else f"{value:.3f}" for value in values)
+
+
+def doubt_colour(annotation: Annotation) -> str | None:
+    """None for a stable branch; else vermilion or blue, from Okabe and Ito's palette."""
+    verdict = annotation.get("verdict", "stable")
+    return None if verdict == "stable" else "#d55e00" if verdict == "overconfident" else "#0072b2"
+
+
+def _newick(topology: Topology, lengths: Sequence[float] | None, notes: Mapping[int, str]) -> str:
+    texts, edges = dict(enumerate(map(_quoted, topology.taxa))), topology.edges
+    # Beside the first taxon, where MrBayes and IQ-TREE also put the base of an unrooted tree.
+    base = len(topology.ends)
+    for node, children in topology.traversal(base):
+        parts = [
+            texts.pop(child)
+            + notes.get(edges[edge], "")
+            + ("" if lengths is None else f":{lengths[edge]:.10g}")
+            for child, edge in sorted(children, key=lambda pair: _first_taxon(topology, *pair))
+        ]
+        texts[node] = f"({','.join(parts)})"
+    return texts[base] + ";"
+
+
+def _first_taxon(topology: Topology, node: int, edge: int) -> int:
+    mask = topology.beyond(node, edge)
+    return mask & -mask
+
+
+def _nexus(topology: Topology, lengths: Sequence[float], annotations: Annotations) -> str:
+    notes = {split: _comment(values) for split, values in annotations.items() if values}
+    labels = "".join(f"    {_quoted(name)}\n" for name in topology.taxa)
+    return (
+        f"#NEXUS\nbegin taxa;\n  dimensions ntax={len(topology.taxa)};\n"
+        f"  taxlabels\n{labels}  ;\nend;\n"
+        f"begin trees;\n  tree audit = [&U] {_newick(topology, lengths, notes)}\nend;"
+    )
+
+
+def _comment(annotation: Annotation) -> str:
+    pairs = [
+        f'{_in_comment(key)}="{_in_comment(value)}"'
+        if isinstance(value, str)
+        else f"{_in_comment(key)}={value:.6g}"
+        for key, value in annotation.items()
+    ]
+    if colour := doubt_colour(annotation):
+        pairs.append(f"!color={colour}")
+    return f"[&{','.join(pairs)}]"
+
+
+def _in_comment(text: str) -> str:
+    """A comment has no escapes, so whatever could end it or its value is replaced."""
+    return re.sub(r"[^\w ./+%-]", "_", text)
+
+
+def _quoted(text: str, plain: str = r"[\w.]+") -> str:
+    return text if re.fullmatch(plain, text, re.ASCII) else "'" + text.replace("'", "''") + "'"

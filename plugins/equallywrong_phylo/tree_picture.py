@@ -1,0 +1,205 @@
+"""A phylogram of an audited tree, with its doubtful branches marked."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import attrs
+
+from equallywrong_phylo.topology import Topology
+from equallywrong_phylo.tree_files.writing import (
+    Annotation,
+    Annotations,
+    doubt_colour,
+    support_label,
+)
+
+if TYPE_CHECKING:  # Matplotlib takes half a second to import.
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_INK = "#333333"
+_MARKERS = {"overconfident": "D", "unresolved": "o"}
+_LONGEST_NAME = 60
+
+
+@attrs.frozen
+class Branch:
+    """A horizontal line from `start` to its node at `x`, joined to its parent's row."""
+
+    node: int
+    edge: int
+    start: float
+    x: float
+    y: float
+    parent_y: float
+
+
+def plot_audit(
+    topology: Topology, lengths: Sequence[float], annotations: Annotations, title: str
+) -> "Figure":
+    """Midpoint-rooted and ladderised, with `lengths` by edge number and annotations by split."""
+    from matplotlib.figure import Figure
+
+    count, edges = len(topology.taxa), topology.edges
+    branches = lay_out(topology, lengths)
+    names = [
+        _shown(n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…")
+        for n in topology.taxa
+    ]
+    font = 10 if count <= 30 else 8
+    size = (7.5 + 0.008 * font * max(map(len, names)), 1.6 + count * font / 34)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)  # type: ignore[union-attr, call-arg]
+    figure.suptitle(_shown(title), fontsize=11, wrap=True)
+    ax = figure.add_subplot()
+    notes = [annotations.get(edges[branch.edge], {}) for branch in branches]
+    colours = [doubt_colour(note) for note in notes]
+    ax.vlines(
+        [b.start for b in branches],
+        [b.parent_y for b in branches],
+        [b.y for b in branches],
+        _INK,
+        lw=1,
+        capstyle="projecting",
+    )
+    ax.hlines(
+        [b.y for b in branches],
+        [b.start for b in branches],
+        [b.x for b in branches],
+        [colour or _INK for colour in colours],
+        lw=[2.5 if colour else 1 for colour in colours],
+    )
+    # The root cuts one edge in two, and only its longer part is marked.
+    spare = min(branches[:2], key=lambda branch: (branch.node >= count, branch.x))
+    for branch, note, colour in zip(branches, notes, colours, strict=True):
+        if branch.node < count:
+            _write(ax, branch, names[branch.node], font, "black")
+        elif note and branch is not spare:
+            _write(
+                ax,
+                branch,
+                _shown(support_label(note)),
+                font - 1,
+                colour or "#707070",
+                bold=bool(colour),
+            )
+            _mark(ax, branch, note)
+    depth = max(branch.x for branch in branches) or 1.0
+    _scale_bar(ax, depth, count + 0.3)
+    ax.set(xlim=(-0.02 * depth, 1.02 * depth), ylim=(count + 0.8, -0.7))
+    ax.set_axis_off()
+    _legend(figure, ax)
+    return figure
+
+
+def lay_out(topology: Topology, lengths: Sequence[float]) -> list[Branch]:
+    """Every branch, the two at the root first. Tips are on rows 0 to n-1.
+
+    A node lies in the gap below its first subtree. No line crosses that gap to its right, so
+    its label is clear of the tree and of other labels however short the branches are.
+    """
+    lengths = [max(length, 0.0) for length in lengths]
+    root_edge, reach = _midpoint(topology, lengths)
+    children = {node: pairs for end in reach for node, pairs in topology.traversal(end, root_edge)}
+    children[-1] = [(end, root_edge) for end in reach]
+    sizes = dict.fromkeys(range(len(topology.taxa)), 1)
+    for node, pairs in children.items():
+        pairs.sort(key=lambda pair: sizes[pair[0]])
+        sizes[node] = sum(sizes[child] for child, _ in pairs)
+
+    def row(node: int, top: int) -> float:
+        return top + sizes[children[node][0][0]] - 0.5 if node in children else top
+
+    branches, places = [], {-1: (0.0, 0)}
+    for node, pairs in reversed(children.items()):
+        start, top = places[node]
+        y = row(node, top)
+        for child, edge in pairs:
+            x = start + reach.get(child, lengths[edge])
+            branches.append(Branch(child, edge, start, x, row(child, top), y))
+            places[child] = x, top
+            top += sizes[child]
+    return branches
+
+
+def _midpoint(topology: Topology, lengths: Sequence[float]) -> tuple[int, dict[int, float]]:
+    """The edge halfway along the longest path, and the distance from there to both its ends."""
+
+    def farthest(tip: int) -> list[tuple[int, int, int, float]]:
+        """The steps (from, to, edge, distance so far) to the farthest other tip, last first."""
+        [(base, stem)] = topology.neighbours[tip]
+        steps = {base: (tip, base, stem, lengths[stem])}
+        for node, pairs in reversed(topology.traversal(base, stem)):
+            steps |= {to: (node, to, edge, steps[node][3] + lengths[edge]) for to, edge in pairs}
+        path = [max((s for s in steps.values() if s[1] < len(topology.taxa)), key=lambda s: s[3])]
+        while path[-1][0] != tip:
+            path.append(steps[path[-1][0]])
+        return path
+
+    path = farthest(farthest(0)[0][1])
+    half = path[0][3] / 2
+    near, far, edge, distance = next(step for step in reversed(path) if step[3] >= half)
+    return edge, {near: lengths[edge] - (distance - half), far: distance - half}
+
+
+def _write(
+    ax: "Axes", branch: Branch, text: str, size: int, colour: str, bold: bool = False
+) -> None:
+    ax.annotate(
+        text,
+        (branch.x, branch.y),
+        (6, 0),
+        textcoords="offset points",
+        va="center_baseline",
+        size=size,
+        color=colour,
+        weight="bold" if bold else "normal",
+    )
+
+
+def _mark(ax: "Axes", branch: Branch, note: Annotation) -> None:
+    if colour := doubt_colour(note):
+        verdict = str(note["verdict"])
+        fill = colour if verdict == "overconfident" else "white"
+        ax.plot(
+            (branch.start + branch.x) / 2,
+            branch.y,
+            _MARKERS.get(verdict, "s"),
+            ms=6.5,
+            mec=colour,
+            mfc=fill,
+            mew=1.6,
+            label=_shown(verdict),
+            clip_on=False,
+        )
+
+
+def _scale_bar(ax: "Axes", depth: float, y: float) -> None:
+    unit = 10.0 ** math.floor(math.log10(depth / 4))
+    length = max(step * unit for step in (1, 2, 5) if step == 1 or step * unit <= depth / 4)
+    ax.plot([0, length], [y, y], "|-", color=_INK, lw=1)
+    _write(ax, Branch(-1, -1, 0, length, y, y), f"{length:g} substitutions per site", 8, _INK)
+
+
+def _legend(figure: "Figure", ax: "Axes") -> None:
+    from matplotlib.lines import Line2D
+
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(sorted(dict(zip(labels, handles, strict=True)).items()))
+    entries["stable"] = Line2D([], [], color=_INK, lw=1)
+    figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=len(entries),
+        frameon=False,
+        fontsize=9,
+        title="Labels: posterior/calibrated support. Rooted at the midpoint for display.",
+        title_fontsize=9,
+    )
+
+
+def _shown(text: str) -> str:
+    """Users' text, kept from being read as mathematics or breaking an SVG file."""
+    return "".join(c if c.isprintable() else "\ufffd" for c in text).replace("$", r"\$")
