@@ -16,19 +16,21 @@ from equallywrong.base.priors import (
 from equallywrong.base.problem import Problem, Setting
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
 from equallywrong.base.truths import Categorical, Sampled, normal_nodes, scipy_truth
-from equallywrong.catalogue.by_name import experiment, find_tie, reproduce, run
+from equallywrong.catalogue.by_name import experiment, find_tie, methods_named, reproduce, run
 from equallywrong.catalogue.diagnose import diagnose
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.catalogue.registry import Registry, load_registry
 from equallywrong.catalogue.scaffold import new_plugin
-from equallywrong.experiments.diagnosis import Diagnosis, assess
+from equallywrong.experiments.adequacy import Adequacy, check_fit
+from equallywrong.experiments.diagnosis import Diagnosis, assess, verdict
 from equallywrong.experiments.forecasting import Forecast, forecast
 from equallywrong.experiments.reproduction import Exhibit, Finding, Panel
 from equallywrong.experiments.simulation import Simulation
 from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.integration.evidence import evidence
-from equallywrong.integration.fitting import fit
+from equallywrong.integration.fitting import fit, peaks_of
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
+from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.reports.plots import plot_distributions, plot_forecast
 from equallywrong.tables import Reader, Scores
@@ -38,6 +40,7 @@ from equallywrong.theory.classification import Classification, classify
 __all__ = [
     "PRECISE",
     "SIMULATION",
+    "Adequacy",
     "Analysis",
     "Array",
     "Batch",
@@ -73,6 +76,7 @@ __all__ = [
     "TrueDistribution",
     "Uniform",
     "assess",
+    "check_fit",
     "classify",
     "density_model",
     "diagnose",
@@ -83,8 +87,10 @@ __all__ = [
     "forecast",
     "hookimpl",
     "load_registry",
+    "methods_named",
     "new_plugin",
     "normal_nodes",
+    "peaks_of",
     "plot_distributions",
     "plot_forecast",
     "reproduce",
@@ -92,7 +98,9 @@ __all__ = [
     "scipy_model",
     "scipy_prior",
     "scipy_truth",
+    "single_threaded",
     "split_bayes_factor",
     "unknown",
+    "verdict",
     "verify",
 ]

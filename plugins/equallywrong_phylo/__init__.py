@@ -4,19 +4,29 @@ import click
 
 from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
 from equallywrong_phylo.alignment import Alignment, read_alignment
+from equallywrong_phylo.audit import audit_tree
 from equallywrong_phylo.command import trees_command
+from equallywrong_phylo.own_tree import YOUR_TREE, tree_experiment
 from equallywrong_phylo.site_likelihoods import READERS
 from equallywrong_phylo.star_priors import POLYTOMY, SHRINKING
 from equallywrong_phylo.stars import STAR_3, STAR_4
+from equallywrong_phylo.tree_files import read_trees
 from equallywrong_phylo.trees import compare_trees
 from equallywrong_phylo.yang_zhu import EXHIBITS
 
-__all__ = ["Alignment", "compare_trees", "read_alignment"]
+__all__ = [
+    "Alignment",
+    "audit_tree",
+    "compare_trees",
+    "read_alignment",
+    "read_trees",
+    "tree_experiment",
+]
 
 
 @hookimpl
 def equallywrong_problems() -> list[Problem]:
-    return [STAR_3, STAR_4]
+    return [STAR_3, STAR_4, YOUR_TREE]
 
 
 @hookimpl

@@ -1,48 +1,111 @@
 """`run-experiment trees`."""
 
-import click
-from attrs import asdict
+from pathlib import Path
+from typing import Any
 
-from equallywrong import ComputationError, terminal
+import click
+
+from equallywrong import InputError, Registry, terminal
+from equallywrong_phylo import tree_files, tree_picture, tree_reports
+from equallywrong_phylo.audit import audit_tree
+from equallywrong_phylo.site_data import load
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.trees import compare_trees
 
 
 @click.command("trees")
-@click.argument("alignment")
-@click.option("--taxa", metavar="A,B,C,D", help="The four taxa to use, in order.")
-@click.option("--model", default="JC", metavar="MODEL", help="The substitution model.")
+@click.argument("alignment", type=click.Path(path_type=Path))
+@click.option("--taxa", metavar="A,B,C,D", help="Use only these taxa, in this order.")
+@click.option(
+    "--candidates", metavar="TREES", multiple=True, help="Weigh the trees in this file. Repeatable."
+)
+@click.option(
+    "--audit", metavar="TREE", help="Weigh each branch of this tree against its rearrangements."
+)
+@click.option(
+    "--model",
+    "models",
+    metavar="MODEL",
+    multiple=True,
+    help="Such as JC or HKY+I+G4; default GTR+G4, or LG+G4. Repeatable.",
+)
+@click.option(
+    "--partitions",
+    metavar="FILE",
+    help="NEXUS charsets (the alignment itself will do), or a RAxML-style file.",
+)
+@click.option("--unlinked", is_flag=True, help="Give each partition its own branch lengths.")
 @click.option(
     "--branch-prior",
     default=DEFAULT_BRANCH_PRIOR,
     metavar="PRIOR",
     help=f"exponential:MEAN or uniform:UPPER (default {DEFAULT_BRANCH_PRIOR}).",
 )
+@click.option(
+    "--annotate",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="With --audit: write the tree with its support, as .nex or .nwk.",
+)
+@terminal.plot_option
+@terminal.method_option
+@terminal.resamples_option
 @terminal.seed_option
 @terminal.format_option
+@click.pass_obj
 def trees_command(
-    alignment: str, taxa: str | None, model: str, branch_prior: str, seed: int, form: str
+    registry: Registry,
+    /,
+    alignment: Path,
+    taxa: str | None,
+    candidates: tuple[str, ...],
+    audit: str | None,
+    models: tuple[str, ...],
+    annotate: Path | None,
+    plot: Path | None,
+    methods: tuple[str, ...],
+    form: str,
+    **options: Any,
 ) -> None:
-    """Give the posterior of each tree for a FASTA, PHYLIP or NEXUS alignment."""
-    names = None if taxa is None else [name.strip() for name in taxa.split(",")]
-    result = compare_trees(alignment, taxa=names, model=model, branch_prior=branch_prior, seed=seed)
-    for notice in result.notices:
-        terminal.warn(notice)
-    rows = [
-        [
-            tree.name,
-            f"{tree.log_likelihood:.3f}",
-            terminal.estimate_text(tree.log_marginal, tree.log_marginal_error),
-            terminal.estimate_text(tree.posterior, tree.posterior_error, places=4),
-        ]
-        for tree in result.models
+    """Weigh trees for a FASTA, PHYLIP or NEXUS alignment, and say whether to trust the result.
+
+    With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
+    """
+    if candidates and audit:
+        raise InputError("Give --candidates or --audit, not both.")
+    if (annotate or plot) and not audit:
+        raise InputError("--annotate and --plot need --audit.")
+    if annotate:
+        tree_files.check_tree_destination(annotate)
+        if annotate.resolve() in (alignment.resolve(), Path(audit or "").resolve()):
+            raise InputError(f"--annotate would overwrite the input {annotate}.")
+    options |= {"model": models, "methods": [registry.method(name) for name in methods]}
+    loaded = load(alignment, None if taxa is None else [name.strip() for name in taxa.split(",")])
+    given = [
+        tree
+        for source in ([audit] if audit else candidates)
+        for tree in tree_files.read_trees(source, loaded.names, prune=bool(taxa))
     ]
-    table = terminal.Table(
-        f"{result.sites:,} sites, JC, {branch_prior}",
-        ["tree", "log-likelihood", "log marginal", "posterior"],
-        rows,
+    if not audit:
+        with terminal.progress_bar("Weighing trees") as progress:
+            comparison = compare_trees(loaded, given or None, progress=progress, **options)
+        terminal.notify(comparison.notices)
+        terminal.emit(tree_reports.describe_comparison(comparison, str(alignment)), form)
+        terminal.conclude(
+            [f"{name} under {a.model}" for a in comparison.analyses for name in a.diagnosis.failed]
+        )
+        return
+    terminal.notify([f"{audit} has {len(given)} trees. The first is audited."] * (len(given) > 1))
+    with terminal.progress_bar("Auditing branches") as progress:
+        result = audit_tree(loaded, given[0], progress=progress, **options)
+    terminal.notify(result.notices)
+    report = tree_reports.describe_audit(result, str(alignment))
+    terminal.emit(report, form)
+    marked = result.topology, result.lengths.tolist(), tree_reports.annotations(result)
+    if annotate:
+        tree_files.write_annotated(annotate, *marked)
+    if plot:
+        terminal.save_figure(tree_picture.plot_audit(*marked, report.title), plot)
+    terminal.conclude(
+        [",".join(b.clade) for b in result.branches if any(own.failed for own in b.by_model)]
     )
-    records = [asdict(tree) for tree in result.models]
-    terminal.emit(terminal.Report(alignment, [table], asdict(result), records), form)
-    if result.failed:
-        raise ComputationError("The marginal likelihoods did not reach the usual precision.")

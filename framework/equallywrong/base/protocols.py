@@ -76,6 +76,14 @@ class HasDerivatives(Protocol):
 
 
 @runtime_checkable
+class HasStart(Protocol):
+    """A model that knows where its peaks lie, which spares a search of its whole prior."""
+
+    def start(self, batch: Batch) -> Array:
+        """(d, R, M): for each data set, M points from which Newton's method finds every peak."""
+
+
+@runtime_checkable
 class HasMarginal(Protocol):
     """A model whose marginal likelihood has a closed form."""
 

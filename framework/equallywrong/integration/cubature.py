@@ -8,6 +8,9 @@ from attrs import frozen
 from equallywrong.base.data import Array
 from equallywrong.integration.estimate import COMPONENTS
 
+_ROUGH = 0.35
+"""The most that log weights may scatter, for each axis, on a surface that counts as a peak."""
+
 
 @frozen(eq=False)
 class Rule:
@@ -19,8 +22,15 @@ class Rule:
     """The few values that the first coordinate takes."""
     lead_of: Array
     """(S,): which of them each point has; also the index of its point on the centre line."""
-    skew: Array
+    skew: Array | None
     """(S,): turns squared departures from the centre line into a variance for each axis."""
+
+    def suits(self, log_weight: Array) -> Array:
+        """(R,): whether log weights (R, S) vary little enough for the null rules to be believed."""
+        if self.skew is None:  # The sample must be worth twenty of the posterior's own.
+            return np.asarray(log_weight.clip(-8, None).var(axis=1) < np.log(len(self.leads) / 20))
+        departures = (log_weight - log_weight[:, self.lead_of]).clip(-3, None)
+        return np.asarray(departures**2 @ self.skew < _ROUGH**2)
 
 
 @cache
@@ -85,3 +95,12 @@ def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
         typical = ((k + 1) / square) ** 3
         skew[line:] = np.repeat(mass[node_of] * typical * order / (stars * 2 * k * k), 2 * k)
     return Rule(points, weights, leads, lead_of, skew)
+
+
+def sample_rule(d: int, size: int, rng: np.random.Generator) -> Rule:
+    """Opposite pairs of random points, for dimensions in which even one star would be too many."""
+    half = rng.standard_normal((d, size // 2))
+    points = np.repeat(half, 2, axis=1) * np.tile([1, -1], size // 2)
+    groups = np.eye(COMPONENTS)[np.arange(size) // 2 % COMPONENTS]
+    nulls = (groups - 1 / COMPONENTS) * np.sqrt(COMPONENTS / (COMPONENTS - 1))
+    return Rule(points, np.c_[np.ones(size), nulls] / size, points[0], np.arange(size), None)

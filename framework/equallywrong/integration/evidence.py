@@ -3,47 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import frozen
 
 from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.protocols import HasMarginal, Model
 from equallywrong.integration import gaussian, mixture
-from equallywrong.integration.cubature import rule
-from equallywrong.integration.estimate import UNKNOWN, blank
+from equallywrong.integration.cubature import Rule
+from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
 from equallywrong.integration.fitting import Starts, apart, climb, highest
+from equallywrong.integration.ladder import Ladder, ladder_for
 from equallywrong.integration.ledger import PRECISE, Evidence, Ledger, Tolerance
+from equallywrong.integration.linalg import single_threaded
 from equallywrong.integration.newton import Peak, maximise, widths
 from equallywrong.integration.pieces import pieces
 from equallywrong.integration.surfaces import CubeRoot, Likelihood, Surface
 
-
-@frozen
-class _Ladder:
-    gaussian: tuple[tuple[bool, int, int], ...]
-    """Whether to take cube roots, the order along the first axis, and the stars on each shell."""
-    learning: tuple[int, ...]
-    """The sizes of the mixture's first rounds, whose estimates are not used."""
-    sampling: tuple[int, ...]
-
-
-_QUICK = _Ladder(
-    gaussian=((False, 2, 1), (False, 5, 1), (True, 4, 1), (False, 8, 3), (True, 8, 4)),
-    learning=(2**10,),
-    sampling=tuple(2**power for power in range(12, 20)),
-)
-# Errors can cancel from a posterior, but not from a marginal likelihood that is wanted for itself.
-_THOROUGH = _Ladder(
-    gaussian=((False, 8, 6), (True, 10, 12)),
-    learning=(2**12, 2**13, 2**14, 2**15),
-    sampling=(2**16, 2**17, 2**18, 2**19, 2**20, 2**21),
-)
 _NEAR_PEAK = 0.05
 
 
-def _ladder(tolerance: Tolerance) -> _Ladder:
-    return _QUICK if np.isinf(tolerance.log_marginal) else _THOROUGH
-
-
+@single_threaded()
 def evidence(
     models: Sequence[Model],
     batch: Batch,
@@ -54,9 +31,6 @@ def evidence(
     seed: int = 0,
 ) -> Evidence:
     """Integrate each model's likelihood against its prior, for each data set of the batch."""
-    # Freeing one large array stops glibc from handing memory back to the kernel after every
-    # smaller one, which would cost more than the arithmetic.
-    np.empty(3 * 2**20)
     parts = [
         (k, Likelihood(piece, batch, with_prior=True), guide[j] if guide else None)
         for k, (model, guide) in enumerate(zip(models, starts or [None] * len(models), strict=True))
@@ -79,8 +53,10 @@ def evidence(
         for j, (_, surface, start) in enumerate(parts)
         if ledger.estimate.doubt[j].any()
     }
-    if peaks and not _gaussian_stage(ledger, surfaces, peaks, seed):
-        _mixture_stage(ledger, surfaces, peaks, seed)
+    if peaks:
+        ladder = ladder_for(max(len(peak.theta) for peak in peaks.values()), tolerance)
+        if not _gaussian_stage(ledger, ladder, surfaces, peaks, seed):
+            _mixture_stage(ledger, ladder, surfaces, peaks, seed)
     return ledger.evidence(slice(None))
 
 
@@ -98,7 +74,7 @@ def _exact(ledger: Ledger, j: int, surface: Likelihood) -> None:
 
 
 def _gaussian_stage(
-    ledger: Ledger, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+    ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
 ) -> bool:
     """Returns whether every data set is settled."""
     pending = ledger.estimate.doubt > 0
@@ -108,24 +84,19 @@ def _gaussian_stage(
         # The slack covers the difference between the posterior's peak and the likelihood's.
         height = peak.value - surfaces[j].piece.log_prior(peak.theta) + 2
         ledger.ceiling[j] = np.where(peak.converged & np.isfinite(height), height, np.inf)
-    for rung, (cube_root, order, repeats) in enumerate(_ladder(ledger.tolerance).gaussian):
-        rules = {
-            d: rule(d, order, repeats, np.random.default_rng([seed, rung]))
-            for d in {len(peak.theta) for peak in best.values()}
-        }
+    for rung, (cube_root, make_rule) in enumerate(ladder.gaussian):
         worthwhile = np.asarray(pending.any(axis=0))
         if rung and not cube_root:
             worthwhile[worthwhile] = ledger.nearly(np.flatnonzero(worthwhile))
+        if not worthwhile.any():
+            continue
+        sizes = {len(peak.theta) for peak in best.values()}
+        rules = {d: make_rule(d, np.random.default_rng([seed, rung])) for d in sizes}
         for j, peak in best.items():
+            rule = rules[len(peak.theta)]
             rows = np.flatnonzero(pending[j] & worthwhile & (lonely[j] | (rung == 0)))
-            if len(rows):
-                surface: Surface = surfaces[j].take(rows)
-                peak = peak.take(rows)
-                if cube_root:
-                    surface, peak = _in_cube_roots(surface, peak)
-                new = gaussian.integrate(surface, peak, rules[len(peak.theta)])
-                if cube_root:  # They hide the skew that would otherwise betray a plateau.
-                    new.doubt[:] += gaussian.outlying_mass(surface, peak)
+            if len(rows) and (rung == 0 or len(rule.lead_of) <= ledger.tolerance.effort):
+                new = _integrate(surfaces[j].take(rows), peak.take(rows), rule, cube_root)
                 new.doubt[~lonely[j][rows]] = UNKNOWN
                 ledger.record(j, rows, new)
         changed = np.flatnonzero(worthwhile) if rung else slice(None)
@@ -133,6 +104,17 @@ def _gaussian_stage(
         if not pending.any():
             return True
     return False
+
+
+def _integrate(surface: Surface, peak: Peak, rule: Rule, cube_root: bool) -> Estimate:
+    if not cube_root:
+        return gaussian.integrate(surface, peak, rule)
+    surface, peak = _in_cube_roots(surface, peak)
+    estimate = gaussian.integrate(surface, peak, rule)
+    # Cube roots hide the skew that would betray a plateau, so probe, unless that is the most work.
+    if 6 * len(peak.theta) <= len(rule.lead_of) or rule.skew is not None:
+        estimate.doubt[:] += gaussian.outlying_mass(surface, peak)
+    return estimate
 
 
 def _lonely(best: Peak, peaks: Peak) -> Array:
@@ -152,8 +134,10 @@ def _in_cube_roots(surface: Surface, peak: Peak) -> tuple[Surface, Peak]:
 
 
 def _mixture_stage(
-    ledger: Ledger, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+    ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
 ) -> None:
+    if not ladder.sampling:
+        return
     sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
     everything = np.arange(len(sampled.T))
     # A piece that looked negligible may matter once its rivals are known better.
@@ -161,11 +145,12 @@ def _mixture_stage(
         sampled |= pending
         hard = np.flatnonzero(pending.any(axis=0))
         for chunk in chunks(len(hard), 1, 128):
-            _sample_until_settled(ledger, surfaces, peaks, hard[chunk], pending, seed)
+            _sample_until_settled(ledger, ladder, surfaces, peaks, hard[chunk], pending, seed)
 
 
 def _sample_until_settled(
     ledger: Ledger,
+    ladder: Ladder,
     surfaces: list[Likelihood],
     peaks: dict[int, Peak],
     rows: Array,
@@ -178,7 +163,6 @@ def _sample_until_settled(
             rng = np.random.default_rng([seed, 99])
             found = peaks[j].take(own, slice(None))
             clouds[j] = own, mixture.first_particles(surfaces[j].take(own), found, rng)
-    ladder = _ladder(ledger.tolerance)
     for rung, size in enumerate(ladder.learning + ladder.sampling):
         counts = rung >= len(ladder.learning)
         for j, (own, particles) in clouds.items():

@@ -7,8 +7,8 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong.base.data import Array, Batch
-from equallywrong.base.protocols import Model
-from equallywrong.integration.linalg import apply
+from equallywrong.base.protocols import HasStart, Model
+from equallywrong.integration.linalg import apply, single_threaded
 from equallywrong.integration.newton import Peak, maximise
 from equallywrong.integration.pieces import Piece, pieces
 from equallywrong.integration.points import lattices
@@ -35,6 +35,7 @@ class Fit:
     """(R,)"""
 
 
+@single_threaded()
 def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     """Fit a model to each data set, searching its whole prior unless `starts` are known."""
     fits = []
@@ -89,6 +90,8 @@ def _search(surface: Likelihood) -> Array:
     d = len(piece.priors)
     if d == 0:
         return np.empty((0, count, 1))
+    if isinstance(piece.model, HasStart):
+        return piece.model.start(surface.batch)[piece.free]
     u = lattices(d, 1, _SCREENED, np.random.default_rng(0))[:, 0]
     # A vague prior can hide the peak in a corner, so half of the points crowd toward the ends.
     u[:, ::2] = (np.tanh(9 * u[:, ::2] - 4.5) + 1) / 2

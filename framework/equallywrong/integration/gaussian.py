@@ -16,8 +16,6 @@ from equallywrong.integration.surfaces import Surface
 
 _FAR = 5.5
 """A bound this many standard deviations away cuts off too little to be worth following."""
-_ROUGH = 0.35
-"""The most that log weights may scatter, for each axis, on a surface that counts as a peak."""
 
 
 @frozen(eq=False)
@@ -137,9 +135,8 @@ def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
             log_weight -= top[:, None]
             sums = np.exp(log_weight) @ rule.weights
             noise = sums[:, 1:] / sums[:, :1]
-            scatter = (log_weight - log_weight[:, rule.lead_of]).clip(-3, None) ** 2 @ rule.skew
             variance = np.einsum("rg,rg->r", noise, noise)
-            sound = (sums[:, 0] > 0) & (variance < 0.1) & (scatter < _ROUGH**2) & ~plan.sharp[rows]
+            sound = (sums[:, 0] > 0) & (variance < 0.1) & rule.suits(log_weight) & ~plan.sharp[rows]
             # Even an unsound estimate should be roughly right: it decides what is negligible.
             rough = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
             log_value = top + np.where(sound, np.log(sums[:, 0]), rough)

@@ -13,6 +13,8 @@ class Tolerance:
 
     posterior: float = 0.0005
     log_marginal: float = 0.003
+    effort: float = np.inf
+    """The most likelihoods that one rung may ask of one model, past the first rung."""
 
 
 PRECISE = Tolerance()

@@ -1,8 +1,15 @@
 """Many small symmetric matrices, (d, d, R), at once: ten times LAPACK's speed when d is small."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from equallywrong.base.data import Array
+
+_SMALL = 16
 
 
 def diagonal(matrices: Array) -> Array:
@@ -23,8 +30,15 @@ def covariance(precision: Array, floor: Array) -> Array:
     diagonal(inverse)[:] += floor
     sizes = np.abs(diagonal(precision)) + floor
     definite = np.ones(precision.shape[2], dtype=bool)
+    if large := len(precision) > _SMALL:
+        for r in range(len(definite)):
+            try:
+                root = np.linalg.inv(np.linalg.cholesky(inverse[:, :, r]))
+                inverse[:, :, r] = root.T @ root
+            except np.linalg.LinAlgError:
+                definite[r] = False
     with np.errstate(all="ignore"):
-        for j in range(len(inverse)):  # Gauss-Jordan elimination, in place
+        for j in range(0 if large else len(inverse)):  # Gauss-Jordan elimination, in place
             pivot = inverse[j, j].copy()
             definite &= pivot > 1e-13 * sizes[j]
             column = inverse[:, j].copy()
@@ -45,6 +59,9 @@ def covariance(precision: Array, floor: Array) -> Array:
 
 def cholesky(matrices: Array) -> Array:
     """Lower triangular factors. Rounding cannot make a pivot vanish."""
+    if len(matrices) > _SMALL:
+        with suppress(np.linalg.LinAlgError):
+            return np.ascontiguousarray(np.linalg.cholesky(matrices.T).transpose(1, 2, 0))
     rest = matrices.copy()
     factor = np.zeros_like(rest)
     for j in range(len(rest)):
@@ -60,3 +77,18 @@ def decouple(precision: Array, held: Array) -> Array:
     result = precision * (free[:, None] & free)
     diagonal(result)[:] = np.where(held, np.abs(diagonal(precision)), diagonal(precision))
     return np.asarray(result)
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Set up for many small matrices, on which BLAS threads would only wait for each other."""
+    # Freeing one large array stops glibc from handing memory back to the kernel after every
+    # smaller one, which would cost more than the arithmetic.
+    np.empty(3 * 2**20)
+    with _controller().limit(limits=1):
+        yield
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -90,6 +90,8 @@ class Piece:
             raise
         except Exception as error:
             raise self._fault(f"raised {error!r}", theta[:, 0, 0]) from error
+        if values.dtype.kind not in "biuf":
+            raise self._fault(f"returned {values.dtype}, not real numbers,", theta[:, 0, 0])
         fits = all(a in (1, b) for a, b in zip(values.shape[::-1], shape[::-1], strict=False))
         if not (fits and values.ndim <= 3 and values.shape[-1:] == shape[-1:]):
             problem = f"returned shape {values.shape} where one value a point, {shape}, was due,"

@@ -155,7 +155,7 @@ def check_destination(path: Path) -> None:
         raise InputError(f"The plot file {path} must be a file in a folder that exists.")
 
 
-def save(figure: "Figure", path: Path) -> None:
+def save_figure(figure: "Figure", path: Path) -> None:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
     path.write_bytes(buffer.getvalue())

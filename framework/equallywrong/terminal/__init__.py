@@ -1,16 +1,33 @@
 """The command line. These names are for plugins that add commands of their own."""
 
+from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
 from equallywrong.reports.layout import Report, Table, estimate_text
-from equallywrong.terminal.options import format_option, seed_option
-from equallywrong.terminal.output import emit, progress_bar, warn
+from equallywrong.reports.plots import save_figure
+from equallywrong.terminal.options import (
+    format_option,
+    method_option,
+    plot_option,
+    resamples_option,
+    seed_option,
+)
+from equallywrong.terminal.output import conclude, emit, notify, progress_bar, warn
 
 __all__ = [
     "Report",
     "Table",
+    "conclude",
+    "describe_diagnosis",
     "emit",
     "estimate_text",
+    "fit_warning",
     "format_option",
+    "method_option",
+    "notify",
+    "plot_option",
     "progress_bar",
+    "resamples_option",
+    "save_figure",
     "seed_option",
+    "support_text",
     "warn",
 ]

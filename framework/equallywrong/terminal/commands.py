@@ -27,7 +27,7 @@ from equallywrong.reports.summaries import (
     describe_simulation,
 )
 from equallywrong.terminal import options
-from equallywrong.terminal.output import conclude, emit, progress_bar, warn
+from equallywrong.terminal.output import conclude, emit, notify, progress_bar, warn
 from equallywrong.testing import verify
 from equallywrong.theory.classification import classify
 
@@ -121,7 +121,7 @@ def run_command(
         )
     emit(describe_simulation(result), form)
     if plot:
-        plots.save(plots.plot_distributions(result), plot)
+        plots.save_figure(plots.plot_distributions(result), plot)
     if failures := sum(result.failures.values()):
         raise ComputationError(
             f"{failures:,} results could not be computed to the usual precision."
@@ -147,7 +147,7 @@ def reproduce_command(
     if plot:
         if not (panels := [panel for result in results for panel in result.panels]):
             raise InputError(f"There is no figure to draw in {', '.join(names)}.")
-        plots.save(plots.plot_panels(panels), plot)
+        plots.save_figure(plots.plot_panels(panels), plot)
     if missed := [f.label for result in results for f in result.findings if f.status == "missed"]:
         raise ComputationError(f"Missed: {'; '.join(missed)}.")
 
@@ -184,7 +184,7 @@ def forecast_command(
         warn(caution)
     emit(describe_forecast(result), form)
     if plot:
-        plots.save(plots.plot_forecast(result), plot)
+        plots.save_figure(plots.plot_forecast(result), plot)
 
 
 @click.command("verify")
@@ -270,8 +270,7 @@ def diagnose_command(
         seed=seed,
         registry=registry,
     )
-    for notice in result.notices:
-        warn(notice, prefix="Note")
+    notify(result.notices)
     emit(describe_diagnosis(result, str(file)), form)
     conclude(result.failed)
 

@@ -16,6 +16,11 @@ def warn(message: str, prefix: str = "Warning") -> None:
     click.echo(f"{prefix}: {printable(message)}", err=True)
 
 
+def notify(notices: Sequence[str]) -> None:
+    for notice in notices:
+        warn(notice, prefix="Note")
+
+
 def emit(report: Report, form: str) -> None:
     """Write a report as a `table`, as `json` or as `csv`."""
     if form == "table":

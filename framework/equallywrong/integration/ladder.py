@@ -1,0 +1,55 @@
+"""The rungs that the engine tries, cheapest first."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.integration.cubature import Rule, rule, sample_rule
+from equallywrong.integration.ledger import Tolerance
+
+Rung: TypeAlias = tuple[bool, Callable[[int, np.random.Generator], Rule]]
+"""Whether to take cube roots, and the rule for a number of dimensions."""
+
+
+@frozen
+class Ladder:
+    gaussian: tuple[Rung, ...]
+    learning: tuple[int, ...]
+    """The sizes of the mixture's first rounds, whose estimates are not used."""
+    sampling: tuple[int, ...]
+
+
+def _stars(order: int, repeats: int, *, roots: bool = False) -> Rung:
+    return roots, lambda d, rng: rule(d, order, repeats, rng)
+
+
+def _sample(size: int) -> Rung:
+    return True, lambda d, rng: sample_rule(d, size, rng)
+
+
+def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
+    """For models of up to d parameters."""
+    # Errors can cancel from a posterior, but not from a marginal likelihood wanted for itself.
+    thorough = tolerance.log_marginal < 0.01
+    rungs: tuple[Rung, ...]
+    if d > 8:
+        rungs = tuple(_sample(48 * 4**step) for step in range(2 * thorough, 5 + thorough))
+    elif thorough:
+        rungs = _stars(8, 6), _stars(10, 12, roots=True)
+    else:
+        rungs = (
+            _stars(2, 1),
+            _stars(5, 1),
+            _stars(4, 1, roots=True),
+            _stars(8, 3),
+            _stars(8, 4, roots=True),
+        )
+    learning, sampling = (
+        (range(12, 16), range(16, 22)) if thorough else (range(10, 11), range(12, 20))
+    )
+    if d > 8 and not thorough:
+        learning, sampling = range(12, 14), range(14, 20)
+    affordable = tuple(2**power for power in sampling if 2**power <= tolerance.effort)
+    return Ladder(rungs, tuple(2**power for power in learning), affordable)

@@ -1,0 +1,1 @@
+"""The likelihood of any tree under the usual substitution models."""

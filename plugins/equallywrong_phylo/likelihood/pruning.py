@@ -1,0 +1,217 @@
+"""Felsenstein's pruning, with exact derivatives in the branch lengths.
+
+Conditional likelihoods are (B, H, G, S, P): parameter values, classes of branch lengths, rate
+categories, states and site patterns. Every step along a branch is a matrix product.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong import Array
+from equallywrong_phylo.likelihood.substitution import Process
+from equallywrong_phylo.topology import Traversal
+
+_UNSCALED_TIPS = 16
+"""So many tips cannot underflow a likelihood that matters, so rescaling waits for more."""
+_TINY = 1e-280
+
+
+@frozen(eq=False)
+class Chain:
+    transitions: Array
+    """(E, B, H, G, S, S)"""
+    generator: Array
+    """(B, 1, G, S, S): the rate matrix of each category."""
+    root: Array
+    """(B, H, G, S): the joint chance of each class, category and state."""
+
+
+def chain(process: Process, lengths: Array) -> Chain:
+    """For branch lengths (E, B, H)."""
+    decays = (process.rates[..., None] * process.decays[:, None])[:, None]
+    right, left = process.right[:, None, None], process.left[:, None, None]
+    # As I plus a change, a short branch's small entries keep their precision.
+    transitions = right * np.expm1(lengths[..., None, None] * decays)[..., None, :] @ left
+    transitions += np.eye(decays.shape[-1])
+    root = process.weights[..., None] * process.frequencies[:, None, None]
+    return Chain(np.maximum(transitions, 0), right * decays[..., None, :] @ left, root)
+
+
+def _through(matrices: Array, partial: Array) -> Array:
+    if partial.ndim > 2:
+        return np.asarray(matrices @ partial)
+    # A tip is the same in every category, so one large product serves them all.
+    return np.asarray(matrices.reshape(-1, len(partial)) @ partial).reshape(
+        *matrices.shape[:-1], -1
+    )
+
+
+@frozen(eq=False)
+class Pruned:
+    partials: dict[int, Array]
+    """By node. All but the root's are dropped unless they were to be kept."""
+    messages: dict[int, Array]
+    """By edge: the partial below it, carried to its upper end."""
+    scales: dict[int, Array]
+    """By node: the factor that its partial was multiplied by, where it was rescaled."""
+    log_scale: Array | float
+
+
+def prune(
+    traversal: Traversal, chain: Chain, tips: Sequence[Array], *, keep: bool = False
+) -> Pruned:
+    partials, scales = dict(enumerate(tips)), {}
+    messages: dict[int, Array] = {}
+    unscaled = dict.fromkeys(partials, 1)
+    log_scale: Array | float = 0.0
+    for node, children in traversal:
+        own = [
+            _through(chain.transitions[edge], partials[child] if keep else partials.pop(child))
+            for child, edge in children
+        ]
+        partial = own[0] * own[1] if keep else np.multiply(own[0], own[1], out=own[0])
+        for message in own[2:]:
+            partial *= message
+        unscaled[node] = sum(unscaled[child] for child, _ in children)
+        if unscaled[node] > _UNSCALED_TIPS:
+            largest = np.maximum(partial.max(axis=(1, 2, 3), keepdims=True), _TINY)
+            scales[node], unscaled[node] = 1 / largest, 1
+            partial *= scales[node]
+            log_scale = log_scale + np.log(largest[:, 0, 0, 0])
+        partials[node] = partial
+        if keep:
+            messages |= {edge: message for (_, edge), message in zip(children, own, strict=True)}
+    return Pruned(partials, messages, scales, log_scale)
+
+
+def _at_root(chain: Chain, partial: Array) -> Array:
+    count = len(partial)
+    chance = chain.root.reshape(count, 1, -1) @ partial.reshape(count, -1, partial.shape[-1])
+    return np.asarray(np.maximum(chance[:, 0], _TINY))
+
+
+def log_likelihoods(traversal: Traversal, chain: Chain, tips: Sequence[Array]) -> Array:
+    """(B, P)"""
+    pruned = prune(traversal, chain, tips)
+    return np.asarray(np.log(_at_root(chain, pruned.partials[traversal[-1][0]])) + pruned.log_scale)
+
+
+@frozen(eq=False)
+class Slopes:
+    """A weighted log-likelihood (B,), and its derivatives in each entry of a `Chain`."""
+
+    value: Array
+    transitions: Array
+    root: Array
+    cross: Array | None
+    """(B, H, E, H, E): the Hessian in the lengths, less the diagonal that `transitions` gives."""
+
+    def __add__(self, other: "Slopes") -> "Slopes":
+        """For two blocks of patterns."""
+        cross = None if self.cross is None or other.cross is None else self.cross + other.cross
+        return Slopes(
+            self.value + other.value,
+            self.transitions + other.transitions,
+            self.root + other.root,
+            cross,
+        )
+
+    @staticmethod
+    def joined(parts: Sequence["Slopes"]) -> "Slopes":
+        """For several runs of parameter values."""
+        crosses = [part.cross for part in parts if part.cross is not None]
+        return Slopes(
+            np.concatenate([part.value for part in parts]),
+            np.concatenate([part.transitions for part in parts], axis=1),
+            np.concatenate([part.root for part in parts]),
+            np.concatenate(crosses) if crosses else None,
+        )
+
+
+def slopes(
+    traversal: Traversal, chain: Chain, tips: Sequence[Array], weights: Array, *, second: bool
+) -> Slopes:
+    """For pattern `weights`, (B, P); with the Hessian's cross terms if `second`."""
+    pruned, top = prune(traversal, chain, tips, keep=True), traversal[-1][0]
+    chance = _at_root(chain, pruned.partials[top])
+    value = (weights * (np.log(chance) + pruned.log_scale)).sum(axis=1)
+    weights = np.maximum(weights, 1e-20)
+    ratio = (weights / chance)[:, None, None, None]
+    # Everything outside a node's subtree, so scaled that its dot with the partial is the weight.
+    outside = {top: chain.root[..., None] * ratio}
+    by_transition = np.empty_like(chain.transitions)
+    for node, children in reversed(traversal):
+        base = outside[node] * pruned.scales[node] if node in pruned.scales else outside[node]
+        for child, edge in children:
+            above = reduce(
+                np.multiply, (pruned.messages[e] for _, e in children if e != edge), base
+            )
+            by_transition[edge] = above @ pruned.partials[child].mT
+            if second or child >= len(tips):
+                outside[child] = chain.transitions[edge].mT @ above
+    by_root = (pruned.partials[top] @ ratio.mT)[..., 0]
+    cross = _cross_terms(traversal, chain, pruned, outside, weights) if second else None
+    return Slopes(value, by_transition, by_root, cross)
+
+
+def _dots(first: Array, second: Array) -> Array:
+    """(B, H, m, n), from two stacks (B, H, m or n, G, S, P)."""
+    return np.asarray(
+        first.reshape(*first.shape[:3], -1) @ second.reshape(*second.shape[:3], -1).mT
+    )
+
+
+def _cross_terms(
+    traversal: Traversal, chain: Chain, pruned: Pruned, outside: dict[int, Array], weights: Array
+) -> Array:
+    """Each edge's derivative is carried toward the root, and meets every other's on the way.
+
+    That costs a likelihood for each level of depth, where differences would cost one an edge.
+    """
+    many, count, classes = chain.transitions.shape[:3]
+    pairs = np.zeros((count, classes, many, many))
+    scores = np.empty((count, classes, many, weights.shape[1]))
+    stacks: dict[int, tuple[list[int], Array]] = {}
+    for node, children in traversal:
+        carried = {}
+        for child, edge in children:
+            message, turned = pruned.messages[edge], chain.generator.mT @ outside[child]
+            scores[:, :, edge] = np.einsum(
+                "...gsp,...sp->...p" if pruned.partials[child].ndim == 2 else "...gsp,...gsp->...p",
+                turned,
+                pruned.partials[child],
+            )
+            below, stack = stacks.pop(child, ([], message))
+            own = np.empty((count, classes, len(below) + 1, *message.shape[2:]))
+            np.matmul(chain.generator, message, out=own[:, :, -1])
+            if below:
+                pairs[:, :, edge, below] = _dots(turned[:, :, None], stack)[:, :, 0]
+                np.matmul(chain.transitions[edge][:, :, None], stack, out=own[:, :, :-1])
+            carried[edge] = [*below, edge], own
+        scale = pruned.scales.get(node)
+        base = outside[node] if scale is None else outside[node] * scale
+        for a, b in combinations(sorted(carried, key=lambda e: len(carried[e][0])), 2):
+            rest = reduce(
+                np.multiply, (pruned.messages[e] for e in carried if e not in (a, b)), base
+            )
+            rows, columns = np.ix_(carried[a][0], carried[b][0])
+            pairs[:, :, rows, columns] = _dots(carried[a][1] * rest[:, :, None], carried[b][1])
+        if node != traversal[-1][0]:
+            edges = [edge for own_edges, _ in carried.values() for edge in own_edges]
+            stack, used = np.empty((count, classes, len(edges), *base.shape[2:])), 0
+            for edge, (own_edges, own) in carried.items():
+                others = [pruned.messages[e] for e in carried if e != edge]
+                factor = reduce(np.multiply, others if scale is None else [*others, scale])[
+                    :, :, None
+                ]
+                np.multiply(own, factor, out=stack[:, :, used : (used := used + len(own_edges))])
+            stacks[node] = edges, stack
+    flat = scores.reshape(count, classes * many, -1)
+    cross = -(flat / weights[:, None] @ flat.mT).reshape(count, classes, many, classes, many)
+    for h in range(classes):
+        cross[:, h, :, h] += pairs[:, h] + pairs[:, h].mT
+    return np.asarray(cross)

@@ -1,0 +1,39 @@
+"""Shares that sum to 1, as independent parameters: each takes a part of what is left."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong import Array, Parameter
+
+
+@frozen
+class _Stick:
+    """Beta(1, `others`). A row of them makes the shares flat Dirichlet."""
+
+    others: int
+    low: float = 0.0
+    high: float = 1.0
+
+    def log_density(self, x: Array) -> Array:
+        return np.asarray(np.log(self.others) + (self.others - 1) * np.log1p(-x))
+
+    def quantile(self, u: Array) -> Array:
+        return np.asarray(-np.expm1(np.log1p(-u) / self.others))
+
+
+def share_parameters(names: Sequence[str]) -> list[Parameter]:
+    """One for each name but the last, which takes the rest."""
+    return [Parameter(name, _Stick(len(names) - 1 - j)) for j, name in enumerate(names[:-1])]
+
+
+def shares(parts: Array) -> Array:
+    """(B, k), from the parameters (k - 1, B)."""
+    ones = np.ones((1, parts.shape[1]))
+    return np.asarray((np.r_[parts, ones] * np.r_[ones, (1 - parts).cumprod(axis=0)]).T)
+
+
+def parts_of(values: Array) -> Array:
+    """The parameters (k - 1,) that give shares in proportion to `values`."""
+    return np.asarray((values / values[::-1].cumsum()[::-1])[:-1])

@@ -1,0 +1,64 @@
+"""Alignments drawn from a tree, and the statistics that show a poor fit to a real one."""
+
+import numpy as np
+
+from equallywrong import Array
+from equallywrong_phylo.likelihood.pruning import Chain
+from equallywrong_phylo.topology import Traversal
+
+
+def evolve_sites(
+    traversal: Traversal, chain: Chain, taxa: int, sites: int, rng: np.random.Generator
+) -> Array:
+    """State masks (sites, taxa), from a chain at one value of the parameters."""
+    size = chain.root.shape[-1]
+    # A site's row of a transition table tells its class, its category and its state.
+    rows = {
+        traversal[-1][0]: rng.choice(
+            chain.root.size, sites, p=chain.root.ravel() / chain.root.sum()
+        )
+    }
+    masks = np.empty((taxa, sites), dtype=np.uint32)
+    bits = (1 << np.arange(chain.root.size) % size).astype(np.uint32)
+    for node, children in reversed(traversal):
+        parent = rows.pop(node)
+        for child, edge in children:
+            moves = (chain.transitions[edge] * (1 - np.eye(size))).reshape(-1, size).cumsum(axis=1)
+            u, own = rng.random(sites), parent.copy()
+            changed = np.flatnonzero(u < moves[:, -1].take(parent))
+            before = parent[changed]
+            own[changed] += (u[changed, None] >= moves[before]).sum(axis=1) - before % size
+            if child < taxa:
+                masks[child] = bits.take(own)
+            else:
+                rows[child] = own
+    return masks.T
+
+
+def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
+    """Of alignments (P, taxa) or (R, P, taxa), with pattern weights (R, P)."""
+    masks = np.broadcast_to(masks, (*weights.shape, masks.shape[-1]))
+    rows = [_discrepancies(own, counts, size) for own, counts in zip(masks, weights, strict=True)]
+    composition, diversity, repetition = np.array(rows).T
+    return {
+        "χ² of composition between taxa": composition,
+        "number of states a site": diversity,
+        "number of states absent from a site": size - diversity,
+        "repetition of site patterns": repetition,
+    }
+
+
+def _discrepancies(masks: Array, counts: Array, size: int) -> tuple[float, float, float]:
+    taxa, known = masks.shape[1], np.bitwise_count(masks) == 1
+    cells = np.where(known, np.bitwise_count(masks - 1), size) + np.arange(taxa) * (size + 1)
+    table = np.bincount(cells.ravel(), np.repeat(counts, taxa), taxa * (size + 1))
+    table = table.reshape(taxa, -1)[:, :size]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1) + 1e-9
+    states = np.bitwise_count(np.bitwise_or.reduce(masks * known, axis=1))
+    # Goldman's (1993) multinomial log-likelihood, per site. Patterns are told apart by a hash.
+    hashes = masks.astype(np.uint64) @ np.random.default_rng(0).integers(
+        2**63, size=taxa, dtype=np.uint64
+    )
+    repeats = np.bincount(np.unique(hashes, return_inverse=True)[1], counts)
+    repetition = repeats @ np.log(np.maximum(repeats, 1)) / counts.sum()
+    return ((table - expected) ** 2 / expected).sum(), states @ counts / counts.sum(), repetition

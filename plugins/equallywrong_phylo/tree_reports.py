@@ -1,0 +1,178 @@
+"""The reports of `trees`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from equallywrong.terminal import Report, Table, describe_diagnosis, fit_warning, support_text
+from equallywrong_phylo.audit import Audit, Branch, BranchSupport
+from equallywrong_phylo.trees import TreeAnalysis, TreeComparison
+
+_ATTRACTION = "joins long branches, which attract each other whether or not they are related"
+
+
+def _clade(taxa: Sequence[str]) -> str:
+    return ", ".join(taxa) if len(taxa) <= 6 else f"{', '.join(taxa[:4])} and {len(taxa) - 4} more"
+
+
+def _one_model(analysis: TreeAnalysis) -> Report:
+    report = describe_diagnosis(analysis.diagnosis)
+    alarms = [
+        f"WARNING: the branch to {_clade(clade)} {_ATTRACTION}." for clade in analysis.long_branches
+    ]
+    blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
+    likely = [[_clade(clade), f"{p:.3f}"] for clade, p in analysis.clades.items() if p >= 0.001]
+    if len(analysis.newicks[0].split(",")) > 4:
+        blocks.append(Table("Contested clades", ["clade", "posterior"], likely[:20]))
+    if 0 < len(analysis.substitution) <= 30:
+        fitted = ", ".join(f"{name}={value:.4g}" for name, value in analysis.substitution.items())
+        blocks.append(f"Fitted with the winner: {fitted}.")
+    data: dict[str, Any] = {"model": analysis.model} | dict(report.data)
+    data["models"] = [
+        own | {"newick": text} for own, text in zip(data["models"], analysis.newicks, strict=True)
+    ]
+    data |= {
+        "substitution": analysis.substitution,
+        "clades": [{"clade": clade, "posterior": p} for clade, p in analysis.clades.items()],
+        "long_branches": analysis.long_branches,
+    }
+    records = [{"model": analysis.model} | dict(record) for record in report.records]
+    return Report(analysis.model, blocks, data, records, [*report.alarms, *alarms])
+
+
+def describe_comparison(result: TreeComparison, title: str) -> Report:
+    """JSON has the first model's keys at the top, and every model's under `by_model`."""
+    reports = [_one_model(analysis) for analysis in result.analyses]
+    blocks: list[str | Table] = []
+    alarms = [alarm for report in reports for alarm in report.alarms]
+    if result.model_dependent:
+        winners = "; ".join(f"{a.diagnosis.winner} under {a.model}" for a in result.analyses)
+        blocks.append(f"WARNING: the winner changes with the substitution model: {winners}.")
+        alarms.insert(0, str(blocks[0]))
+    for report in reports:
+        blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
+    if not result.exhaustive:
+        blocks.append(
+            f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
+            "tree left out could be better."
+        )
+    data = dict(reports[0].data) | {
+        "conditional": not result.exhaustive,
+        "model_dependent": result.model_dependent,
+        "notices": result.notices,
+        "by_model": [report.data for report in reports],
+    }
+    records = [record for report in reports for record in report.records]
+    return Report(
+        f"{title} under {', '.join(r.title for r in reports)}", blocks, data, records, alarms
+    )
+
+
+def _record(own: BranchSupport) -> dict[str, Any]:
+    errors = {f"{name}_error": error for name, error in own.errors.items()}
+    keys = "verdict", "model", "length", "winner", "winner_posterior", "long_branches", "failed"
+    return dict(own.support) | {key: getattr(own, key) for key in keys} | errors
+
+
+def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> list[str]:
+    first = own is branch.by_model[0]
+    notes = ["winner changes with the model"] * (first and branch.model_dependent)
+    if own.winner != branch.clade:
+        notes.append(f"{_clade(own.winner)} has {own.winner_posterior:.3f}")
+    notes += ["long branches"] * own.long_branches + ["imprecise"] * own.failed
+    return [
+        _clade(branch.clade) * first,
+        *[own.model] * several,
+        *[(branch.given or "") * first] * given,
+        *(support_text(value, own.errors[name]) for name, value in own.support.items()),
+        own.verdict,
+        "; ".join(notes),
+    ]
+
+
+def describe_audit(result: Audit, title: str) -> Report:
+    branches, models = result.branches, list(result.fits)
+    several, given = len(branches[0].by_model) > 1, any(branch.given for branch in branches)
+    alarms = [
+        line.replace("the winning model", name, 1)
+        for name, fit in result.fits.items()
+        for line in fit_warning(fit)
+    ]
+    if long := [b for b in branches if any(own.long_branches for own in b.by_model)]:
+        alarms.append(
+            f"WARNING: at {len(long)} contested branches, the best arrangement {_ATTRACTION}."
+        )
+    counts = Counter(branch.verdict for branch in branches)
+    summary = (
+        f"Of {len(branches)} branches under {models[0]}: "
+        + ", ".join(f"{n} {v}" for v, n in counts.most_common())
+        + "."
+    )
+    if several:
+        summary += (
+            f" The winner changes with the model at {sum(b.model_dependent for b in branches)}."
+        )
+    columns = [
+        "clade",
+        *["model"] * several,
+        *["given"] * given,
+        *branches[0].by_model[0].support,
+        "verdict",
+        "",
+    ]
+    rows = [
+        _row(branch, own, given=given, several=several)
+        for branch in branches
+        for own in branch.by_model
+    ]
+    words = frozenset({0, len(columns) - 2, len(columns) - 1, *[1] * several})
+    closing = (
+        "Each posterior weighs the branch against its two nearest-neighbour rearrangements, "
+        "given the rest of the tree. "
+        "A verdict is on the best of the three: stable if new data would pick it again, "
+        "overconfident if its posterior "
+        "passes 0.95 though they might not, and refuted if a rearrangement is stable."
+    )
+    data = {
+        "sites": result.sites,
+        "models": [
+            {
+                "model": name,
+                "log_likelihood": result.log_likelihoods[name],
+                "poor_fit": fit and fit.poor,
+            }
+            for name, fit in result.fits.items()
+        ],
+        "branches": [
+            {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
+            | _record(b.by_model[0])
+            | {"by_model": [_record(own) for own in b.by_model]}
+            for b in branches
+        ],
+        "notices": result.notices,
+    }
+    records = [
+        {"clade": ",".join(b.clade), "given": b.given}
+        | _record(own)
+        | {"winner": ",".join(own.winner)}
+        for b in branches
+        for own in b.by_model
+    ]
+    table = Table(f"Support from {result.sites:,} sites", columns, rows, words)
+    return Report(
+        f"{title} under {', '.join(models)}",
+        [*alarms, summary, table, closing],
+        data,
+        records,
+        alarms,
+    )
+
+
+def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
+    """Each branch's support under the first model, by split, for tree files and pictures."""
+    return {
+        branch.split: {**branch.by_model[0].support, "verdict": branch.verdict}
+        | ({"given": branch.given} if branch.given else {})
+        | ({"model_dependent": "yes"} if branch.model_dependent else {})
+        for branch in result.branches
+    }
