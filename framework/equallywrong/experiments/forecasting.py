@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from attrs import evolve, frozen
-from threadpoolctl import threadpool_limits
 
 from equallywrong.base.comparison import Behavior, as_comparison, blaming, sample_sizes
 from equallywrong.base.data import Array
@@ -15,6 +14,7 @@ from equallywrong.experiments.exact import exact_summary
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import Row, histogram, statistics
 from equallywrong.experiments.twilight import scan
+from equallywrong.integration.linalg import single_threaded
 from equallywrong.theory.asymptotic import (
     approximation_error,
     mean_and_error,
@@ -67,7 +67,7 @@ def forecast(
     sizes = dict.fromkeys(size if size == math.inf else sample_sizes([size])[0] for size in asked)
     if not (0.5 <= support < 1 and 0.001 <= level <= 0.5):
         raise InputError("support must lie in [0.5, 1), and level in [0.001, 0.5].")
-    with blaming(comparison), threadpool_limits(1):
+    with blaming(comparison), single_threaded():
         landscape = survey(comparison)
         parts = {size: predict(landscape, size, seed) for size in sizes}
         found = scan(landscape, support, level, seed)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from attrs import frozen
-from threadpoolctl import threadpool_limits
 
 from equallywrong.base.comparison import as_comparison, blaming, sample_sizes
 from equallywrong.base.data import Array
@@ -18,6 +17,7 @@ from equallywrong.experiments.blocks import (
 )
 from equallywrong.experiments.exact import exact_summary
 from equallywrong.experiments.statistics import Row, Tally
+from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Method
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.theory.landscape import Landscape, survey
@@ -72,8 +72,7 @@ def simulate(
     check_resampling(resamples, seed)
     replicates = int(replicates)
     tallies: dict[tuple[float, str], Tally] = {}
-    # The matrices are small, so BLAS threads would only wait for each other.
-    with blaming(comparison), threadpool_limits(1):
+    with blaming(comparison), single_threaded():
         largest = {size: largest_block(comparison, size) for size in sizes}
         landscape = survey(comparison)
         best = landscape.best

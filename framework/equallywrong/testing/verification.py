@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from attrs import evolve, frozen
-from threadpoolctl import threadpool_limits
 
 from equallywrong.base.comparison import Comparison, Theory, as_comparison, blaming
 from equallywrong.base.errors import InputError
 from equallywrong.base.problem import Problem, Setting, Value, show
 from equallywrong.base.protocols import Experiment, HasDerivatives, HasMarginal
 from equallywrong.catalogue.by_name import problem_named
+from equallywrong.integration.linalg import single_threaded
 from equallywrong.testing import agreement, normalisation
 from equallywrong.testing.case import Case, Inconclusive, Violation
 
@@ -158,7 +158,7 @@ class BoundCheck:
             holds(dict(zip(options, values, strict=True)))
 
         try:
-            with threadpool_limits(1):
+            with single_threaded():
                 holds(defaults)
                 search()
         except Violation:

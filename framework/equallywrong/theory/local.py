@@ -1,5 +1,7 @@
 """Each model's best fit to the truth, and its shape there."""
 
+from functools import partial
+
 import numpy as np
 import scipy
 from attrs import evolve, frozen
@@ -9,7 +11,7 @@ from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.base.protocols import TrueDistribution
 from equallywrong.integration.fitting import EXACT, apart, climb, onto_bounds
 from equallywrong.integration.newton import Peak, pressed, widths
-from equallywrong.integration.pieces import Piece
+from equallywrong.integration.pieces import Box, Piece
 from equallywrong.integration.surfaces import Likelihood, differences
 
 SIGMAS = 4
@@ -180,22 +182,43 @@ def _simplex(surface: Likelihood, theta: Array) -> Array:
     return theta
 
 
-def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
-    box, batch = piece.box, nodes.expected(1)
+def _expand(piece: Piece, nodes: Nodes, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+    """The log-density (P,) and scores (d, P) at each node, and the mean curvature (d, d)."""
+    batch, box = nodes.expected(1), piece.box
 
-    def expand(step: Array) -> tuple[Array, Array, Array]:
-        at_nodes, scores, curvatures = differences(
-            lambda theta: piece.log_density(batch, theta)[0].T, peak.theta, step, box
-        )
+    def at_nodes(values: Array) -> Array:
+        return piece.log_density(batch, values)[0].T
+
+    if not (piece.differentiable and len(theta)):
+        log_density, scores, curvatures = differences(at_nodes, theta, step, box)
         with np.errstate(invalid="ignore"):
-            return at_nodes, scores, nodes.mean(curvatures)
+            return log_density, scores, nodes.mean(curvatures)
 
+    def score(j: int) -> Array:
+        """One axis at a time, since the model has the cross terms, which would cost d² calls."""
+        own = slice(j, j + 1)
+        axis = Box(box.low[own], box.high[own], box.scale[own])
+        moved = np.arange(len(theta))[:, None, None] == j
+        return differences(
+            lambda x: at_nodes(np.where(moved, x, theta[..., None])), theta[own], step[own], axis
+        )[1]
+
+    scores = np.concatenate([score(j) for j in range(len(theta))])
+    return (
+        at_nodes(theta[..., None])[:, 0],
+        scores,
+        Likelihood(piece, batch).expand(theta, step)[2][..., 0],
+    )
+
+
+def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
+    box, expand = piece.box, partial(_expand, piece, nodes, peak.theta)
     log_density, scores, curvature = expand(1e-4 * widths(peak.precision / _SHARPNESS, box))
     zero, theta = np.zeros(len(scores)), onto_bounds(piece, peak.theta)[:, 0]
     fit = LocalFit(model, piece, theta, log_density, scores, curvature, zero, zero, noise=0.0)
     if not (peak.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
         return evolve(fit, regular=False)
-    if len(nodes.perturbations):
+    if len(nodes.perturbations) and not piece.differentiable:
         # A kink shows its curvature only to a step that spans many nodes.
         width = (nodes.mean(scores**2)[:, None] + 10 * box.scale**-2) ** -0.5
         (_, _, wide), (_, _, narrow) = expand(0.1 * width), expand(0.05 * width)
