@@ -135,20 +135,20 @@ def verdicts():
 
 
 @benchmark
-def resampling():
+def resampling(resamples=10_000):
     bagged = "run star-4 --n 1e4 --replicates 1000 --method bagged --resamples 100"
     yield command(bagged).figure(f"`{bagged}`", 10)
     calibrated = "run star-4 --n 1e4 --replicates 4000 --method calibrated"
     yield command(calibrated).figure(f"`{calibrated}`", 3)
     with tempfile.TemporaryDirectory() as folder:
-        peer, sites = iqtree_au(Path(folder), resamples=10_000)
-        timing = command("diagnose --method au --resamples 10000 --format json", sites)
+        peer, sites = iqtree_au(Path(folder), resamples)
+        timing = command(f"diagnose --method au --resamples {resamples} --format json", sites)
         values = np.loadtxt(sites, skiprows=1, usecols=range(1, 100_001)).T
-    seconds, _ = call(ew.diagnose, values, methods=["au"], resamples=10_000)
+    seconds, _ = call(ew.diagnose, values, methods=["au"], resamples=resamples)
     ours = [model["au"] for model in timing.json()["models"]]
     ratio = peer.seconds / timing.seconds
     yield Figure(
-        "AU, 15 trees × 100,000 sites, 10,000 resamples",
+        f"AU, 15 trees × 100,000 sites, {resamples:,} resamples",
         f"{timing.seconds:.2f} s ({seconds:.2f} s in Python); IQ-TREE {peer.seconds:.0f} s, "
         f"{ratio:.0f} ×",
         "5 ×, 1000 MB",
@@ -158,49 +158,52 @@ def resampling():
     )
 
 
-TABLE_METHODS = (
-    "posterior bagged calibrated bootstrap ml aic bic polytomy shrinking au kh sh vuong cox"
-)
-# A tie, and a problem with a best model, for each built-in.
-TABLE = {
-    "fair-coin": ({}, {"truth": 0.485}),
-    "coin-intervals": ({}, {"truth": 0.62}),
-    "balance-sign": ({}, None),
-    "balance-variance": ({}, {"tau2": 2.73}),
-    "gaussian-lines": ({}, None),
-    "star-3": ({}, None),
-    "star-4": ({}, {"internal": 0.02}),
+# Each method, and the resamples that it gets in the table. Refitting them is most of the cost.
+TABLE_METHODS = {
+    **dict.fromkeys(["posterior", "calibrated", "ml", "aic", "bic", "polytomy", "shrinking"]),
+    **{"bagged": 100, "bootstrap": 100, "au": 500, "kh": 500, "sh": 500, "vuong": None, "cox": 39},
 }
+# Ties give levels, and problems with a best model give power.
+TABLE_PROBLEMS = [
+    ("level", "fair-coin", {}),
+    ("level", "coin-intervals", {}),
+    ("level", "balance-sign", {}),
+    ("level", "balance-variance", {}),
+    ("level", "gaussian-lines", {}),
+    ("level", "star-3", {}),
+    ("level", "star-4", {}),
+    ("power", "fair-coin", {"truth": 0.485}),
+    ("power", "coin-intervals", {"truth": 0.615}),
+    ("power", "balance-variance", {"tau2": 2.73}),
+    ("power", "gaussian-lines", {"case": "point-on-line"}),
+    ("power", "star-4", {"internal": 0.02}),
+]
 
 
-def level_and_power(replicates=1000, n=10**4):
-    """Lines of the table in docs/remedies.md."""
-    methods = ew.load_registry().methods
-    columns = [
-        (name, kind, s)
-        for name, pair in TABLE.items()
-        for kind, s in zip(("level", "power"), pair, strict=True)
-        if s is not None
-    ]
-    yield "| Method | " + " | ".join(f"`{name}` {kind}" for name, kind, _ in columns) + " |"
-    yield "|---" * (1 + len(columns)) + "|"
-    for method in TABLE_METHODS.split():
-        cells = []
-        for name, kind, settings in columns:
-            if method in ("polytomy", "shrinking") and not name.startswith("star"):
-                cells.append("")
-                continue
-            result = ew.run(
-                ew.experiment(name, **settings), n=n, replicates=replicates, methods=[method]
-            )
-            if methods[method].test:
-                statistic = "alone" if kind == "level" else "best_alone"
-            else:
-                statistic = "max>0.95" if kind == "level" else "best>0.95"
-            cells.append(f"{100 * result.row(statistic).value:.1f}")
-        yield f"| `{method}` | " + " | ".join(cells) + " |"
+def table_cell(method, kind, name, settings, replicates=1000, n=10**4):
+    if method in ("polytomy", "shrinking") and not name.startswith("star"):
+        return ""
+    result = ew.run(
+        ew.experiment(name, **settings),
+        n=n,
+        replicates=replicates,
+        methods=[method],
+        resamples=TABLE_METHODS[method],
+    )
+    is_test = ew.load_registry().methods[method].test
+    level, power = ("alone", "best_alone") if is_test else ("max>0.95", "best>0.95")
+    return f"{100 * result.row(level if kind == 'level' else power).value:.0f}"
+
+
+def level_and_power():
+    """Rows of the table in docs/remedies.md."""
+    yield ["Problem", "Rate", *(f"`{method}`" for method in TABLE_METHODS)]
+    yield ["---"] * 2 + ["--:"] * len(TABLE_METHODS)
+    for kind, name, settings in TABLE_PROBLEMS:
+        label = " ".join([f"`{name}`", *(f"{key}={value}" for key, value in settings.items())])
+        yield [label, kind, *(table_cell(method, kind, name, settings) for method in TABLE_METHODS)]
 
 
 if __name__ == "__main__":
-    for line in level_and_power():
-        print(line, flush=True)
+    for row in level_and_power():
+        print("|", " | ".join(row), "|", flush=True)

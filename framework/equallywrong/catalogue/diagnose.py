@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
 from numpy.typing import ArrayLike
@@ -18,8 +19,9 @@ from equallywrong.experiments.own_data import (
     analysis_of_observations,
     analysis_of_scores,
     as_scores,
+    chosen_columns,
 )
-from equallywrong.methods.analysis import Method
+from equallywrong.methods.analysis import Analysis, Method
 from equallywrong.tables import read_observations, read_scores
 
 DEFAULT_METHODS = "bootstrap", "au", "kh", "sh"
@@ -42,46 +44,39 @@ def diagnose(
     Without a `problem`, the data are log-likelihoods, with a row for each observation and a column
     for each model. `names` and `parameters` then give each model's name and number of fitted
     parameters. With a problem, an experiment or a list of models, the data are raw observations
-    (in these `columns` of a file), and the models are fitted to them.
+    (in these `columns` of a file or a data frame), and the models are fitted to them.
 
     The posterior and calibrated support are always given, beside the other `methods`.
     """
     check_resampling(resamples, seed)
     registry = registry or installed()
     chosen = methods_named(methods, registry)
+
+    def judged(analysis: Analysis, **description: Any) -> Diagnosis:
+        return assess(evolve(analysis, seed=seed, resamples=resamples), chosen, **description)
+
     with threadpool_limits(1):
         if problem is None:
             if columns is not None:
                 raise InputError("Columns are chosen only from raw observations, with a problem.")
-            if isinstance(data, str | Path):
-                scores = read_scores(data, list(registry.readers.values()))
-            else:
-                scores = as_scores(data, getattr(data, "columns", None) if names is None else names)
-            analysis, notices = analysis_of_scores(scores, parameters)
-            analysis = evolve(analysis, seed=seed, resamples=resamples)
-            return assess(analysis, chosen, labels=scores.labels, unit=scores.unit, notices=notices)
+            readers = list(registry.readers.values())
+            scores = read_scores(data, readers) if isinstance(data, str | Path) else as_scores(data)
+            analysis, notices = analysis_of_scores(scores, names, parameters)
+            return judged(analysis, labels=scores.labels, unit=scores.unit, notices=notices)
+
         if parameters is not None or names is not None:
             raise InputError("A problem's models have their own names and parameters.")
-        values, remarks = (
-            read_observations(data, columns) if isinstance(data, str | Path) else (data, ())
-        )
+        if isinstance(data, str | Path):
+            values, remarks = read_observations(data, columns)
+        else:
+            values, remarks = chosen_columns(data, columns), ()
         if isinstance(problem, str):
             problem = registry.problem(problem).build()
         elif not isinstance(problem, Experiment):
             analysis, labels = analysis_of_observations(values, problem, [1.0] * len(problem), None)
-            return assess(
-                evolve(analysis, seed=seed, resamples=resamples),
-                chosen,
-                labels=labels,
-                notices=remarks,
-            )
+            return judged(analysis, labels=labels, notices=remarks)
         with blaming(comparison := as_comparison(problem)):
             analysis, labels = analysis_of_observations(
                 values, comparison.models, comparison.weights, comparison.truth
             )
-            return assess(
-                evolve(analysis, seed=seed, resamples=resamples),
-                chosen,
-                labels=labels,
-                notices=remarks,
-            )
+            return judged(analysis, labels=labels, notices=remarks)

@@ -6,6 +6,7 @@ makes the check warn less often than its level.
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from attrs import frozen
@@ -14,6 +15,9 @@ from equallywrong.base.data import Array, Batch, chunks, distinct
 from equallywrong.base.protocols import CanSimulate, HasDiscrepancies, Model
 from equallywrong.base.truths import Categorical
 from equallywrong.methods.parametric import chances
+
+Measures: TypeAlias = Mapping[str, Array]
+"""Each discrepancy's value for each data set. Large is bad."""
 
 LEVEL = 0.025
 _CELLS = 40_000
@@ -45,25 +49,34 @@ def check_fit(
     model: Model, theta: Array, data: Batch, space: Categorical | None, rng: np.random.Generator
 ) -> Adequacy | None:
     """The fit to one data set at `theta`, (d,); None if it cannot be listed or drawn."""
-    if space is not None:
-        observed, simulated = _listed(model, theta, data, space, rng)
+    # Conditional models, and densities, are not probabilities of the listed outcomes.
+    if space is not None and chances(model, theta[:, None], space).sum() < 1.001:
+        measures = _listed(model, theta, data, space, rng)
     elif isinstance(model, CanSimulate):
-        observed, simulated = _drawn(model, theta, data, rng)
+        measures = _drawn(model, theta, data, rng)
     else:
         return None
-    found = []
-    for name, values in simulated.items():
-        value = float(observed[name][0])
-        p = (1 + (values >= value - 1e-9 * abs(value)).sum()) / (1 + len(values)) * len(simulated)
-        found.append(
-            Discrepancy(name, value, float(values.mean()), float(values.std()), min(1.0, float(p)))
-        )
-    return Adequacy(model.name, tuple(found))
+    return Adequacy(model.name, _ranked(*measures))
+
+
+def _ranked(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:
+    """Each is ranked among the worst of every simulated data set (Westfall and Young).
+
+    So however many discrepancies are tried, one can still be significant on its own.
+    """
+    table = np.array([np.r_[observed[name], values] for name, values in simulated.items()])
+    centre, sd = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
+    z = (table - centre) / (sd + 1e-9 * abs(centre) + 1e-300)
+    p_values = (z.max(axis=0) >= z[:, :1] - 1e-6).mean(axis=1)
+    return tuple(
+        Discrepancy(name, float(row[0]), float(row[1:].mean()), float(row[1:].std()), float(p))
+        for name, row, p in zip(simulated, table, p_values, strict=True)
+    )
 
 
 def _listed(
     model: Model, theta: Array, data: Batch, space: Categorical, rng: np.random.Generator
-) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
+) -> tuple[Measures, Measures]:
     """Every outcome has a cell, and one more holds whatever is not listed."""
     listed = chances(model, theta[:, None], space)[0]
     chance = np.r_[listed, max(0, 1 - listed.sum())]
@@ -85,7 +98,7 @@ def _listed(
 
 def _drawn(
     model: CanSimulate, theta: Array, data: Batch, rng: np.random.Generator
-) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
+) -> tuple[Measures, Measures]:
     width = data.points[0].size
     if data.n[0] > (most := int(np.clip(_CELLS // width, 1000, 5000))):
         counts = np.rint(data.weights[0]).astype(int)
@@ -97,23 +110,21 @@ def _drawn(
             rng, np.repeat(theta[:, None], count, axis=1), data.take(np.zeros(count, dtype=int))
         )
 
-    measure: Callable[[Batch], Mapping[str, Array]]
+    measure: Callable[[Batch], Measures]
     if isinstance(model, HasDiscrepancies):
         measure = model.discrepancies
     else:
         pool = draw(max(20, 50_000 // int(data.n[0])))
         order = np.sort(_columns(pool).reshape(-1, width), axis=0)
-        measure = partial(
-            _distances, order[np.linspace(0, len(order) - 1, 201).astype(int)[1:-1]], order
-        )
+        cuts = order[np.linspace(0, len(order) - 1, 201).astype(int)[1:-1]]
+        measure = partial(_distances, cuts, order)
     count = 999 if data.n[0] * width < 2000 else 199
     parts = [
         measure(draw(part.stop - part.start))
         for part in chunks(count, int(data.n[0]) * width, 10**6)
     ]
-    return measure(data), {
-        name: np.concatenate([part[name] for part in parts]) for name in parts[0]
-    }
+    simulated = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return measure(data), simulated
 
 
 def _columns(batch: Batch) -> Array:
@@ -130,16 +141,16 @@ def _columns(batch: Batch) -> Array:
 
 def _distances(cuts: Array, pool: Array, batch: Batch) -> dict[str, Array]:
     """For each column, Anderson and Darling's distance from the model, summed over the `cuts`."""
-    observations, result = np.sort(_columns(batch), axis=1), {}
-    n = observations.shape[1]
-    for j in range(cuts.shape[1]):
-        expected = np.searchsorted(pool[:, j], cuts[:, j], side="right") / len(pool)
-        seen = (
-            np.array([np.searchsorted(row[:, j], cuts[:, j], side="right") for row in observations])
-            / n
-        )
-        distance = n * ((seen - expected) ** 2 / (expected * (1 - expected) + 1e-4)).mean(axis=1)
-        result[
-            "Anderson-Darling distance" + (f" of column {j + 1}" if cuts.shape[1] > 1 else "")
-        ] = distance
+    observations = np.sort(_columns(batch), axis=1)
+    n, width = observations.shape[1:]
+
+    def below(ordered: Array, j: int) -> Array:
+        return np.searchsorted(ordered[:, j], cuts[:, j], side="right") / len(ordered)
+
+    result = {}
+    for j in range(width):
+        expected, seen = below(pool, j), np.array([below(own, j) for own in observations])
+        name = "Anderson-Darling distance" + (f" of column {j + 1}" if width > 1 else "")
+        squares = (seen - expected) ** 2 / (expected * (1 - expected) + 1e-4)
+        result[name] = n * squares.mean(axis=1)
     return result

@@ -13,10 +13,12 @@ from equallywrong.experiments.adequacy import Adequacy, check_fit
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED
-from equallywrong.methods.resampling import mean_over_resamples, refits, resampled_posteriors
+from equallywrong.methods.resampling import averaged, refits, resampled_posteriors
 
 Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved"]
 STRONG = 0.95
+_SETTLING_LEAD = 2 + 0.84
+"""A lead of so many standard errors passes the 2 that `calibrated` asks for, 80% of the time."""
 
 
 @frozen
@@ -90,17 +92,15 @@ def assess(
     fit_check: bool = True,
 ) -> Diagnosis:
     """The verdict on the one data set of an analysis. `labels` name its points."""
-    if np.isneginf(analysis.log_likelihood).all():
-        raise InputError("Every model finds some of the data impossible.")
+    _check_possible(analysis, labels, unit)
     methods = tuple({method.name: method for method in (POSTERIOR, CALIBRATED, *methods)}.values())
     supports = {method.name: method.compute(analysis) for method in methods}
     posterior, calibrated = supports["posterior"].values[0], supports["calibrated"].values[0]
-    log_posterior = analysis.evidence.log_marginal[0] + np.log(analysis.weights)
-    winner, runner_up = np.argsort(-log_posterior, kind="stable")[:2].tolist()
+    winner, runner_up = np.argsort(-analysis.log_posterior[0], kind="stable")[:2].tolist()
     outcome = verdict(posterior[winner], calibrated[winner])
     models = tuple(_model_support(analysis, k, supports) for k in range(len(analysis.models)))
     lead = analysis.pointwise[0, :, winner] - analysis.pointwise[0, :, runner_up]
-    theta = analysis.fits[winner].theta[:, 0]
+    weights = analysis.batch.weights[0]
     flip, flip_error = flip_chances(analysis)
     return Diagnosis(
         n=round(analysis.batch.n[0]),
@@ -113,16 +113,28 @@ def assess(
         flip_chance=float(flip[0]),
         flip_chance_error=float(flip_error[0]),
         n_to_settle=None if outcome == "stable" else _size_to_settle(analysis, winner),
-        influential=_influential(lead, analysis.batch.weights[0], labels),
-        carried_by=_carried_by(lead, analysis.batch.weights[0]),
-        fit=check_fit(
-            analysis.models[winner], theta, analysis.batch, analysis.space, analysis.rng("fit")
-        )
-        if fit_check
-        else None,
+        influential=_influential(lead, weights, labels),
+        carried_by=_carried_by(lead, weights),
+        fit=_fit_of(analysis, winner) if fit_check else None,
         failed=tuple(name for name, support in supports.items() if support.failed[0]),
         notices=tuple(notices),
     )
+
+
+def _label(labels: Sequence[str] | None, point: int) -> str:
+    return str(point + 1) if labels is None else labels[point]
+
+
+def _check_possible(analysis: Analysis, labels: Sequence[str] | None, unit: str) -> None:
+    if np.isneginf(analysis.log_likelihood).all():
+        objections = sum(np.isneginf(own.pointwise[0]) for own in analysis.fits)
+        worst = _label(labels, int(np.argmax(objections)))
+        raise InputError(f"Every model finds some of the data impossible, such as {unit} {worst}.")
+
+
+def _fit_of(analysis: Analysis, k: int) -> Adequacy | None:
+    theta, rng = analysis.fits[k].theta[:, 0], analysis.rng("fit")
+    return check_fit(analysis.models[k], theta, analysis.batch, analysis.space, rng)
 
 
 def _model_support(analysis: Analysis, k: int, supports: Mapping[str, Support]) -> ModelSupport:
@@ -147,18 +159,22 @@ def flip_chances(analysis: Analysis) -> tuple[Array, Array]:
     """
     count = analysis.count(in_simulation=200, otherwise=500 if refits(analysis) else 5000)
     new, failed = resampled_posteriors(analysis, analysis.rng("flip"), count, predictive=True)
-    winner = analysis.evidence.posterior.argmax(axis=1)
-    kept = np.take_along_axis(wins(new), winner[:, None, None], axis=2)
-    chance, error = mean_over_resamples(1 - np.nan_to_num(kept))
-    return chance[:, 0], error[:, 0] + failed
+    winners = analysis.log_posterior.argmax(axis=1)
+    flips = (1 - np.nan_to_num(wins(own.T).T[[k]]) for own, k in zip(new, winners, strict=True))
+    chance = averaged(flips, failed)
+    return chance.values[:, 0], chance.error[:, 0]
 
 
 def _size_to_settle(analysis: Analysis, winner: int) -> float:
     """For an 80% chance of a stable verdict, if every lead is as large as it now looks."""
     weights, n = analysis.batch.weights[0], analysis.batch.n[0]
-    d = np.delete(analysis.pointwise[0, :, winner, None] - analysis.pointwise[0], winner, axis=1)
-    z = ((weights @ d) / np.sqrt(weights @ d**2 + 1e-300)).min()
-    return float(f"{n * max(1.5, ((1.96 + 0.84) / z) ** 2):.2g}") if z > 1e-6 else math.inf
+    rivals = ~analysis.ruled_out[0]
+    rivals[winner] = False
+    d = analysis.pointwise[0, :, winner, None] - analysis.pointwise[0][:, rivals]
+    z = ((weights @ d) / np.sqrt(weights @ d**2 + 1e-300)).min(initial=np.inf)
+    if z <= 1e-6:
+        return math.inf
+    return float(f"{n * max(1.5, (_SETTLING_LEAD / z) ** 2):.2g}")
 
 
 def _influential(
@@ -167,7 +183,7 @@ def _influential(
     order = np.argsort(-lead * (weights > 0), kind="stable")[:5]
     return tuple(
         Influence(
-            labels[p] if labels is not None else str(p + 1),
+            _label(labels, p),
             round(weights[p]),
             float(lead[p]) if lead[p] < 1e8 else math.inf,
         )
@@ -177,6 +193,7 @@ def _influential(
 
 
 def _carried_by(lead: Array, weights: Array) -> int | None:
+    """The fewest observations whose removal leaves no lead."""
     if (total := lead @ weights) <= 1e-9:
         return None
     order = np.argsort(-lead)[: np.count_nonzero(lead > 0)]

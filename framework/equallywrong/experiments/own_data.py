@@ -1,6 +1,8 @@
 """From users' arrays to an analysis: tables of log-likelihoods, or raw observations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -13,7 +15,9 @@ from equallywrong.base.protocols import Model, TrueDistribution
 from equallywrong.base.truths import Categorical
 from equallywrong.integration.fitting import peaks_of
 from equallywrong.methods.analysis import Analysis
+from equallywrong.methods.parametric import chances
 from equallywrong.tables import Scores
+from equallywrong.tables.files import MAX_MODELS
 
 
 @frozen
@@ -36,67 +40,103 @@ class _Column:
         return np.asarray(values.sum(axis=1) - self.fitted_elsewhere / 2 * np.log(batch.n))
 
 
-def as_scores(values: ArrayLike, names: Sequence[str] | None) -> Scores:
-    table = _numbers(values)
+def as_scores(data: ArrayLike) -> Scores:
+    """From an array, or from a data frame, whose columns and index give the names and labels."""
+    table = _numbers(data)
     if table.ndim != 2 or len(table) < 2:
         raise InputError(
             "Log-likelihoods need a row an observation and a column a model, not shape "
             f"{table.shape}."
         )
-    if table.shape[1] > max(len(table), 100):
-        raise InputError(
-            f"There are {table.shape[1]} columns and {len(table)} rows. Is the table transposed?"
-        )
+    rows, columns = table.shape
+    if columns > rows:
+        raise InputError(f"There are {columns} columns and {rows} rows. Is the table transposed?")
+    if columns > MAX_MODELS:
+        raise InputError(f"There are {columns:,} models, but the limit is {MAX_MODELS:,}.")
     if len(bad := np.argwhere(~(table < np.inf))):
+        row, column = bad[0]
         raise InputError(
-            f"The log-likelihood in row {bad[0, 0] + 1}, column {bad[0, 1] + 1} is "
-            f"{table[*bad[0]]}."
+            f"The log-likelihood in row {row + 1}, column {column + 1} is {table[row, column]}."
         )
-    names = [f"model{k + 1}" for k in range(table.shape[1])] if names is None else names
-    if len(names) != table.shape[1]:
-        raise InputError(f"There are {table.shape[1]} columns, but {len(names)} names.")
-    # Narrow floats were rounded when they were stored.
-    resolution = np.spacing(abs(np.nan_to_num(table))) if table.dtype.kind == "f" else np.zeros(1)
-    return Scores(
-        names=tuple(map(str, names)),
-        values=table.astype(float),
-        counts=np.ones(len(table)),
-        resolution=resolution,
-    )
+    names = getattr(data, "columns", [f"model{k + 1}" for k in range(columns)])
+    # A list has an `index` too, but it is a method.
+    index = getattr(data, "index", None) if hasattr(data, "columns") else None
+    labels = None if index is None else [str(label) for label in index]
+    return Scores(tuple(map(str, names)), table.astype(float), labels=labels)
+
+
+def chosen_columns(frame: Any, columns: Sequence[str] | None) -> Any:
+    """These columns of a data frame, in this order."""
+    if columns is None:
+        return frame
+    if missing := [name for name in columns if name not in getattr(frame, "columns", ())]:
+        raise InputError(f"The data have no column named {missing[0]!r}.")
+    return frame[list(columns)]
 
 
 def _numbers(values: ArrayLike) -> Array:
+    if np.ma.is_masked(values):
+        raise InputError("Some of the data are masked.")
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError("The rows of the data differ in length.") from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"The data must be numbers, not {array.dtype}.")
-    return array
+    if array.dtype.kind in "biuf":
+        return array
+    # Data frames with columns of several types give objects.
+    for value in array.flat:
+        if not isinstance(value, Real):
+            raise InputError(f"The data must be numbers, but they hold {str(value)!r}.")
+    return np.array(array.tolist())
 
 
 def analysis_of_scores(
-    scores: Scores, parameters: Sequence[float] | None
+    scores: Scores, names: Sequence[str] | None, parameters: Sequence[float] | None
 ) -> tuple[Analysis, list[str]]:
-    """With notices. Columns that differ only by the file's rounding are made the same."""
+    """With notices. Columns that differ only by their rounding are made the same."""
     many, notices = len(scores.names), list(scores.notices)
+    names = scores.names if names is None else [str(name) for name in names]
+    if len(names) != many:
+        raise InputError(f"There are {many} models, but {len(names)} names.")
     counts = [0] * many if parameters is None else list(parameters)
-    if len(counts) != many or not all(count >= 0 and count == int(count) for count in counts):
+    if len(counts) != many or not all(count >= 0 and count % 1 == 0 for count in counts):
         raise InputError(f"Give a whole number of parameters for each of the {many} models.")
-    models = [_Column(name, k, int(counts[k])) for k, name in enumerate(scores.names)]
+    models = [_Column(name, k, int(counts[k])) for k, name in enumerate(names)]
     check_models(models, [1.0] * many)
     values = np.array(scores.values, order="F")
-    unit = np.broadcast_to(scores.resolution, values.shape)
-    for j in range(1, many):
-        for i in _alike(scores.values[:20], unit[:20], np.arange(j), j):
-            if len(_alike(scores.values, unit, np.array([i]), j)):
-                values[:, j] = values[:, i]
-                notices.append(
-                    f"{scores.names[i]} and {scores.names[j]} differ at most in the last digit, "
-                    "so they count as the same fit."
-                )
-                break
+    for original, copy in _copies(scores):
+        values[:, copy] = values[:, original]
+        notices.append(
+            f"{names[original]} and {names[copy]} differ at most in the last digit, so they count "
+            "as the same fit."
+        )
     return Analysis(models, [1.0] * many, Batch(values, scores.counts)), notices
+
+
+def _copies(scores: Scores) -> Iterator[tuple[int, int]]:
+    """Each column that repeats an earlier one but for rounding, after the first that it repeats."""
+    values = scores.values
+    resolution = scores.resolution if np.any(scores.resolution) else _resolution(values)
+    unit = np.broadcast_to(resolution, values.shape)
+    for j in range(1, values.shape[1]):
+        # A few rows dismiss nearly every candidate.
+        for i in _alike(values[:20], unit[:20], np.arange(j), j):
+            if len(_alike(values, unit, np.array([i]), j)):
+                yield i, j
+                break
+
+
+def _resolution(values: Array) -> Array | float:
+    """Of binary numbers, which may once have been printed or stored in single precision."""
+    sizes = np.where(np.isfinite(values), abs(values), 0)
+    with np.errstate(over="ignore"):
+        # Fewer decimals than these are more likely to be exact than rounded.
+        if not np.array_equal(sizes.round(2), sizes):
+            for decimals in range(3, 11):
+                if all(np.array_equal(part.round(decimals), part) for part in (sizes[:20], sizes)):
+                    return 10.0**-decimals
+        single = sizes.astype(np.float32)
+    return np.spacing(single) if np.array_equal(single, sizes) else 0.0
 
 
 def _alike(values: Array, unit: Array, candidates: Array, j: int) -> Array:
@@ -122,28 +162,43 @@ def analysis_of_observations(
         raise InputError("At least two observations are needed.")
     if len(bad := np.argwhere(~np.isfinite(values))):
         raise InputError(f"Observation {bad[0, 0] + 1} holds {values[*bad[0]]}.")
-    if truth is not None:
-        example = truth.draw(np.random.default_rng(0), 2, 1)
-        shape = example.points.shape[1 if example.shared else 2 :]
-        if values[0].size != np.prod(shape):
-            raise InputError(
-                f"The problem's observations have {np.prod(shape, dtype=int)} columns, but the "
-                f"data have {values[0].size}."
-            )
-        values = values.reshape(-1, *shape)
-        if example.points.dtype.kind != "f" and len(
-            bad := np.argwhere(values != np.round(values * 1.0))
-        ):
-            raise InputError(
-                f"The problem's observations are whole numbers, but observation {bad[0, 0] + 1} "
-                f"holds {values[*bad[0]]}."
-            )
-        if example.points.dtype.kind == "f":
-            values = values.astype(float)
-    batch = Batch.of(values)
+    batch = Batch.of(values if truth is None else _like_draws(values, truth))
     starts = [peaks_of(model, batch) for model in models]
-    labels = [" ".join(f"{value:.6g}" for value in np.ravel(point)) for point in batch.points]
-    return Analysis(models, weights, batch, starts, space=_space(truth, batch.points)), labels
+    analysis = Analysis(models, weights, batch, starts, space=_space(truth, batch.points))
+    if isinstance(truth, Categorical):
+        _check_outcomes(analysis, truth)
+    labels = [" ".join(f"{value:.8g}" for value in np.ravel(point)) for point in batch.points]
+    return analysis, labels
+
+
+def _like_draws(values: Array, truth: TrueDistribution) -> Array:
+    """The observations, in the shape and the kind of number that the truth draws."""
+    example = truth.draw(np.random.default_rng(0), 2, 1)
+    shape = example.points.shape[1 if example.shared else 2 :]
+    if values[0].size != (width := np.prod(shape, dtype=int)):
+        raise InputError(
+            f"The problem's observations have {width} columns, but the data have {values[0].size}."
+        )
+    values = values.reshape(-1, *shape).astype(float)
+    if example.points.dtype.kind == "f":
+        return values
+    if len(bad := np.argwhere((values % 1 != 0) | (abs(values) > 2**53))):
+        raise InputError(
+            f"The problem's observations are whole numbers, but observation {bad[0, 0] + 1} "
+            f"holds {values[*bad[0]]}."
+        )
+    return values.astype(int)
+
+
+def _check_outcomes(analysis: Analysis, truth: Categorical) -> None:
+    """Refuse such data as a count of -1, to which a formula may well give a finite density."""
+    if analysis.space is None or analysis.space is truth:
+        return
+    for model, own in zip(analysis.models, analysis.fits, strict=True):
+        usual, widened = (chances(model, own.theta, s).sum() for s in (truth, analysis.space))
+        if usual < 1 + 1e-6 < widened:
+            strange = np.setdiff1d(analysis.batch.points, truth.points)[0]
+            raise InputError(f"{strange} is not an outcome of model {model.name!r}.")
 
 
 def _space(truth: TrueDistribution | None, seen: Array) -> Categorical | None:

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from attrs import field, frozen
 
-from equallywrong.base.data import Array, Batch, wins
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.errors import InputError
 from equallywrong.base.protocols import Model
 from equallywrong.base.truths import Categorical
 from equallywrong.integration.evidence import evidence
@@ -16,6 +17,8 @@ from equallywrong.integration.ledger import PRECISE, Evidence, Tolerance
 
 IMPOSSIBLE = -1e9
 """Stands for a log-density of -inf wherever differences are taken."""
+_USUAL_DRAWS, _MOST_DRAWS = 3 * 10**6, 2 * 10**7
+"""Resamples times models, which are held in memory at once."""
 
 
 @frozen(eq=False)
@@ -42,6 +45,11 @@ class Analysis:
             starts=self.starts,
             seed=self.seed,
         )
+
+    @property
+    def log_posterior(self) -> Array:
+        """(R, K), up to a constant for each data set."""
+        return np.asarray(self.evidence.log_marginal + np.log(self.weights))
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -86,15 +94,20 @@ class Analysis:
         best = self.log_likelihood.argmax(axis=1)
         return np.asarray(values - np.take_along_axis(values, best[:, None, None], axis=2))
 
-    @property
+    @cached_property
     def totals(self) -> Array:
         """(R, K): the sums of `pointwise`."""
         return np.asarray((self.batch.weights[:, None] @ self.pointwise)[:, 0])
 
-    def first_place(self, totals: Array, rows: slice = slice(None)) -> Array:
-        """Shares of first place among log-likelihoods (R, ..., K), to within rounding."""
-        rounding = 1e-9 + 1e-14 * abs(self.log_likelihood[rows].max(axis=1))
-        return wins(totals, rounding.reshape(-1, *[1] * (totals.ndim - 1)))
+    @cached_property
+    def ruled_out(self) -> Array:
+        """(R, K): the models that find the data impossible, or as good as."""
+        return np.asarray(self.totals - self.totals.max(axis=1, keepdims=True) < IMPOSSIBLE / 2)
+
+    @property
+    def rounding(self) -> Array:
+        """(R,): log-likelihoods that are closer than this are tied."""
+        return np.asarray(1e-9 + 1e-14 * abs(np.nan_to_num(self.log_likelihood.max(axis=1))))
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Its own stream for each purpose, so that no method depends on which others run."""
@@ -102,9 +115,15 @@ class Analysis:
 
     def count(self, *, in_simulation: int, otherwise: int) -> int:
         """How many resamples to draw."""
-        return self.resamples or (
-            in_simulation if np.isinf(self.tolerance.log_marginal) else otherwise
-        )
+        models = len(self.models)
+        if self.resamples is None:
+            usual = in_simulation if np.isinf(self.tolerance.log_marginal) else otherwise
+            return min(usual, _USUAL_DRAWS // models)
+        if self.resamples * models > _MOST_DRAWS:
+            raise InputError(
+                f"With {models} models, resamples can be at most {_MOST_DRAWS // models:,}."
+            )
+        return self.resamples
 
 
 @frozen(eq=False)

@@ -7,7 +7,6 @@ from equallywrong.base.data import Array
 from equallywrong.methods.analysis import IMPOSSIBLE, Analysis, Method, Support
 from equallywrong.methods.maximised import exactly
 
-
 _MARGIN = 0.98
 """Asks for 2 standard errors instead of 1.96, so that what the corrections miss stays under 5%."""
 
@@ -17,21 +16,14 @@ def leads(analysis: Analysis, leader: Array) -> Array:
 
     This is Vuong's statistic, made safe for few, skewed or lumpy observations.
     """
-    rows, weights = np.arange(len(leader)), analysis.batch.weights[:, None]
+    rows, weights = np.arange(len(leader)), analysis.batch.weights
     n = analysis.batch.n[:, None]
     d = analysis.pointwise[rows, :, leader][..., None] - analysis.pointwise
-    total = (weights @ d)[:, 0]
+    total = _sum(weights, d)
     mean = total / n
     centred = d - mean[:, None]
-    squares, cubes, variance, third = (
-        (weights @ power)[:, 0]
-        for power in (
-            d * d,
-            abs(d) * d * d,
-            centred**2 / n[..., None],
-            centred**2 * centred / n[..., None],
-        )
-    )
+    squares, cubes = _sum(weights, d * d), _sum(weights, abs(d) * d * d)
+    variance, third = _sum(weights, centred**2) / n, _sum(weights, centred**2 * centred) / n
     varies = variance > 1e-12 * mean**2
     with np.errstate(all="ignore"):
         # A lead often comes from a shortage of rare observations that favour the rival, and then
@@ -43,8 +35,13 @@ def leads(analysis: Analysis, leader: Array) -> Array:
         counts = analysis.parameter_counts
         overfit = np.maximum(counts[leader, None] - counts, 0) / 2
         z = (total - discount - overfit) / np.sqrt(np.maximum(squares, at_tie))
-    refuted = ((d > -IMPOSSIBLE / 2) & (weights.mT > 0)).any(axis=1)
+    refuted = ((d > -IMPOSSIBLE / 2) & (weights[..., None] > 0)).any(axis=1)
     return np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
+
+
+def _sum(weights: Array, values: Array) -> Array:
+    """Over the observations: from (R, P) and (R, P, K) to (R, K)."""
+    return np.asarray((weights[:, None] @ values)[:, 0])
 
 
 def _unseen_blow(analysis: Analysis, leader: Array, mean: Array) -> Array:
@@ -55,11 +52,13 @@ def _unseen_blow(analysis: Analysis, leader: Array, mean: Array) -> Array:
 
 
 def _calibrated(analysis: Analysis) -> Support:
+    """The leader gets 1 less its largest p-value, and its rivals share the rest by theirs."""
     leader = np.argmax(analysis.totals - analysis.parameter_counts / 2, axis=1)
     rows = np.arange(len(leader))
     p = 2 * scipy.special.ndtr(-_MARGIN * leads(analysis, leader).clip(0, 37))
     p[rows, leader] = 0
     weakest, total = p.max(axis=1), p.sum(axis=1)
+    # However weak its lead, the leader gets no less than any rival.
     own = np.maximum(1 - weakest, weakest / (weakest + total))
     support = p * ((1 - own) / total)[:, None]
     support[rows, leader] = own

@@ -1,6 +1,7 @@
 """Tests of each model against the best of the others, as CONSEL defines them.
 
-A model's twins are not among its others. Small p-values reject the model.
+Small p-values reject the model. A model's twins are not among its others. One that is ruled out
+gets 0, and has no say in the tests of the rest.
 """
 
 from collections.abc import Callable
@@ -8,124 +9,133 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from equallywrong.base.data import Array, wins
+from equallywrong.base.data import Array
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.methods.maximised import exactly
-from equallywrong.methods.resampling import mean_over_resamples, reweighted
+from equallywrong.methods.resampling import averaged
+from equallywrong.methods.reweighting import Urn, urns
 
-_SCALES = tuple(k / 10 for k in range(5, 15))
-
-
-def _best_other(analysis: Analysis) -> Array:
-    """(R, K): the rival that each model is tested against; itself, if all are its twins."""
-    totals, twins = analysis.totals, analysis.twin_of
-    rows = np.arange(len(totals))[:, None]
-    first = totals.argmax(axis=1)[:, None]
-    leading = twins == twins[rows, first]
-    second = np.where(leading, -np.inf, totals).argmax(axis=1)[:, None]
-    return np.asarray(np.where(leading, second, first))
+_SCALES = 1.0, 0.5, 0.6, 0.7, 0.8, 0.9, 1.1, 1.2, 1.3, 1.4
+_STEPS = np.array([0, 1, 1.5, 2, 2.5, 3, np.inf])
+"""How far each bar for a win lies from the median deficit toward 0, in standard deviations."""
 
 
-def _deficits(sums: Array, twins: Array) -> Array:
-    """How far each model, on the last axis, is behind the best of the others."""
-    top = sums.max(axis=-1, keepdims=True)
-    twins = np.broadcast_to(twins, sums.shape)
-    leading = twins == np.take_along_axis(twins, sums.argmax(axis=-1, keepdims=True), axis=-1)
-    second = np.where(leading, -np.inf, sums).max(axis=-1, keepdims=True)
-    return np.asarray(np.where(leading & (second > -np.inf), second, top) - sums)
+def _leading(analysis: Analysis) -> Array:
+    """(R, K): the model of highest likelihood, and its twins."""
+    leader = analysis.totals.argmax(axis=1)[:, None]
+    return np.asarray(analysis.twin_of == np.take_along_axis(analysis.twin_of, leader, axis=1))
 
 
-def _exceeds(resampled: Array, observed: Array) -> Array:
-    """1 or 0, or a half for a tie."""
-    pair = np.stack(np.broadcast_arrays(resampled, observed), axis=-1)
-    return wins(pair, 1e-9 * (1 + abs(observed[..., None])))[..., 0]
+def _unopposed(analysis: Analysis, support: Support) -> Support:
+    """Settle the data sets that leave nothing to test, where every rival is ruled out or a twin."""
+    out = analysis.ruled_out
+    settled = out | (out | _leading(analysis)).all(axis=1, keepdims=True)
+    values = np.where(settled, ~out, support.values)
+    return Support(values, np.where(settled, 0.0, support.error), support.failed)
 
 
 def _vuong(analysis: Analysis) -> Support:
+    totals, leading = analysis.totals, _leading(analysis)
+    first = totals.argmax(axis=1)[:, None]
+    second = np.where(leading, -np.inf, totals).argmax(axis=1)[:, None]
+    rival = np.where(leading, second, first)
     values, weights = analysis.pointwise, analysis.batch.weights[:, None]
-    d = values - np.take_along_axis(values, _best_other(analysis)[:, None], axis=2)
+    d = values - np.take_along_axis(values, rival[:, None], axis=2)
     total = weights @ d
     scatter = weights @ (d - total / analysis.batch.n[:, None, None]) ** 2
     z = total / np.sqrt(scatter + 1e-300)
-    return exactly(analysis, scipy.special.ndtr(z[:, 0]))
+    return _unopposed(analysis, exactly(analysis, scipy.special.ndtr(z[:, 0])))
+
+
+def _behind_best(sums: Array) -> Array:
+    """How far each contender of (C, count) is behind the best of the others."""
+    if len(sums) == 1:
+        return np.zeros(sums.shape)
+    first, second = sums[0], np.full(sums.shape[1], -np.inf)
+    for row in sums[1:]:
+        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
+    return np.asarray(np.where(sums == first, second, first) - sums)
+
+
+def _behind_rival(sums: Array, totals: Array) -> Array:
+    """How far each contender of (C, count) is behind its best rival in the data."""
+    order = np.argsort(-totals, kind="stable")[:2]
+    rival = np.where(np.arange(len(totals)) == order[0], order[-1], order[0])
+    return np.asarray(sums[rival] - sums)
+
+
+def _exceeds(values: Array, bar: Array) -> Array:
+    """1 or 0, or a half for a tie to within rounding."""
+    slack = 1e-9 * (1 + abs(bar))
+    return np.asarray(0.5 * (values > bar + slack) + 0.5 * (values >= bar - slack))
 
 
 def _centred_test(
-    analysis: Analysis, name: str, statistic: Callable[[Array, slice], Array]
+    analysis: Analysis, name: str, deficits: Callable[[Array, Array], Array]
 ) -> Support:
-    """The share of resamples, centred on a tie, whose statistic exceeds the data's."""
-    totals, count = analysis.totals[:, None], analysis.count(in_simulation=1000, otherwise=50_000)
-    parts = [
-        mean_over_resamples(
-            _exceeds(statistic(sums[:, 0] - totals[rows], rows), statistic(totals[rows], rows))
+    """The share of resamples, centred on a tie, whose deficit exceeds the data's."""
+    rng, count = analysis.rng(name), analysis.count(in_simulation=1000, otherwise=30_000)
+
+    def exceeded(urn: Urn) -> Array:
+        observed = urn.totals[:, None]
+        at_tie = urn.draw(rng, count) - observed
+        return urn.for_models(
+            _exceeds(deficits(at_tie, urn.totals), deficits(observed, urn.totals))
         )
-        for rows, sums in reweighted(analysis, count, analysis.rng(name))
-    ]
-    mean, error = np.concatenate(parts, axis=1)
-    return Support(mean, error, analysis.unconverged)
 
-
-def _kh(analysis: Analysis) -> Support:
-    rival = _best_other(analysis)[:, None]
-    return _centred_test(
-        analysis, "kh", lambda sums, rows: np.take_along_axis(sums, rival[rows], axis=2) - sums
-    )
-
-
-def _sh(analysis: Analysis) -> Support:
-    return _centred_test(
-        analysis, "sh", lambda sums, rows: _deficits(sums, analysis.twin_of[rows, None])
-    )
+    failures = 1.0 * analysis.unconverged
+    return _unopposed(analysis, averaged(map(exceeded, urns(analysis)), failures))
 
 
 def _au(analysis: Analysis) -> Support:
-    count = analysis.count(in_simulation=500, otherwise=30_000)
-    parts = []
-    for rows, sums in reweighted(analysis, count, analysis.rng("au"), _SCALES):
-        deficits = np.stack(
-            [_deficits(own, analysis.twin_of[rows, None]) for own in sums.swapaxes(0, 1)]
-        )
-        parts.append(_extrapolate(deficits))
-    mean, error = np.concatenate(parts, axis=1)
-    return Support(mean, error, analysis.unconverged)
+    rng, count = analysis.rng("au"), analysis.count(in_simulation=500, otherwise=30_000)
+    bars, shares = zip(*(_multiscale(urn, rng, count) for urn in urns(analysis)), strict=True)
+    z, error = _extrapolate(np.array(bars), np.array(shares), count)
+    spread = scipy.special.ndtr(error - abs(z)) - scipy.special.ndtr(-abs(z))
+    support = Support(scipy.special.ndtr(-z), np.maximum(spread, 1 / count), analysis.unconverged)
+    return _unopposed(analysis, support)
 
 
-def _extrapolate(deficits: Array) -> tuple[Array, Array]:
-    """AU p-values (R, K) and their errors, from deficits (scales, R, count, K).
+def _multiscale(urn: Urn, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+    """Each model's bars (K, steps), in standard deviations, and its wins (K, steps, scales)."""
+    shares = np.empty((len(urn.totals), len(_STEPS), len(_SCALES)))
+    for j, scale in enumerate(_SCALES):
+        deficits = _behind_best(urn.draw(rng, count, scale))
+        deficits.sort(axis=1)
+        if j == 0:
+            median, sd = deficits[:, [count // 2]], deficits.std(axis=1, keepdims=True) + 1e-9
+            bars = np.sign(median) * np.maximum(abs(median) - _STEPS * sd, 0)
+            slack = 1e-9 * (1 + abs(bars))
+            edges = np.stack([bars - slack, bars + slack], axis=1)  # A tie is half a win.
+        below = [np.searchsorted(*pair) for pair in zip(deficits, edges, strict=True)]
+        shares[..., j] = np.mean(below, axis=1) / count
+    return urn.for_models(bars / sd), urn.for_models(shares)
 
-    A model that hardly ever wins gives no curve to fit. So the bar for a win starts at the median
-    deficit and is lowered toward 0, until the fit degenerates or turns back (Shimodaira 2002).
+
+def _extrapolate(bars: Array, shares: Array, count: int) -> tuple[Array, Array]:
+    """The AU test's normal deviates (R, K) and their errors.
+
+    A model that hardly ever wins, or loses, gives no curve to fit. So the bar for a win starts at
+    the median deficit and moves toward 0, until the fit degenerates or turns back (Shimodaira
+    2002). Over whatever way is left, the deficit is taken to be normal.
     """
-    count = deficits.shape[2]
-    median = np.median(deficits[_SCALES.index(1.0)], axis=1)
-    # Where resampling changes nothing, the sign of the deficit is the whole answer.
-    z, error = np.sign(median) * 8.0, np.zeros(median.shape)
-    going, started = np.ones(median.shape, dtype=bool), np.zeros(median.shape, dtype=bool)
-    for part in (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 0):
-        bar = (part * median)[:, None]
-        slack = 1e-9 * (1 + abs(bar))
-        won = (deficits < bar - slack).sum(axis=2) + (deficits <= bar + slack).sum(axis=2)
-        new_z, new_error = _probit_fit(won / (2 * count), count)
-        turned = started & ((z - new_z) * np.sign(median) > 2 * new_error)
-        going &= (new_error < 10 / count**0.25) & ~turned
-        z, error = np.where(going, new_z, z), np.where(going, new_error, error)
-        started |= going
-        # Beyond the last bar that could be fitted, z goes on as it has from the median.
-        if part == 1:
-            origin, beyond = z, z
-        else:
-            beyond = np.where(going, origin + (z - origin) / (1 - part), beyond)
-    p = scipy.special.ndtr(-beyond)
-    spread = scipy.special.ndtr(error - abs(beyond)) - scipy.special.ndtr(-abs(beyond))
-    return p, np.maximum(spread, 1 / count)
+    left = bars[..., 0]
+    side, z, error = np.sign(left), np.zeros(left.shape), np.zeros(left.shape)
+    going = np.ones(left.shape, dtype=bool)
+    for j in range(len(_STEPS)):
+        new_z, new_error = _probit_fit(shares[:, :, j], count)
+        degenerate = new_error >= 2 / count**0.25
+        turned = (j > 0) & ((z - new_z) * side > 2 * new_error)
+        going &= ~degenerate & ~turned
+        z, error, left = np.where(going, [new_z, new_error, bars[..., j]], [z, error, left])
+    return z + left, error
 
 
 def _probit_fit(shares: Array, count: int) -> tuple[Array, Array]:
-    """d - c and its error, from binomial shares (scales, ...) of Φ(-(d √r + c / √r))."""
-    shares = np.moveaxis(shares, 0, -1)
+    """d - c and its error, from binomial shares (..., scales) of Φ(-(d √r + c / √r))."""
     design = np.sqrt(_SCALES)[:, None] ** [1, -1]
     z = -scipy.special.ndtri(shares.clip(0.5 / count, 1 - 0.5 / count))
-    for _ in range(12):
+    for _ in range(12):  # Fisher scoring.
         chance, density = scipy.special.ndtr(-z), np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
         weight = count * density**2 / (chance * (1 - chance))
         inverse = np.linalg.inv((design.T * weight[..., None, :]) @ design + 1e-9 * np.eye(2))
@@ -135,6 +145,14 @@ def _probit_fit(shares: Array, count: int) -> tuple[Array, Array]:
     contrast = np.array([1.0, -1.0])
     informative = ((shares > 0) & (shares < 1)).sum(axis=-1) >= 3
     return fitted @ contrast, np.where(informative, np.sqrt(inverse @ contrast @ contrast), np.inf)
+
+
+def _kh(analysis: Analysis) -> Support:
+    return _centred_test(analysis, "kh", _behind_rival)
+
+
+def _sh(analysis: Analysis) -> Support:
+    return _centred_test(analysis, "sh", lambda sums, _: _behind_best(sums))
 
 
 VUONG = Method("vuong", "Vuong's normal test.", _vuong, test=True)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from equallywrong.base.data import Array, normalise
+from equallywrong.base.data import Array, normalise, wins
 from equallywrong.methods.analysis import Analysis, Method, Support
-from equallywrong.methods.resampling import mean_over_resamples, refits, refitted, reweighted
+from equallywrong.methods.resampling import averaged, refits, refitted
+from equallywrong.methods.reweighting import urns
 
 
 def exactly(analysis: Analysis, values: Array) -> Support:
@@ -13,7 +14,7 @@ def exactly(analysis: Analysis, values: Array) -> Support:
 
 
 def _ml(analysis: Analysis) -> Support:
-    return exactly(analysis, analysis.first_place(analysis.totals))
+    return exactly(analysis, wins(analysis.totals, analysis.rounding[:, None]))
 
 
 def _aic(analysis: Analysis) -> Support:
@@ -29,16 +30,13 @@ def _bootstrap(analysis: Analysis) -> Support:
     rng = analysis.rng("bootstrap")
     if refits(analysis):
         count = analysis.count(in_simulation=200, otherwise=2000)
-        first, failed = refitted(analysis, count, rng, lambda a: (_ml(a).values, a.unconverged))
-        mean, error = mean_over_resamples(first)
-        return Support(mean, error + failed[:, None], failed > 0.02)
-    count = analysis.count(in_simulation=1000, otherwise=50_000)
-    parts = [
-        mean_over_resamples(analysis.first_place(sums[:, 0], rows))
-        for rows, sums in reweighted(analysis, count, rng)
-    ]
-    mean, error = np.concatenate(parts, axis=1)
-    return Support(mean, error, analysis.unconverged)
+        return averaged(*refitted(analysis, count, rng, _ml))
+    count = analysis.count(in_simulation=1000, otherwise=30_000)
+    first_places = (
+        wins(urn.for_models(urn.draw(rng, count), ruled_out=-np.inf).T, rounding).T
+        for urn, rounding in zip(urns(analysis), analysis.rounding, strict=True)
+    )
+    return averaged(first_places, 1.0 * analysis.unconverged)
 
 
 ML = Method("ml", "1 for the highest maximised likelihood, with ties split.", _ml)

@@ -8,7 +8,7 @@ from equallywrong.base.errors import InputError
 from equallywrong.base.protocols import CanSimulate, Model
 from equallywrong.base.truths import Categorical
 from equallywrong.methods.analysis import Analysis, Method, Support
-from equallywrong.methods.resampling import mean_over_resamples
+from equallywrong.methods.resampling import averaged
 
 
 def chances(model: Model, theta: Array, space: Categorical) -> Array:
@@ -25,7 +25,8 @@ def simulate_like(
     """For each data set of `like`, a new one of its size from the model at its `theta`, (d, R)."""
     if space is not None:
         listed = chances(model, theta, space)
-        if (total := listed.sum(axis=1, keepdims=True)).min() > 0.999:
+        total = listed.sum(axis=1, keepdims=True)
+        if abs(total - 1).max() < 0.001:
             return Batch(space.points, rng.multinomial(np.rint(like.n).astype(int), listed / total))
     if not isinstance(model, CanSimulate):
         raise InputError(
@@ -56,13 +57,12 @@ def _cox(analysis: Analysis) -> Support:
             )
             exceeded[part, k] = deficit(drawn.totals, k) >= observed[own] - 1e-7
             failed[part] += drawn.unconverged
-    mean, error = mean_over_resamples(exceeded.reshape(len(batch), count, -1))
-    failed = failed.reshape(len(batch), count).mean(axis=1)
-    return Support(
-        (1 + count * mean) / (1 + count),
-        error + failed[:, None],
-        analysis.unconverged | (failed > 0.02),
+    share = averaged(
+        exceeded.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)
     )
+    # The data count as one more draw, which keeps the level exact.
+    p_values = (1 + count * share.values) / (1 + count)
+    return Support(p_values, share.error, share.failed | analysis.unconverged)
 
 
 COX = Method("cox", "Cox's test that the model is true, by parametric bootstrap.", _cox, test=True)

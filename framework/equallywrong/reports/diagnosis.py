@@ -9,6 +9,7 @@ from equallywrong.experiments.adequacy import LEVEL, Adequacy
 from equallywrong.experiments.diagnosis import Diagnosis, ModelSupport
 from equallywrong.reports.layout import Report, Table, estimate_text
 
+_MOST_ROWS = 20
 _MEANINGS = {
     "stable": "New data of this size would very probably pick it again.",
     "overconfident": "The data do not show that it fits better than every rival.",
@@ -40,8 +41,7 @@ def _prospects(result: Diagnosis) -> str:
         return f"{text} The winner has no lead in likelihood, so more data may never settle it."
     return (
         f"{text} If the lead is real, about {result.n_to_settle:,.0f} {_plural(result)} in all "
-        "would "
-        "settle it; at an exact tie, no number would."
+        "would settle it; at an exact tie, no number would."
     )
 
 
@@ -83,72 +83,76 @@ def _record(model: ModelSupport) -> dict[str, Any]:
     )
 
 
-def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
+def _headline(result: Diagnosis) -> str:
     winner = next(model for model in result.models if model.name == result.winner)
-    verdict = (
-        f"Verdict: {result.verdict}. {result.winner} leads, with posterior {winner.posterior:.3f} "
-        "and "
-        f"calibrated support {winner.calibrated:.3f}. {_MEANINGS[result.verdict]}"
+    return (
+        f"Verdict: {result.verdict}. {winner.name} leads, with posterior {winner.posterior:.3f} "
+        f"and calibrated support {winner.calibrated:.3f}. {_MEANINGS[result.verdict]}"
     )
-    marginal = winner.log_marginal is not None
-    supports = Table(
-        f"Support from {result.n:,} {_plural(result)}",
-        ["model", "log-likelihood", *["log marginal"] * marginal, *winner.support],
-        [
-            [
-                model.name,
-                f"{model.log_likelihood:.3f}",
-                *(
-                    [support_text(model.log_marginal, model.log_marginal_error or 0)]
-                    if model.log_marginal is not None
-                    else []
-                ),
-                *(support_text(value, model.errors[name]) for name, value in model.support.items()),
-            ]
-            for model in result.models
-        ],
+
+
+def _row(model: ModelSupport) -> dict[str, str]:
+    cells = {"model": model.name, "log-likelihood": f"{model.log_likelihood:.3f}"}
+    if model.log_marginal is not None:
+        cells["log marginal"] = support_text(model.log_marginal, model.log_marginal_error or 0)
+    return cells | {
+        name: support_text(value, model.errors[name]) for name, value in model.support.items()
+    }
+
+
+def _supports(result: Diagnosis) -> Table:
+    title, models = f"Support from {result.n:,} {_plural(result)}", list(result.models)
+    if len(models) > _MOST_ROWS:
+        title += f": the {_MOST_ROWS} leading models of {len(models):,} (JSON and CSV hold all)"
+        # Posteriors far behind the winner's are all 0.
+        models.sort(key=lambda model: (-model.posterior, -model.log_likelihood))
+    rows = [_row(model) for model in models[:_MOST_ROWS]]
+    return Table(title, list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _influence(result: Diagnosis) -> list[Table]:
+    if result.carried_by is None:
+        return []
+    title = (
+        f"Without {result.carried_by:,} of the {_plural(result)}, the winner's lead in likelihood "
+        f"over {result.runner_up} is gone"
     )
-    blocks: list[str | Table] = [
-        *fit_warning(result.fit),
-        verdict,
-        _prospects(result),
-        supports,
-        _basis(result),
-    ]
-    if result.carried_by is not None:
-        blocks.append(
-            Table(
-                f"Without {result.carried_by:,} of the {_plural(result)}, its lead in likelihood "
-                f"over {result.runner_up} is gone",
-                [result.unit, "count", "lead from each"],
-                [[one.label, f"{one.count:,}", f"{one.each:.3f}"] for one in result.influential],
-            )
-        )
-    if result.fit is None:
-        blocks.append(
+    rows = [[one.label, f"{one.count:,}", f"{one.each:.3f}"] for one in result.influential]
+    return [Table(title, [result.unit, "count", "lead from each"], rows)]
+
+
+def _fit_note(fit: Adequacy | None) -> list[str]:
+    if fit is None:
+        return [
             "The winner's fit was not checked, since it can be neither simulated nor enumerated. "
             "Stable is not the same as correct."
-        )
-    elif not result.fit.poor:
-        blocks.append(
-            f"A check of the winner's fit ({', '.join(d.name for d in result.fit.discrepancies)}) "
-            "found nothing."
-        )
-    records = [_record(model) for model in result.models]
-    data = asdict(result, filter=lambda field, _: field.name not in ("models", "methods")) | {
-        "models": [
-            record | {"best_fit": model.best_fit}
-            for record, model in zip(records, result.models, strict=True)
-        ],
+        ]
+    names = ", ".join(d.name for d in fit.discrepancies)
+    return [] if fit.poor else [f"A check of the winner's fit ({names}) found nothing."]
+
+
+def _data(result: Diagnosis) -> dict[str, Any]:
+    integrated = result.models[0].log_marginal is not None
+    return asdict(result, filter=lambda field, _: field.name not in ("models", "methods")) | {
+        "models": [_record(model) | {"best_fit": model.best_fit} for model in result.models],
         "rests_on": {
-            m.name: "marginal" if m.marginal and marginal else "maximised" for m in result.methods
+            method.name: "marginal" if method.marginal and integrated else "maximised"
+            for method in result.methods
         },
         "poor_fit": None if result.fit is None else result.fit.poor,
     }
-    return Report(
-        title,
-        blocks,
-        data,
-        [record | {"verdict": result.verdict} for record in records],
-        fit_warning(result.fit),
-    )
+
+
+def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
+    alarms = fit_warning(result.fit)
+    blocks: list[str | Table] = [
+        *alarms,
+        _headline(result),
+        _prospects(result),
+        _supports(result),
+        _basis(result),
+        *_influence(result),
+        *_fit_note(result.fit),
+    ]
+    records = [_record(model) | {"verdict": result.verdict} for model in result.models]
+    return Report(title, blocks, _data(result), records, alarms)
