@@ -63,7 +63,8 @@ def _raxml(text: str, sites: int) -> Iterator[Partition]:
             continue
         if not (found := _RAXML_LINE.fullmatch(line)):
             raise InputError(
-                f"Line {number}, {line[:40]!r}, is not like 'DNA, gene1 = 1-300', and the file is not NEXUS."
+                f"Line {number}, {line[:40]!r}, is not like 'DNA, gene1 = 1-300', "
+                "and the file is not NEXUS."
             )
         model, name, members = (part.strip() for part in found.groups(""))
         given = model and model.upper() not in _DATA_TYPES
@@ -102,7 +103,8 @@ def _definitions(script: Sequence[Command], *kinds: str) -> Iterator[tuple[bool,
             found = _DEFINITION.match(command.text)
             if not found or "vector" in (found[3] or "").lower():
                 raise InputError(
-                    f"{command.name.upper()} {command.text.strip()[:40]!r} is not a name, '=' and a list of sites."
+                    f"{command.name.upper()} {command.text.strip()[:40]!r} "
+                    "is not a name, '=' and a list of sites."
                 )
             yield bool(found[1]), _unquoted(found[2]), found[4]
 
@@ -133,7 +135,8 @@ def _sites(name: str, text: str, sites: int, charsets: Mapping[str, Partition]) 
         if word := item[4]:
             if _key(word) not in charsets and _key(word) != "all":
                 raise InputError(
-                    f"In {name!r}, {word[:40]!r} is neither a range such as 1-300\\3 nor a charset defined earlier."
+                    f"In {name!r}, {word[:40]!r} is neither a range such as 1-300\\3 "
+                    "nor a charset defined earlier."
                 )
             parts.append(charsets[_key(word)].sites if _key(word) in charsets else np.arange(sites))
             continue
@@ -162,7 +165,8 @@ def _check(partitions: Sequence[Partition], sites: int) -> None:
         if (other := owner[partition.sites].max()) >= 0:
             shared = partition.sites[owner[partition.sites] == other]
             raise InputError(
-                f"Partitions {partitions[other].name!r} and {partition.name!r} overlap at {_ranges(shared)}. Each site must be in one partition."
+                f"Partitions {partitions[other].name!r} and {partition.name!r} overlap at "
+                f"{_ranges(shared)}. Each site must be in one partition."
             )
         if names[partition.name] > 1:
             raise InputError(f"More than one partition is named {partition.name!r}.")

@@ -24,7 +24,7 @@ MAX_TAXA = 20_000
 
 _NEXUS = re.compile(r"(?i)\s*+(?:\[[^\]]*+\]\s*+)*+(?:#nexus|begin\s+\w+\s*;)")
 _PAML_HEADER = re.compile(r"\s*+(?:\d+[ \t]+)?(\d{1,9})\s*+(?=\()")
-_PAML_NOTES = re.compile(r"(?s)\A.*?(?:\A|\n)[ \t]*(?=\()")
+_PAML_TREE = re.compile(r"^[ \t]*\(.*", re.MULTILINE | re.DOTALL)
 _WORD = re.compile(rf"{QUOTED.pattern}|[^\s,]+")
 _TREE_NAME = re.compile(rf"[\s*]*({QUOTED.pattern}|[^=(]*)")
 
@@ -98,12 +98,11 @@ def _newick_entries(text: str) -> Iterator[_Entry]:
         yield from (_Entry(whole) for bare, whole in statements(text) if bare.strip())
         return
     # As in PAML, what follows a semicolon on its line, or the last counted tree, is a note.
-    rest = statements(text[header.end() :])
+    trees = filter(None, (_PAML_TREE.search(s) for _, s in statements(text[header.end() :])))
     for count in range(int(header[1])):
-        tree, found = _PAML_NOTES.subn("", next(rest, ("", ""))[1])
-        if not found:
+        if not (tree := next(trees, None)):
             raise InputError(f"The first line promises {header[1]} trees, but there are {count}.")
-        yield _Entry(tree)
+        yield _Entry(tree[0])
 
 
 def _nexus_entries(text: str) -> Iterator[_Entry]:

@@ -75,6 +75,8 @@ def parse_newick(text: str) -> tuple[list[str], list[Node]]:
             missing = "a ',' or quotes round a name" if opened else "the ';' after a tree"
             raise _fault(f"Unexpected {token[:30]!r}; {missing} may be missing", text, at)
         previous = token
+    if not previous:
+        raise InputError("There is no tree in brackets.")
     if opened:
         raise InputError(f"The brackets are unbalanced: {len(opened):,} more '(' than ')'.")
     if previous == ":":

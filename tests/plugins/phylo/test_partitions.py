@@ -1,0 +1,68 @@
+import re
+
+import pytest
+
+from equallywrong import InputError
+from equallywrong_phylo.partitions import read_partitions
+
+SETS = "#NEXUS\nbegin sets; charset one = 1-.\\3; CHARSET 2nd=2 - 9 \\ 3 [x]; charset z = 3 6 9;\n"
+ONE, TWO, THREE, BOTH = [0, 3, 6], [1, 4, 7], [2, 5, 8], [0, 1, 3, 4, 6, 7]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (path := tmp_path / "parts").write_bytes(text.encode())
+        return [(p.name, p.sites.tolist(), p.model) for p in read_partitions(path, 9)]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "\ufeff# genes\r\nDNA, x = 1-9\\3, 2-9/3\r\n\r\nGTR{1,2}+G,y=3,6,9\r\n",
+            [("x", BOTH, None), ("y", THREE, "GTR{1,2}+G")],
+        ),
+        (SETS, [("one", ONE, None), ("2nd", TWO, None), ("z", THREE, None)]),
+        (
+            SETS + "charset x = ONE 2nd; charpartition p = HKY{2,1}+G: x{0.5}, TIM2e:z;",
+            [("x", BOTH, "HKY{2,1}+G"), ("z", THREE, "TIM2e")],
+        ),
+        (
+            SETS + "charpartition o = 1: all; charpartition * p = 'a, b': one 2nd, 2: z;",
+            [("a, b", BOTH, None), ("z", THREE, None)],
+        ),
+        (
+            SETS + "end; begin mrbayes; partition p = 2: one 2nd, 3-.\\3; partition q = 1: all;"
+            "set autoclose=yes partition = P; end;",
+            [("one+2nd", BOTH, None), ("3-.\\3", THREE, None)],
+        ),
+    ],
+)
+def test_formats(read, text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("DNA, a = 1-5\nDNA, b = 4-9", "'a' and 'b' overlap at sites 4-5"),
+        ("DNA, a = 1-10", "'1-10' goes beyond the alignment's 9 sites"),
+        ("DNA, a = 2-6", "No partition has sites 1, 7-9 (4 in all)"),
+        ("DNA, a = 0-8", "counted from 1"),
+        ("DNA, a = 1-9\\0", "rising range"),
+        ("DNA, a = 1-4\nDNA, a = 5-9", "More than one partition is named 'a'"),
+        ("DNA, a =", "'a' has no sites"),
+        ("DNA, a = 1-9\ngene 1-9", "Line 2"),
+        ("#NEXUS begin data; end;", "no charset"),
+        (SETS + "charset x = onne;", "'onne' is neither"),
+        (SETS + "charset x (vector) = 010101010;", "list of sites"),
+        (SETS + "partition p = 1: all; partition q = 1: all;", "several partitions ('p', 'q')"),
+        (SETS + "partition genes = 1: all; set partition=gene;", "Did you mean 'genes'"),
+    ],
+)
+def test_refusals(read, text, cause):
+    with pytest.raises(InputError, match="parts: .*" + re.escape(cause)):
+        read(text)
