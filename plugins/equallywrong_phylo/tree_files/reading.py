@@ -150,9 +150,9 @@ def _bits(tips: list[str], taxa: Sequence[str], prune: bool, other: str) -> list
 def _mismatch(extra: list[str], missing: list[str], other: str) -> str:
     sides = {"this tree": extra, other: missing}
     parts = [f"Only in {side}: {_listed(names)}." for side, names in sides.items() if names]
-    folded = {name.casefold(): name for name in extra}
+    folded = {name_key(name).casefold(): name for name in extra}
     for name in missing[:3]:
-        for nearest in get_close_matches(name.casefold(), folded, n=1):
+        for nearest in get_close_matches(name_key(name).casefold(), folded, n=1):
             parts.append(f"Is {folded[nearest]!r} meant to be {name!r}?")
     return " ".join(["The names differ.", *parts])
 

@@ -172,7 +172,8 @@ def test_both_consensus_formats_of_mrbayes(tmp_path):
         "#NEXUS\nbegin data; dimensions ntax=4 nchar=8; format datatype=dna; matrix\n"
         "a AAAACCGT\nb AAAACCGT\nc CCCCCCGT\nd CCCCCCGT\n; end;\n"
         "begin mrbayes; set autoclose=yes nowarn=yes seed=1 swapseed=1;\n"
-        "mcmc ngen=2000 samplefreq=20 nchains=1; sumt; sumt conformat=simple outputname=s; end;\n"
+        "mcmc ngen=2000 samplefreq=20 nchains=1;\nsumt;\n"
+        "sumt conformat=simple outputname=s;\nend;\n"
     )
     subprocess.run(["mb", "d.nex"], cwd=tmp_path, input=b"", capture_output=True, check=True)
     [figtree], [simple] = (read_trees(tmp_path / n) for n in ("d.nex.con.tre", "s.con.tre"))
