@@ -7,62 +7,21 @@ integrates against the prior like any other.
 
 import numpy as np
 import scipy
-from attrs import frozen
 
-from equallywrong.base.data import Array, Batch
-from equallywrong.base.priors import Parameter
+from equallywrong.base.data import Array
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.ledger import Tolerance
-from equallywrong.integration.linalg import decouple
 from equallywrong.integration.points import lattices
 from equallywrong.theory.cones import expected_log_marginal, ridge_size
 from equallywrong.theory.landscape import Landscape
-from equallywrong.theory.local import LocalFit
+from equallywrong.theory.quadratic import quadratic, side_by_side
 
 GROUPS = 8
 """Draws come in this many independent groups, whose spread gives the error."""
 _HUGE = 1e10
 """Stands for infinity once the terms that grow with n have been taken out."""
 _CURVED_UNTIL = 1e5
-_TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf)
-
-
-@frozen(eq=False)
-class _Quadratic:
-    """A `Model` whose one observation holds the sums: a level at `column`, then the slopes."""
-
-    name: str
-    parameters: tuple[Parameter, ...]
-    centre: Array
-    precision: Array
-    column: int
-
-    def _expand(self, sums: Array, theta: Array) -> tuple[Array, Array]:
-        offset = theta - self.centre.reshape(-1, *[1] * (theta.ndim - 1))
-        slope = np.moveaxis(sums[..., self.column + 1 : self.column + 1 + len(theta)], -1, 0)
-        fall = np.tensordot(self.precision, offset, axes=1)
-        return sums[..., self.column] + (offset * (slope - fall / 2)).sum(axis=0), slope - fall
-
-    def log_density(self, x: Array, theta: Array) -> Array:
-        return self._expand(x, theta)[0]
-
-    def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
-        hessian = np.repeat(-self.precision[..., None], len(batch), axis=2)
-        return *self._expand(batch.points[:, 0], theta), hessian
-
-
-def _quadratic(fit: LocalFit, n: float, column: int) -> _Quadratic:
-    curvature = fit.curvature
-    if len(curvature) and np.linalg.eigvalsh(curvature)[0] < 0:
-        # Past a pressed bound the surface may curve upward, which must not draw mass from afar.
-        curvature = decouple(curvature[..., None], fit.pressed[:, None])[..., 0]
-    _, flat = fit.directions()
-    across = np.eye(len(curvature)) - flat @ np.linalg.pinv(flat)
-    parameters = tuple(fit.piece.model.parameters[j] for j in fit.piece.free)
-    # Flat directions are pinned; `_ridge_correction` gives back what they add.
-    pin = np.linalg.pinv(flat) * 300
-    precision = n * across.T @ curvature @ across + pin.T @ pin
-    return _Quadratic(fit.piece.model.name, parameters, fit.theta, precision, column)
+_TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf, effort=2**13)
 
 
 def _noise(landscape: Landscape, members: list[int], draws: int, seed: int) -> list[Array]:
@@ -103,9 +62,10 @@ def _ridge_correction(landscape: Landscape, i: int, n: float) -> float:
         return 0.0
     size = min(n, ridge_size(fit))
     real = expected_log_marginal(fit, landscape.nodes, size)
-    sums = size * np.r_[0, fit.slope]
-    batch = Batch(sums[None, None], [[1.0]], shared=False)
-    straight = evidence([_quadratic(fit, size, 0)], batch).log_marginal[0, 0]
+    sums = size * np.r_[0, fit.slope][None]
+    straight = evidence(*side_by_side([quadratic(fit, landscape.nodes, size, sums)])).log_marginal[
+        0, 0
+    ]
     flat_part = landscape.dimension(i) - fit.directions()[0].shape[1] - 2 * fit.pressed.sum()
     return float(real - straight - flat_part / 2 * np.log(n / size))
 
@@ -126,18 +86,11 @@ def _integrate(
     if (certain := _certain(landscape, members, len(sums[0]))) is not None:
         return certain
     owners = np.eye(len(comparison.models))[[fit.model for fit in fits]]
-    columns = np.cumsum([0, *(part.shape[1] for part in sums)])[:-1]
-    points = np.concatenate(sums, axis=1)
-    points[:, columns] += [
-        landscape.fits[i].piece.log_weight + _ridge_correction(landscape, i, n) for i in members
-    ]
-    result = evidence(
-        [_quadratic(fit, n, column) for fit, column in zip(fits, columns, strict=True)],
-        Batch(points[:, None], np.ones((len(points), 1)), shared=False),
-        weights=[comparison.weights[fit.model] for fit in fits],
-        tolerance=_TOLERANCE,
-        starts=[[fit.theta[:, None]] for fit in fits],
-    )
+    parts = [quadratic(fit, landscape.nodes, n, own) for fit, own in zip(fits, sums, strict=True)]
+    for i, (_, own) in zip(members, parts, strict=True):
+        own[:, 0] += landscape.fits[i].piece.log_weight + _ridge_correction(landscape, i, n)
+    weights = [comparison.weights[fit.model] for fit in fits]
+    result = evidence(*side_by_side(parts), weights=weights, tolerance=_TOLERANCE)
     return result.posterior @ owners, result.failed
 
 
@@ -220,7 +173,7 @@ def approximation_error(landscape: Landscape, n: float) -> float:
             z = max(0, np.sqrt(n) * float(nodes.mean(contrast)) / sd - 2 * shift)
             noisy = max(noisy, min(0.5, 0.4 * shift * np.exp(-z * z / 2)))
     bent = 0.0
-    if n < _CURVED_UNTIL and len(nodes.weights) < 10_000:
+    if n < _CURVED_UNTIL and len(nodes.weights) * max(len(fit.theta) for fit in fits) < 20_000:
         comparison = landscape.comparison
         real = evidence(
             comparison.models,

@@ -187,7 +187,7 @@ def _expand(piece: Piece, nodes: Nodes, theta: Array, step: Array) -> tuple[Arra
     batch, box = nodes.expected(1), piece.box
 
     def at_nodes(values: Array) -> Array:
-        return piece.log_density(batch, values)[0].T
+        return np.asarray(piece.log_density(batch, values)[0].T)
 
     if not (piece.differentiable and len(theta)):
         log_density, scores, curvatures = differences(at_nodes, theta, step, box)
