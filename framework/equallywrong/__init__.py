@@ -24,14 +24,15 @@ from equallywrong.catalogue.scaffold import new_plugin
 from equallywrong.experiments.adequacy import Adequacy, check_fit
 from equallywrong.experiments.diagnosis import Diagnosis, assess, verdict
 from equallywrong.experiments.forecasting import Forecast, forecast
-from equallywrong.experiments.reproduction import Exhibit, Finding, Panel
+from equallywrong.experiments.reproduction import Chart, Exhibit, Finding, Panel
 from equallywrong.experiments.simulation import Simulation
 from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.integration.evidence import evidence
-from equallywrong.integration.fitting import fit, peaks_of
+from equallywrong.integration.fitting import Starts, fit, peaks_of
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.per_site import prior_predictive
 from equallywrong.reports.plots import plot_distributions, plot_forecast
 from equallywrong.tables import Reader, Scores
 from equallywrong.testing import verify
@@ -45,6 +46,7 @@ __all__ = [
     "Array",
     "Batch",
     "Categorical",
+    "Chart",
     "Classification",
     "Comparison",
     "ComputationError",
@@ -70,6 +72,7 @@ __all__ = [
     "Scores",
     "Setting",
     "Simulation",
+    "Starts",
     "Support",
     "Theory",
     "Tolerance",
@@ -93,6 +96,7 @@ __all__ = [
     "peaks_of",
     "plot_distributions",
     "plot_forecast",
+    "prior_predictive",
     "reproduce",
     "run",
     "scipy_model",

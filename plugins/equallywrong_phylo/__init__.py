@@ -3,9 +3,11 @@
 import click
 
 from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
+from equallywrong_phylo import attraction
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.audit import audit_tree
 from equallywrong_phylo.command import trees_command
+from equallywrong_phylo.debiased import DEBIASED
 from equallywrong_phylo.own_tree import YOUR_TREE, tree_experiment
 from equallywrong_phylo.site_likelihoods import READERS
 from equallywrong_phylo.star_priors import POLYTOMY, SHRINKING
@@ -26,12 +28,12 @@ __all__ = [
 
 @hookimpl
 def equallywrong_problems() -> list[Problem]:
-    return [STAR_3, STAR_4, YOUR_TREE]
+    return [STAR_3, STAR_4, *attraction.PROBLEMS, YOUR_TREE]
 
 
 @hookimpl
 def equallywrong_methods() -> list[Method]:
-    return [POLYTOMY, SHRINKING]
+    return [POLYTOMY, SHRINKING, DEBIASED]
 
 
 @hookimpl

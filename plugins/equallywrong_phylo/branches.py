@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Protocol, cast, runtime_checkable
 
+import numpy as np
 from attrs import evolve
 
-from equallywrong import Discrete, Model, Parameter, Prior
+from equallywrong import Discrete, InputError, Model, Parameter, Prior, Starts
 
 
 @runtime_checkable
@@ -27,3 +28,18 @@ def with_prior(tree: Branched, branches: Sequence[int], prior: Prior | Discrete)
         for j, parameter in enumerate(tree.parameters)
     )
     return cast(Branched, evolve(cast(Any, tree), parameters=parameters))
+
+
+def as_trees(models: Sequence[Model], method: str) -> list[Branched]:
+    trees = [model for model in models if isinstance(model, Branched)]
+    if len(trees) < len(models):
+        raise InputError(f"The method {method!r} needs models that are trees.")
+    return trees
+
+
+def star_of(trees: Sequence[Branched], starts: Sequence[Starts] | None) -> tuple[Branched, Starts]:
+    """The trees' strict consensus, and where to start fitting it."""
+    collapsed = contested(trees)[0]
+    known = starts[0][0] if starts and starts[0] else None
+    own = None if known is None else [np.delete(known, collapsed, axis=0)]
+    return with_prior(trees[0], collapsed, Discrete([0])), own

@@ -36,10 +36,16 @@ def pattern_classes(taxa: int) -> tuple[Array, Array]:
 
     They come in alphabetical order: xxxx, xxxy, xxyx, xxyy, xxyz, xyxx, ...
     """
-    every = np.array(list(product(range(4), repeat=taxa)))
+    _, first, sizes = np.unique(class_of(taxa), return_index=True, return_counts=True)
+    return (1 << np.array(list(product(range(4), repeat=taxa)))[first]).astype(np.uint32), sizes
+
+
+@cache
+def class_of(taxa: int) -> Array:
+    """The class of each of the 4^taxa patterns, in alphabetical order."""
+    every = product(range(4), repeat=taxa)
     relabelled = [[list(dict.fromkeys(row)).index(state) for state in row] for row in every]
-    classes, sizes = np.unique(relabelled, axis=0, return_counts=True)
-    return (1 << classes).astype(np.uint32), sizes
+    return np.unique(relabelled, axis=0, return_inverse=True)[1]
 
 
 def _coefficients(shape: Shape, patterns: Array, kept: Array) -> Array:
@@ -97,11 +103,14 @@ class JukesCantorTree:
     def splits(self) -> dict[int, tuple[int, ...]]:
         return {0: self.shape.left}
 
-    def log_density(self, x: Array, theta: Array) -> Array:
+    def chances(self, x: Array, theta: Array) -> Array:
+        """(P, N): the probability of each pattern, at `theta`, (d, N)."""
         exponents, coefficients = _expansion(self.shape, x)
-        chance = coefficients.T @ _terms(exponents, theta.reshape(len(theta), -1))
-        if chance.min() < _TINY:
-            chance = np.maximum(chance, _TINY)
+        chance = coefficients.T @ _terms(exponents, theta)
+        return np.asarray(chance if chance.min() >= _TINY else np.maximum(chance, _TINY))
+
+    def log_density(self, x: Array, theta: Array) -> Array:
+        chance = self.chances(x, theta.reshape(len(theta), -1))
         return np.asarray(np.log(chance, out=chance).T).reshape(*theta.shape[1:-1], -1)
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:

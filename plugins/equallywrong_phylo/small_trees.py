@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equallywrong import Exponential, InputError, Parameter, Prior, Uniform, unknown
+from equallywrong import Exponential, InputError, Parameter, Prior, Setting, Uniform, unknown
 from equallywrong_phylo.jukes_cantor import JukesCantorTree, Shape
 
 DEFAULT_BRANCH_PRIOR = "exponential:0.1"
@@ -28,6 +28,17 @@ def parse_branch_prior(text: str) -> Prior:
     if not 1e-6 <= value <= 1000:
         raise InputError(f"The branch prior {text!r} needs a number from 1e-6 to 1000 after ':'.")
     return Exponential(value) if kind == "exponential" else Uniform(0, value)
+
+
+def check_reach(prior: Prior, **lengths: float) -> None:
+    for name, length in lengths.items():
+        if length > prior.high:
+            raise InputError(f"{name}={length:g} is longer than its prior allows, {prior.high:g}.")
+
+
+def prior_setting(name: str, default: str, subject: str) -> Setting:
+    doc = f"The prior on {subject}: exponential:MEAN or uniform:UPPER."
+    return Setting(name, default, doc, typical=("exponential:0.1", "exponential:1", "uniform:2"))
 
 
 def quartet_trees(prior: Prior, taxa: Sequence[str] = "abcd") -> list[JukesCantorTree]:

@@ -2,27 +2,23 @@
 
 import math
 
-from equallywrong import Comparison, InputError, Prior, Problem, Setting, Theory
+from equallywrong import Comparison, Problem, Setting, Theory
 from equallywrong_phylo.jukes_cantor import site_patterns
 from equallywrong_phylo.small_trees import (
     DEFAULT_BRANCH_PRIOR,
+    check_reach,
     clock_trees,
     parse_branch_prior,
+    prior_setting,
     quartet_trees,
 )
 
 CITATION = "Yang and Zhu (2018), PNAS 115:1854-1859"
 
 
-def _check_reach(prior: Prior, **lengths: float) -> None:
-    for name, length in lengths.items():
-        if length > prior.high:
-            raise InputError(f"{name}={length:g} is longer than its prior allows, {prior.high:g}.")
-
-
 def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Comparison:
     age = parse_branch_prior(age_prior)
-    _check_reach(age, t=t)
+    check_reach(age, t=t)
     trees = clock_trees(parse_branch_prior(internal_prior), age)
     truth = site_patterns(trees[0].shape, [0, t], alpha)
     return Comparison(truth, trees, sizes=(10**3, 10**5), theory=Theory("bad"))
@@ -30,7 +26,7 @@ def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Compa
 
 def star_4(t: float, internal: float, alpha: float, branch_prior: str) -> Comparison:
     prior = parse_branch_prior(branch_prior)
-    _check_reach(prior, t=t, internal=internal)
+    check_reach(prior, t=t, internal=internal)
     trees = quartet_trees(prior)
     generating = trees[0].name if internal else None
     return Comparison(
@@ -53,11 +49,6 @@ def _shape(default: float) -> Setting:
     return Setting("alpha", default, doc, "[0.01, inf]", typical=(0.3, 5))
 
 
-def _prior(name: str, default: str, subject: str) -> Setting:
-    doc = f"The prior on {subject}: exponential:MEAN or uniform:UPPER."
-    return Setting(name, default, doc, typical=("exponential:0.1", "exponential:1", "uniform:2"))
-
-
 STAR_3 = Problem(
     "star-3",
     "Three rooted trees under JC and a clock, when the truth is a star.",
@@ -65,8 +56,8 @@ STAR_3 = Problem(
     [
         _length("The age of the star, in changes a site."),
         _shape(math.inf),
-        _prior("internal_prior", "exponential:0.1", "the internal branch t0"),
-        _prior("age_prior", "exponential:0.2", "the younger node's age t1"),
+        prior_setting("internal_prior", "exponential:0.1", "the internal branch t0"),
+        prior_setting("age_prior", "exponential:0.2", "the younger node's age t1"),
     ],
     f"{CITATION}, cases A and B",
 )
@@ -80,7 +71,7 @@ STAR_4 = Problem(
             "internal", 0.0, "The true internal branch of ab|cd.", "[0, 3]", typical=(0.001, 0.05)
         ),
         _shape(1.0),
-        _prior("branch_prior", DEFAULT_BRANCH_PRIOR, "each branch"),
+        prior_setting("branch_prior", DEFAULT_BRANCH_PRIOR, "each branch"),
     ],
     f"{CITATION}, case C and Tables 1 and 2",
 )

@@ -74,6 +74,12 @@ class Comparison:
     generating: str | None = field(default=None, kw_only=True)
     """The model that counts as right, such as the tree that made the data, even if it loses."""
     theory: Theory = field(factory=Theory, kw_only=True)
+    methods: Sequence[str] = field(default=("posterior",), kw_only=True)
+    """The methods that a run uses when none is asked for."""
+    precision: float = field(default=0.0015, kw_only=True)
+    """The standard error to which a run computes each posterior."""
+    fixed_truth: bool = field(default=True, kw_only=True)
+    """False if each data set has a truth of its own, and `expectation` is only their average."""
     plugin: str | None = field(default=None, kw_only=True)
 
     @weights.default
@@ -88,6 +94,13 @@ class Comparison:
         check_models(self.models, self.weights)
         if self.generating is not None and self.generating not in self.names:
             raise unknown("generating model", self.generating, self.names)
+
+    def require_fixed_truth(self, need: str) -> None:
+        if not self.fixed_truth:
+            raise InputError(
+                f"In {self.name.split()[0]} each data set has a truth of its own, so it has no "
+                f"{need}. It can be run."
+            )
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from equallywrong.base.data import Array
+from equallywrong.base.data import Array, Batch
 from equallywrong.base.distributions import Distribution
 from equallywrong.base.errors import InputError
 from equallywrong.base.priors import Parameter
@@ -22,6 +22,17 @@ class ArrayModel:
 
     def log_density(self, x: Array, theta: Array) -> Array:
         return self.function(x, theta)
+
+
+@frozen(eq=False)
+class _Drawable(ArrayModel):
+    """With `sampler(rng, theta, size)`, for observations of one number."""
+
+    sampler: Callable[[np.random.Generator, Array, tuple[int, int]], Array]
+
+    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+        size = len(like), round(like.n[0])
+        return Batch(self.sampler(rng, theta[..., None], size), np.ones(size), shared=False)
 
 
 def _parameter(model: str, name: str, prior: Any) -> Parameter:
@@ -69,4 +80,14 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
         method = family.logpmf if hasattr(family, "logpmf") else family.logpdf
         return np.asarray(method(x, **values))
 
-    return density_model(name, log_density, **parameters)
+    model = density_model(name, log_density, **parameters)
+    if not (hasattr(family, "rvs") and hasattr(family, "ppf")):
+        return model
+
+    def sampler(rng: np.random.Generator, theta: Array, size: tuple[int, int]) -> Array:
+        values = parameters | {
+            p.name: value for p, value in zip(model.parameters, theta, strict=True)
+        }
+        return np.asarray(family.rvs(**values, size=size, random_state=rng))
+
+    return _Drawable(name, model.parameters, model.log_density, sampler)

@@ -7,8 +7,23 @@ from equallywrong.methods.calibrated import CALIBRATED
 from equallywrong.methods.comparative import AU, KH, SH, VUONG
 from equallywrong.methods.maximised import AIC, BIC, BOOTSTRAP, ML
 from equallywrong.methods.parametric import COX
+from equallywrong.methods.per_site import PER_SITE
 
 
 @hookimpl
 def equallywrong_methods() -> list[Method]:
-    return [POSTERIOR, CALIBRATED, BAGGED, ML, AIC, BIC, BOOTSTRAP, AU, KH, SH, VUONG, COX]
+    return [
+        POSTERIOR,
+        CALIBRATED,
+        BAGGED,
+        ML,
+        AIC,
+        BIC,
+        BOOTSTRAP,
+        AU,
+        KH,
+        SH,
+        VUONG,
+        COX,
+        PER_SITE,
+    ]

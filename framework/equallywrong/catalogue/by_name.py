@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 
-from equallywrong.base.comparison import Comparison
+from equallywrong.base.comparison import Comparison, as_comparison
 from equallywrong.base.errors import InputError
 from equallywrong.base.problem import Problem, Value
 from equallywrong.base.protocols import Experiment
@@ -48,16 +48,19 @@ def run(
     replicates: float = 1000,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
+    expected_data: bool = False,
     seed: int = 0,
     progress: Progress = lambda _: None,
 ) -> Simulation:
     """Draw data sets of each size n, and summarise each method's support on the same ones.
 
-    The sizes default to the experiment's own, and the methods to the posterior.
+    The sizes and methods default to the experiment's own. With `expected_data`, the one data set
+    of each size has every outcome at its expected count.
     """
-    return simulation.simulate(
-        experiment, n, replicates, methods_named(methods), seed, progress, resamples
-    )
+    chosen = methods_named(methods) or methods_named(as_comparison(experiment).methods)
+    if expected_data:
+        return simulation.on_expected_data(experiment, n, chosen, seed, resamples)
+    return simulation.simulate(experiment, n, replicates, chosen, seed, progress, resamples)
 
 
 def find_tie(

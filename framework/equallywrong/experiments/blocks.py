@@ -10,7 +10,7 @@ from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Batch
 from equallywrong.base.errors import InputError, ModelError
 from equallywrong.base.truths import Categorical
-from equallywrong.integration.ledger import SIMULATION
+from equallywrong.integration.ledger import Tolerance
 from equallywrong.methods.analysis import Analysis
 from equallywrong.theory.landscape import Landscape
 
@@ -63,9 +63,10 @@ def analysis_of(
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(condition, n, block.index)))
     batch = _draw(comparison, rng, n, block.size)
     starts, own_seed = landscape.starts(n), int(rng.integers(2**63))
+    tolerance = Tolerance(comparison.precision, np.inf)
     space = comparison.truth if isinstance(comparison.truth, Categorical) else None
     return Analysis(
-        comparison.models, comparison.weights, batch, starts, SIMULATION, own_seed, space, resamples
+        comparison.models, comparison.weights, batch, starts, tolerance, own_seed, space, resamples
     )
 
 

@@ -61,6 +61,7 @@ def forecast(
     The sizes default to the experiment's own, and infinity.
     """
     comparison = as_comparison(experiment)
+    comparison.require_fixed_truth("forecast")
     asked = (
         [*comparison.sizes, math.inf] if n is None else list(n) if isinstance(n, Iterable) else [n]
     )

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Literal
 
 from attrs import field, frozen
+from numpy.typing import ArrayLike
 
 from equallywrong.base.errors import unknown
 from equallywrong.experiments.simulation import Progress, Summary
@@ -24,16 +25,18 @@ class Finding:
     right: str | None = field(default=None, kw_only=True)
     """A better value than the printed one, from an independent calculation."""
     right_error: float = field(default=0.0, kw_only=True)
+    argued: bool = field(default=False, kw_only=True)
+    """Whether the paper argues for the printed value, so that a wrong one is no mere misprint."""
 
     @property
-    def status(self) -> Literal["agrees", "misprint", "missed"]:
-        """`missed` if we are off the right value; `misprint` if only the paper is."""
+    def status(self) -> Literal["agrees", "misprint", "refuted", "missed"]:
+        """`missed` if we are off the right value; `misprint` or `refuted` if the paper is."""
         printed = self.printed is None or self._matches(self.printed, self.printed_error)
         if self.right is None:
-            return "agrees" if printed else "missed"
+            return "agrees" if printed else "refuted" if self.argued else "missed"
         if not self._matches(self.right, self.right_error):
             return "missed"
-        return "agrees" if printed else "misprint"
+        return "agrees" if printed else "refuted" if self.argued else "misprint"
 
     def _matches(self, text: str, error: float) -> bool:
         """Within four standard errors and one unit of the last digit."""
@@ -56,6 +59,22 @@ class Panel:
     summary: Summary
 
 
+@frozen(eq=False)
+class Chart:
+    """One panel of a figure: named series of values over `x`.
+
+    A surface has one series, of shape (len(y), len(x)).
+    """
+
+    title: str
+    x_label: str
+    y_label: str
+    x: Sequence[float] | Sequence[str]
+    series: Mapping[str, ArrayLike]
+    kind: Literal["lines", "log-lines", "bars", "surface"] = "lines"
+    y: Sequence[float] = ()
+
+
 @frozen
 class Exhibit:
     """A table, figure or passage of a paper. Several plugins may each give a part of one."""
@@ -63,7 +82,7 @@ class Exhibit:
     paper: str
     name: str
     title: str
-    compute: Callable[[int], Iterable[Finding | Panel]]
+    compute: Callable[[int], Iterable[Finding | Panel | Chart]]
     """Called with the seed."""
 
 
@@ -73,7 +92,7 @@ class Reproduction:
     name: str
     title: str
     findings: tuple[Finding, ...]
-    panels: tuple[Panel, ...]
+    panels: tuple[Panel | Chart, ...]
 
 
 def _key(name: str) -> str:
@@ -97,7 +116,7 @@ def choose(exhibits: Sequence[Exhibit], names: Iterable[str]) -> list[Exhibit]:
 
 
 def compute(exhibits: Sequence[Exhibit], seed: int, progress: Progress) -> list[Reproduction]:
-    parts: dict[tuple[str, str], tuple[str, list[Finding | Panel]]] = {}
+    parts: dict[tuple[str, str], tuple[str, list[Finding | Panel | Chart]]] = {}
     for done, exhibit in enumerate(exhibits, start=1):
         _, items = parts.setdefault((exhibit.paper, exhibit.name), (exhibit.title, []))
         items += exhibit.compute(seed)
@@ -107,7 +126,7 @@ def compute(exhibits: Sequence[Exhibit], seed: int, progress: Progress) -> list[
             *key,
             title,
             tuple(item for item in items if isinstance(item, Finding)),
-            tuple(item for item in items if isinstance(item, Panel)),
+            tuple(item for item in items if not isinstance(item, Finding)),
         )
         for key, (title, items) in sorted(parts.items())
     ]

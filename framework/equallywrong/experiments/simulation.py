@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from attrs import frozen
 
-from equallywrong.base.comparison import as_comparison, blaming, sample_sizes
+from equallywrong.base.comparison import Comparison, as_comparison, blaming, sample_sizes
 from equallywrong.base.data import Array
 from equallywrong.base.protocols import Experiment, HasOutcomes
 from equallywrong.experiments.blocks import (
@@ -16,7 +16,8 @@ from equallywrong.experiments.blocks import (
     largest_block,
 )
 from equallywrong.experiments.exact import exact_summary
-from equallywrong.experiments.statistics import Row, Tally
+from equallywrong.experiments.expected import expected_analysis, expected_rows
+from equallywrong.experiments.statistics import Row, Tally, histogram
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Method
 from equallywrong.methods.bayesian import POSTERIOR
@@ -54,6 +55,8 @@ class Simulation(Summary):
     """For each n and method, the data sets that could not be computed to the usual precision."""
     references: tuple[Row, ...]
     """The posterior's statistics by other routes: exactly, or by the problem's own formulas."""
+    cautions: tuple[str, ...] = ()
+    expected_data: bool = False
 
 
 def simulate(
@@ -67,7 +70,7 @@ def simulate(
 ) -> Simulation:
     methods = methods or [POSTERIOR]
     comparison = as_comparison(experiment)
-    sizes = comparison.sizes if n is None else sample_sizes(n if isinstance(n, Iterable) else [n])
+    sizes = _sizes(comparison, n)
     check_counts(replicates, seed)
     check_resampling(resamples, seed)
     replicates = int(replicates)
@@ -101,7 +104,53 @@ def simulate(
         seed=seed,
         failures={key: tally.failures for key, tally in tallies.items()},
         references=references,
+        cautions=tuple(method.caution for method in methods if method.caution),
     )
+
+
+def on_expected_data(
+    experiment: Experiment,
+    n: float | Iterable[float] | None,
+    methods: Sequence[Method],
+    seed: int,
+    resamples: int | None = None,
+) -> Simulation:
+    """As `simulate`, with one data set for each n: the expected one."""
+    comparison = as_comparison(experiment)
+    check_resampling(resamples, seed)
+    rows, histograms, failures = [], {}, {}
+    with blaming(comparison), single_threaded():
+        landscape = survey(comparison)
+        best = landscape.best
+        for size in _sizes(comparison, n):
+            analysis = expected_analysis(landscape, size, seed, resamples)
+            for method in methods:
+                support = method.compute(analysis)
+                rows += expected_rows(size, method.name, support, comparison.names, best)
+                key: tuple[float, str] = size, method.name
+                histograms[key] = histogram(
+                    support.values, simplex=method.sums_to_one and not method.test
+                )
+                failures[key] = int(support.failed[0])
+    name = None if best is None else comparison.names[best]
+    cautions = tuple(method.caution for method in methods if method.caution)
+    return Simulation(
+        comparison.name,
+        comparison.names,
+        name,
+        tuple(rows),
+        histograms,
+        1,
+        seed,
+        failures,
+        (),
+        cautions,
+        True,
+    )
+
+
+def _sizes(comparison: Comparison, n: float | Iterable[float] | None) -> tuple[int, ...]:
+    return comparison.sizes if n is None else sample_sizes(n if isinstance(n, Iterable) else [n])
 
 
 def _references(landscape: Landscape, sizes: Sequence[int]) -> tuple[Row, ...]:

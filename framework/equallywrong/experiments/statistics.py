@@ -23,7 +23,7 @@ class Row:
 
 
 def statistics(
-    support: Array, names: Sequence[str], best: int | None, tie: float = 1e-9
+    support: Array, names: Sequence[str], best: int | None, tie: Array | float = 1e-9
 ) -> dict[str, Array]:
     """Each statistic's value, between 0 and 1, for each data set of `support`, (R, K)."""
     support = np.asfortranarray(support)  # Reductions across a few columns are far faster so.

@@ -27,6 +27,21 @@ class Estimate:
     def take(self, *index: Array | slice | int) -> "Estimate":
         return Estimate(self.log_value[index], self.noise[index], self.doubt[index])
 
+    def summed(self, owner: Array) -> "Estimate":
+        """The sum of the integrals, along the first axis, for each run of one `owner`."""
+        first = np.flatnonzero(np.diff(owner, prepend=-1))
+        if len(first) == len(owner):
+            return self
+        total = np.logaddexp.reduceat(self.log_value, first)
+        share = np.exp(self.log_value - np.where(np.isfinite(total), total, 0)[owner])
+        # An unsound part may be underestimated, so it spoils the sum unless it is far too small.
+        doubt = np.where((self.doubt >= UNKNOWN) & (share > 1e-7), UNKNOWN, share * self.doubt)
+        return Estimate(
+            total,
+            np.add.reduceat(share[..., None] * self.noise, first),
+            np.add.reduceat(doubt, first),
+        )
+
     @property
     def error(self) -> Array:
         return np.asarray(np.sqrt(np.einsum("...g,...g", self.noise, self.noise) + self.doubt**2))

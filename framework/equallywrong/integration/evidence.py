@@ -9,7 +9,7 @@ from equallywrong.base.protocols import HasMarginal, Model
 from equallywrong.integration import gaussian, mixture
 from equallywrong.integration.cubature import Rule
 from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
-from equallywrong.integration.fitting import Starts, apart, climb, highest
+from equallywrong.integration.fitting import Starts, climb, highest, separate_peaks
 from equallywrong.integration.ladder import Ladder, ladder_for
 from equallywrong.integration.ledger import PRECISE, Evidence, Ledger, Tolerance
 from equallywrong.integration.linalg import single_threaded
@@ -78,10 +78,10 @@ def _gaussian_stage(
 ) -> bool:
     """Returns whether every data set is settled."""
     pending = ledger.estimate.doubt > 0
-    best = {j: highest(found) for j, found in peaks.items()}
-    lonely = {j: _lonely(best[j], found) for j, found in peaks.items()}
-    for j, peak in best.items():
+    separate = {j: separate_peaks(found) for j, found in peaks.items()}
+    for j, found in peaks.items():
         # The slack covers the difference between the posterior's peak and the likelihood's.
+        peak = highest(found)
         height = peak.value - surfaces[j].piece.log_prior(peak.theta) + 2
         ledger.ceiling[j] = np.where(peak.converged & np.isfinite(height), height, np.inf)
     for rung, (cube_root, make_rule) in enumerate(ladder.gaussian):
@@ -90,14 +90,16 @@ def _gaussian_stage(
             worthwhile[worthwhile] = ledger.nearly(np.flatnonzero(worthwhile))
         if not worthwhile.any():
             continue
-        sizes = {len(peak.theta) for peak in best.values()}
+        sizes = {len(found.theta) for found in peaks.values()}
         rules = {d: make_rule(d, np.random.default_rng([seed, rung])) for d in sizes}
-        for j, peak in best.items():
-            rule = rules[len(peak.theta)]
-            rows = np.flatnonzero(pending[j] & worthwhile & (lonely[j] | (rung == 0)))
+        for j, (counted, tangled) in separate.items():
+            rule = rules[len(peaks[j].theta)]
+            rows = np.flatnonzero(pending[j] & worthwhile & (~tangled | (rung == 0)))
             if len(rows) and (rung == 0 or len(rule.lead_of) <= ledger.tolerance.effort):
-                new = _integrate(surfaces[j].take(rows), peak.take(rows), rule, cube_root)
-                new.doubt[~lonely[j][rows]] = UNKNOWN
+                owner, which = np.nonzero(counted[rows])
+                surface, peak = surfaces[j].take(rows[owner]), peaks[j].take(rows[owner], which)
+                new = _integrate(surface, peak, rule, cube_root).summed(owner)
+                new.doubt[tangled[rows]] = UNKNOWN
                 ledger.record(j, rows, new)
         changed = np.flatnonzero(worthwhile) if rung else slice(None)
         pending[:, changed] = ledger.unsettled(changed)
@@ -115,14 +117,6 @@ def _integrate(surface: Surface, peak: Peak, rule: Rule, cube_root: bool) -> Est
     if 6 * len(peak.theta) <= len(rule.lead_of) or rule.skew is not None:
         estimate.doubt[:] += gaussian.outlying_mass(surface, peak)
     return estimate
-
-
-def _lonely(best: Peak, peaks: Peak) -> Array:
-    """Whether each data set has a single peak that matters."""
-    lonely = np.isfinite(best.value)
-    for m in range(peaks.value.shape[1]):
-        lonely &= (peaks.value[:, m] < best.value - 20) | ~apart(best, peaks.theta[..., m])
-    return np.asarray(lonely)
 
 
 def _in_cube_roots(surface: Surface, peak: Peak) -> tuple[Surface, Peak]:

@@ -107,7 +107,31 @@ def highest(peaks: Peak) -> Peak:
     return peaks.take(np.arange(len(peaks.value)), peaks.value.argmax(axis=1))
 
 
-def apart(peak: Peak, theta: Array) -> Array:
-    """Whether each `theta`, (d, R), lies outside the peak's own neighbourhood."""
+def apart(peak: Peak, theta: Array, sigmas: float = 2) -> Array:
+    """Whether each `theta`, (d, R), lies so many standard deviations from the peak."""
     offset = theta - peak.theta
-    return np.asarray(abs((offset * apply(peak.precision, offset)).sum(axis=0)) > 4)
+    return np.asarray(abs((offset * apply(peak.precision, offset)).sum(axis=0)) > sigmas**2)
+
+
+def separate_peaks(peaks: Peak) -> tuple[Array, Array]:
+    """Which of the M peaks count, (R, M): those not far below the best, each once.
+
+    And which data sets, (R,), have two that are too near to be integrated one by one.
+    """
+    count, many = peaks.value.shape
+    rows, order = np.arange(count), np.argsort(-peaks.value, axis=1, kind="stable")
+    best = peaks.value[rows, order[:, 0]]
+    counted, tangled = np.zeros((count, many), dtype=bool), ~np.isfinite(best)
+    counted[rows, order[:, 0]] = True
+    ranked = [peaks.take(rows, order[:, m]) for m in range(many)] if many > 1 else []
+    for m in range(1, many):
+        new, near = ranked[m].value > best - 20, np.zeros(count, dtype=bool)
+        for k in range(m):
+            if (own := counted[rows, order[:, k]]).any():
+                new &= ~own | apart(ranked[k], ranked[m].theta)
+                near |= own & ~(
+                    apart(ranked[k], ranked[m].theta, 10) & apart(ranked[m], ranked[k].theta, 10)
+                )
+        counted[rows, order[:, m]] = new & ~near
+        tangled |= new & near
+    return counted, tangled

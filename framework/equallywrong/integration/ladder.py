@@ -33,8 +33,9 @@ def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
     """For models of up to d parameters."""
     # Errors can cancel from a posterior, but not from a marginal likelihood wanted for itself.
     thorough = tolerance.log_marginal < 0.01
+    many = d > (12 if np.isinf(tolerance.log_marginal) else 8)
     rungs: tuple[Rung, ...]
-    if d > 8:
+    if many:
         rungs = tuple(_sample(48 * 4**step) for step in range(2 * thorough, 5 + thorough))
     elif thorough:
         rungs = _stars(8, 6), _stars(10, 12, roots=True)

@@ -1,7 +1,7 @@
 """The engine's running account: what each estimate's error does to the posterior."""
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, log_sum_exp, normalise
 from equallywrong.integration.estimate import UNKNOWN, Estimate
@@ -57,17 +57,7 @@ class Ledger:
 
     def _by_model(self, rows: Array | slice) -> Estimate:
         values = self.estimate.log_value[:, rows] + self.log_piece_weight[:, None]
-        noise, doubt = self.estimate.noise[:, rows], self.estimate.doubt[:, rows]
-        if len(self.owner) == len(self.log_model_weight):
-            return Estimate(values, noise, doubt)
-        first = np.flatnonzero(np.diff(self.owner, prepend=-1))
-        total = np.stack([log_sum_exp(part, axis=0) for part in np.split(values, first[1:])])
-        share = np.exp(values - np.where(np.isfinite(total), total, 0)[self.owner])
-        return Estimate(
-            total,
-            np.add.reduceat(share[..., None] * noise, first),
-            np.add.reduceat(share * doubt, first),
-        )
+        return evolve(self.estimate.take(slice(None), rows), log_value=values).summed(self.owner)
 
     def evidence(self, rows: Array | slice) -> Evidence:
         models = self._by_model(rows)

@@ -146,3 +146,5 @@ class Method:
     test: bool = field(default=False, kw_only=True)
     """Whether its numbers are p-values, so that a small one rejects the model."""
     sums_to_one: bool = field(default=True, kw_only=True)
+    caution: str = field(default="", kw_only=True)
+    """What every report that shows the method must say of it."""

@@ -11,7 +11,7 @@ import numpy as np
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
 from equallywrong.experiments.forecasting import Forecast
-from equallywrong.experiments.reproduction import Panel
+from equallywrong.experiments.reproduction import Chart, Panel
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import BINS, SIDE
 from equallywrong.reports.layout import printable, size_text
@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function 
 
 FORMATS = (".png", ".pdf", ".svg")
 INK = "#2f5d8a"
+COLOURS = INK, "#e08214", "#009e73", "#a50f15", "#7fb3d5", "#6a3d9a"
 
 
 def label(text: str) -> str:
@@ -84,12 +85,42 @@ def plot_forecast(result: Forecast) -> "Figure":
     return figure
 
 
-def plot_panels(panels: Sequence[Panel]) -> "Figure":
+def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
     figure, axes = grid(len(panels), "")
     for ax, panel in zip(axes, panels, strict=True):
+        if isinstance(panel, Chart):
+            _chart(ax, panel)
+            continue
         (((n, _), counts),) = panel.summary.histograms.items()
         _draw(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
     return figure
+
+
+def _chart(ax: "Axes", chart: Chart) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_title(label(chart.title), fontsize=10)
+    ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
+    for j, (name, values) in enumerate(chart.series.items()):
+        colour, places = COLOURS[j % len(COLOURS)], np.arange(len(chart.x))
+        if chart.kind == "surface":
+            filled = ax.contourf(chart.x, chart.y, values, levels=12, cmap="YlGnBu")
+            ax.figure.colorbar(filled, label=label(name))
+        elif chart.kind == "bars":
+            width = 0.8 / len(chart.series)
+            ax.bar(places - 0.4 + (j + 0.5) * width, values, width, color=colour, label=label(name))
+            ax.set_xticks(
+                places,
+                [label(str(x)) for x in chart.x],
+                fontsize=7,
+                rotation=90 * (len(places) > 4),
+            )
+        else:
+            style = ("-", "--", ":", "-.")[j % 4]
+            ax.plot(chart.x, values, style, color=colour, label=label(name))
+    if chart.kind == "log-lines":
+        ax.set_xscale("log")
+    if chart.kind != "surface":
+        ax.legend(fontsize=7, frameon=False)
 
 
 def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
@@ -141,7 +172,7 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
         )
     ax.set(xlim=(-0.12, 1.12), ylim=(-0.18, 1.06), aspect="equal")
     ax.set_axis_off()
-    bar = ax.figure.colorbar(tiles, ax.inset_axes((0.93, 0.5, 0.03, 0.4)))
+    bar = ax.figure.colorbar(tiles, ax.inset_axes((0.84, 0.55, 0.03, 0.4)))
     bar.set_label("share of data sets", fontsize=7)
     bar.ax.yaxis.set_label_position("left")
     bar.ax.tick_params(labelsize=7)

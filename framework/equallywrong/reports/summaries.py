@@ -31,6 +31,8 @@ def describe_simulation(result: Simulation) -> Report:
     opening = (
         f"{result.replicates:,} data sets at each n, seed {result.seed}; ± is one standard error."
     )
+    if result.expected_data:
+        opening = "At each n, every outcome has its expected count; ± is numerical error."
     if result.best is not None:
         opening += f" The best model is {result.best}."
     failures = [
@@ -43,14 +45,19 @@ def describe_simulation(result: Simulation) -> Report:
         if count
     ]
     records = [asdict(row) for row in result.rows]
-    data = {key: getattr(result, key) for key in ("name", "models", "best", "replicates", "seed")}
+    data = {
+        key: getattr(result, key)
+        for key in ("name", "models", "best", "replicates", "seed", "expected_data")
+    }
     data |= {
         "rows": records,
         "references": list(map(asdict, result.references)),
         "failures": failures,
     }
     tables = statistic_tables([*result.rows, *result.references])
-    return Report(result.name, [opening, *warnings, *tables], data, records)
+    return Report(
+        result.name, [opening, *result.cautions, *warnings, *tables], data, records, result.cautions
+    )
 
 
 def _twilight(result: Forecast) -> str:
@@ -92,7 +99,11 @@ def _computed(finding: Finding) -> str:
     places = max(
         len(text.partition(".")[2]) for text in (finding.printed or "", finding.right or "")
     )
-    return f"{finding.computed:.{places}f}"
+    return (
+        f"{finding.computed:.{places}f}"
+        if finding.printed or finding.right
+        else f"{finding.computed:.4g}"
+    )
 
 
 def describe_reproductions(results: Sequence[Reproduction]) -> Report:
@@ -106,7 +117,7 @@ def describe_reproductions(results: Sequence[Reproduction]) -> Report:
                     f.printed or "",
                     f.right or "",
                     _computed(f),
-                    f.status.replace("missed", "MISSED"),
+                    f.status.replace("missed", "MISSED") if f.printed or f.right else "",
                 ]
                 for f in result.findings
             ],
@@ -119,11 +130,12 @@ def describe_reproductions(results: Sequence[Reproduction]) -> Report:
         for result in results
         for f in result.findings
     ]
-    counts = Counter(record["status"] for record in records)
+    counts = Counter(record["status"] for record in records if record["printed"] or record["right"])
     blocks.append(
-        f"{counts['agrees']} agree, {counts['misprint']} are misprints in the paper, and "
-        f"{counts['missed']} were missed. To agree is to lie within four standard errors, ours and "
-        "the other's, and one unit of the last digit. References are independent calculations."
+        f"{counts['agrees']} agree, {counts['misprint']} are misprints, {counts['refuted']} are "
+        f"claims that do not hold, and {counts['missed']} were missed. To agree is to lie within "
+        "four standard errors, ours and the other's, and one unit of the last digit. References "
+        "are independent calculations."
     )
-    totals = {status: counts[status] for status in ("agrees", "misprint", "missed")}
+    totals = {status: counts[status] for status in ("agrees", "misprint", "refuted", "missed")}
     return Report("", blocks, {"findings": records, "totals": totals}, records)

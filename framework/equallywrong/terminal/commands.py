@@ -90,6 +90,11 @@ def classify_command(
     "--replicates", default="1000", metavar="R", help="Data sets at each n (default 1000)."
 )
 @options.method_option
+@click.option(
+    "--expected-data",
+    is_flag=True,
+    help="Use the one data set with every outcome at its expected count.",
+)
 @options.resamples_option
 @options.seed_option
 @options.plot_option
@@ -101,6 +106,7 @@ def run_command(
     settings: dict[str, str],
     sizes: list[float] | None,
     replicates: str,
+    expected_data: bool,
     methods: tuple[str, ...],
     resamples: int | None,
     seed: int,
@@ -114,7 +120,8 @@ def run_command(
             experiment,
             n=sizes,
             replicates=options.number(replicates, "replicates"),
-            methods=[registry.method(name) for name in methods],
+            methods=[registry.method(name) for name in methods or experiment.methods],
+            expected_data=expected_data,
             resamples=resamples,
             seed=seed,
             progress=progress,

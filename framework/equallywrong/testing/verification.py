@@ -30,10 +30,14 @@ def _offers(capability: type) -> Callable[[Comparison], bool]:
     return lambda c: any(isinstance(model, capability) and model.parameters for model in c.models)
 
 
+def _fixed(comparison: Comparison) -> bool:
+    return comparison.fixed_truth
+
+
 _CHECKS = (
     _Check("priors-normalised", normalisation.priors_normalised, 10),
     _Check("densities-normalised", normalisation.densities_normalised, 10),
-    _Check("sampler-matches", normalisation.sampler_matches, 10),
+    _Check("sampler-matches", normalisation.sampler_matches, 10, _fixed),
     _Check("derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives)),
     _Check("closed-form-matches", agreement.closed_form_matches, 6, _offers(HasMarginal)),
     _Check("seed-repeats", agreement.seed_repeats, 4),
@@ -41,7 +45,7 @@ _CHECKS = (
     _Check(
         "stated-theory-holds", agreement.stated_theory_holds, 25, lambda c: c.theory != Theory()
     ),
-    _Check("forecast-matches-simulation", agreement.forecast_matches, 4),
+    _Check("forecast-matches-simulation", agreement.forecast_matches, 4, _fixed),
 )
 
 

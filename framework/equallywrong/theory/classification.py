@@ -36,6 +36,7 @@ class Classification:
 def classify(experiment: Experiment) -> Classification:
     """How the posterior behaves as n grows, and why."""
     comparison = as_comparison(experiment)
+    comparison.require_fixed_truth("class")
     with blaming(comparison):
         landscape = survey(comparison)
         kind, models, pairs = behavior(landscape), summarise(landscape), compare(landscape)

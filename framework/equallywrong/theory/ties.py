@@ -27,6 +27,7 @@ class Tie:
 def _gap(experiment: Experiment, pair: tuple[str, str] | None) -> tuple[float, float]:
     """The rival's divergence less the first model's, with its error."""
     comparison = as_comparison(experiment)
+    comparison.require_fixed_truth("ties")
     names = comparison.names
     first = pair[0] if pair else comparison.generating or names[0]
     rivals = pair[1:] if pair else tuple(name for name in names if name != first)
@@ -73,7 +74,7 @@ def solve_tie(
                     f"The models do not tie at {root:g}: the gap in divergence jumps past 0 there."
                 )
             slope = abs(gap(right)[0] - gap(left)[0]) / (right - left)
-            return Tie(float(root), round(gap(root)[1] / slope, 12))
+            return Tie(float(root), round(float(gap(root)[1] / slope), 12))
     raise InputError(
         f"The models do not tie between {low:g} and {high:g}: the gap in divergence goes from "
         f"{gap(low)[0]:.3g} to {gap(high)[0]:.3g}."

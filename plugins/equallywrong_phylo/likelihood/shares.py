@@ -37,3 +37,21 @@ def shares(parts: Array) -> Array:
 def parts_of(values: Array) -> Array:
     """The parameters (k - 1,) that give shares in proportion to `values`."""
     return np.asarray((values / values[::-1].cumsum()[::-1])[:-1])
+
+
+def falling_shares(parts: Array) -> Array:
+    """(B, k): flat Dirichlet shares put in falling order, which is a linear map (Rényi 1953)."""
+    spacings = shares(parts) / np.arange(1, len(parts) + 2)
+    return np.asarray(spacings[:, ::-1].cumsum(axis=1)[:, ::-1])
+
+
+def scattered_classes(lengths: Array, classes: int, count: int = 8) -> tuple[Array, Array]:
+    """Starts for a mixture's many peaks: lengths (classes E, M) and shares' parameters (k - 1, M).
+
+    They run from classes that differ only in rate to ones that differ at random in every branch.
+    """
+    rng = np.random.default_rng(0)
+    scatter = rng.standard_normal((classes, len(lengths), count)) * np.linspace(0, 1.5, count)
+    rates = np.geomspace(0.4, 2.5, classes)[:, None, None] ** np.resize([1, -1], count)
+    parts = np.resize([0.3, 0.7, 0.97], (classes - 1, count))
+    return (lengths[:, None] * rates * np.exp(scatter)).reshape(-1, count), parts

@@ -11,7 +11,7 @@ import scipy
 from attrs import evolve, frozen
 
 from equallywrong import Array, Exponential, InputError, Parameter, Uniform, unknown
-from equallywrong_phylo.likelihood.shares import parts_of, share_parameters, shares
+from equallywrong_phylo.likelihood.shares import falling_shares, parts_of, share_parameters, shares
 
 STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV"}
 DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4"}
@@ -57,6 +57,11 @@ class Substitution:
         return len(STATES[self.alphabet])
 
     @property
+    def hidden_states(self) -> int:
+        """A site's state, rate category and class of branch lengths, taken together."""
+        return self.size * (max(self.gamma, 1) + self.invariant) * self.classes
+
+    @property
     def name(self) -> str:
         free_by_default = self.base in ("F81", "HKY", "GTR")
         frequencies = {
@@ -81,9 +86,8 @@ class Substitution:
         frequencies = np.ones(self.size)
         for _ in range(8):
             frequencies = frequencies * (totals / (allowed @ frequencies) @ allowed) / totals.sum()
-        frequencies = np.maximum(
-            frequencies, 1e-4
-        )  # An absent state would make the matrix singular.
+        # An absent state would make the matrix singular.
+        frequencies = np.maximum(frequencies, 1e-4)
         return evolve(self, counted=frequencies / frequencies.sum())
 
     @cached_property
@@ -125,7 +129,10 @@ class Substitution:
         result, used = {}, 0
         for group, (own, _) in self._groups.items():
             part, used = values[used : used + len(own)], used + len(own)
-            result[group] = shares(part) if group in ("pairs", "frequencies", "classes") else part.T
+            # Classes in falling order leave one of each set of relabellings, and the same integral.
+            result[group] = {"pairs": shares, "frequencies": shares, "classes": falling_shares}.get(
+                group, np.transpose
+            )(part)
         if "kappa" in result:
             result["kappa"] = result["kappa"] / np.maximum(1 - result["kappa"], 1e-12)
         return result

@@ -1,0 +1,58 @@
+"""Kolaczkowski and Thornton's formula, which integrates each observation on its own."""
+
+import numpy as np
+
+from equallywrong.base.data import Array, Batch, chunks, normalise
+from equallywrong.base.errors import InputError
+from equallywrong.base.protocols import Model
+from equallywrong.integration.pieces import pieces
+from equallywrong.integration.points import lattices
+from equallywrong.methods.analysis import Analysis, Method, Support
+
+_GROUPS = 8
+
+
+def prior_predictive(model: Model, points: Array, seed: int = 0) -> Array:
+    """∫ p(x | θ) π(θ) dθ for each of P points: (8, P), from independent lattices."""
+    batch, total = Batch(points, np.ones(len(points))), np.zeros((_GROUPS, len(points)))
+    for piece in pieces(model):
+        size = int(np.clip(2**20 // len(points), 2**8, 2**16)) if piece.priors else 1
+        u = lattices(len(piece.priors), _GROUPS, size, np.random.default_rng(seed))
+        for group, theta in enumerate(
+            piece.quantile(u).clip(*(b[..., None] for b in piece.box.inner())).swapaxes(0, 1)
+        ):
+            for part in chunks(size, len(points), 2**16):
+                density = np.exp(
+                    piece.log_density(batch, theta[:, None, part])[0] + piece.log_weight
+                )
+                total[group] += density.sum(axis=0) / size
+    return total
+
+
+def _per_site(analysis: Analysis) -> Support:
+    batch = analysis.batch
+    if not batch.shared:
+        raise InputError("The method 'per-site' needs a problem whose outcomes can be listed.")
+    groups = np.array(
+        [prior_predictive(model, batch.points, analysis.seed) for model in analysis.models]
+    )
+
+    def support(chances: Array) -> Array:
+        return normalise(
+            batch.weights @ np.log(np.maximum(chances, 1e-300)).T + np.log(analysis.weights)
+        )
+
+    spread = np.std([support(own) for own in groups.swapaxes(0, 1)], axis=0, ddof=1)
+    return Support(
+        support(groups.mean(axis=1)), spread / np.sqrt(_GROUPS), np.zeros(len(batch), dtype=bool)
+    )
+
+
+PER_SITE = Method(
+    "per-site",
+    "NOT the posterior: new parameters at every observation (Kolaczkowski and Thornton).",
+    _per_site,
+    marginal=True,
+    caution="per-site is not the posterior. It integrates each observation over the prior on its "
+    "own, which is the marginal likelihood of another model, with new parameters at every one.",
+)

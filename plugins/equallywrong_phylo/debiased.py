@@ -1,0 +1,69 @@
+"""The posterior without its pull toward long-branch trees (after Susko 2015).
+
+On a star tree, a tree's marginal likelihood carries the factor 1/s, where s² is the efficient
+information for its internal branch. The tree that joins the long branches has the least, and so
+gains the most. Multiplying by s takes that away.
+"""
+
+import numpy as np
+
+from equallywrong import Analysis, Array, Batch, Method, Support, fit
+from equallywrong_phylo.branches import Branched, as_trees, contested, star_of
+from equallywrong_phylo.jukes_cantor import JukesCantorTree, pattern_classes
+
+
+def _log_s(tree: Branched, theta: Array, internal: list[int], batch: Batch) -> Array:
+    """log s and the trust to put in it, (2, R), from the star's fit `theta`, (d, R).
+
+    The information is the expected one where the patterns are few, and else the data's own.
+    """
+    listed = isinstance(tree, JukesCantorTree)
+    points, sizes = (
+        pattern_classes(tree.shape.taxa) if isinstance(tree, JukesCantorTree) else (batch.points, 1)
+    )
+    x = points if listed or batch.shared else points[:, None]
+    high = np.array([[getattr(parameter.prior, "high", np.inf)] for parameter in tree.parameters])
+    theta = theta.clip(1e-6, high - 1e-5)
+    moved = theta[..., None] + 1e-7 * np.eye(len(theta), len(theta) + 1, 1)[:, None]
+    values = tree.log_density(x, moved[..., None])
+    scores = (values[:, 1:] - values[:, :1]) / 1e-7
+    weights = np.exp(values[:, 0]) * sizes if listed else batch.weights
+    information = scores * weights[:, None] @ scores.mT
+    information += np.eye(len(theta)) * (1e-9 * information + 1e-12)
+    inverse = np.linalg.inv(information)
+    log_s = -np.linalg.slogdet(inverse[:, internal][:, :, internal])[1] / 2
+    if listed:
+        return np.stack([log_s, np.ones(len(log_s))])
+    # Where the information rests on a handful of sites, the correction would be mostly noise.
+    squares = ((inverse[:, internal] @ scores) ** 2).sum(axis=1)
+    sites = (weights * squares).sum(axis=1) ** 2 / ((weights * squares**2).sum(axis=1) + 1e-300)
+    return np.asarray(np.stack([log_s, sites / (sites + 10)]))
+
+
+def _debiased(analysis: Analysis) -> Support:
+    trees = as_trees(analysis.models, "debiased")
+    model, starts = star_of(trees, analysis.starts)
+    star = fit(model, analysis.batch, starts)
+    log_s, trust = np.stack(
+        [
+            _log_s(tree, star.theta, own, analysis.batch)
+            for tree, own in zip(trees, contested(trees), strict=True)
+        ],
+        axis=2,
+    )
+    factor = np.exp((log_s - log_s.mean(axis=1, keepdims=True)) * trust.min(axis=1, keepdims=True))
+    found = analysis.evidence
+    factor /= (found.posterior * factor).sum(axis=1, keepdims=True)
+    error = found.posterior_error * factor
+    values = found.posterior * factor
+    return Support(
+        values, error + values * error.sum(axis=1, keepdims=True), found.failed | ~star.converged
+    )
+
+
+DEBIASED = Method(
+    "debiased",
+    "Trees: the posterior less its pull toward long-branch trees (Susko).",
+    _debiased,
+    marginal=True,
+)
