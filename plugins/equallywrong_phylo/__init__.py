@@ -3,7 +3,7 @@
 import click
 
 from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
-from equallywrong_phylo import attraction
+from equallywrong_phylo import attraction, kolaczkowski_thornton, yang_zhu
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.audit import audit_tree
 from equallywrong_phylo.command import trees_command
@@ -14,7 +14,6 @@ from equallywrong_phylo.star_priors import POLYTOMY, SHRINKING
 from equallywrong_phylo.stars import STAR_3, STAR_4
 from equallywrong_phylo.tree_files import read_trees
 from equallywrong_phylo.trees import compare_trees
-from equallywrong_phylo.yang_zhu import EXHIBITS
 
 __all__ = [
     "Alignment",
@@ -43,7 +42,7 @@ def equallywrong_readers() -> list[Reader]:
 
 @hookimpl
 def equallywrong_exhibits() -> list[Exhibit]:
-    return EXHIBITS
+    return [*yang_zhu.EXHIBITS, *kolaczkowski_thornton.EXHIBITS]
 
 
 @hookimpl

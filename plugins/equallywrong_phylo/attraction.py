@@ -87,7 +87,7 @@ def _two_classes(
     truth = Categorical(patterns, chances.sum(axis=0), sizes)
     if analysis == "JC":
         return _comparison(truth, quartet_trees(prior), **more)
-    return _comparison(truth, mixtures(prior, int(analysis[-1])), precision=0.02, **more)
+    return _comparison(truth, mixtures(prior, int(analysis[-1])), precision=0.08, **more)
 
 
 def felsenstein_zone(

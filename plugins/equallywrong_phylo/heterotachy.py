@@ -37,6 +37,8 @@ class Mixture(_Classes):
     """A site's class is unknown. Classes are numbered by falling share, which leaves one of each
     set of relabellings and does not change the marginal likelihood."""
 
+    many_peaked = True
+
     def log_density(self, x: Array, theta: Array) -> Array:
         flat = theta.reshape(len(theta), -1)
         shares = falling_shares(flat[5 * self.classes :]).T

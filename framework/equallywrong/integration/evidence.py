@@ -7,6 +7,7 @@ import numpy as np
 from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.protocols import HasMarginal, Model
 from equallywrong.integration import gaussian, mixture
+from equallywrong.integration.annealing import anneal
 from equallywrong.integration.cubature import Rule
 from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
 from equallywrong.integration.fitting import Starts, climb, highest, separate_peaks
@@ -48,15 +49,16 @@ def evidence(
     )
     for j, surface in enumerate(surfaces):
         _exact(ledger, j, surface)
+    ladder = ladder_for(max(len(surface.piece.priors) for surface in surfaces), tolerance)
+    # A model that needs many starts may have peaks that none of them finds, so it is annealed.
     peaks = {
         j: climb(surface, start, _NEAR_PEAK)
         for j, (_, surface, start) in enumerate(parts)
-        if ledger.estimate.doubt[j].any()
+        if ledger.estimate.doubt[j].any() and not (ladder.annealing and surface.piece.many_peaked)
     }
-    if peaks:
-        ladder = ladder_for(max(len(peak.theta) for peak in peaks.values()), tolerance)
-        if not _gaussian_stage(ledger, ladder, surfaces, peaks, seed):
-            _mixture_stage(ledger, ladder, surfaces, peaks, seed)
+    if not (_gaussian_stage(ledger, ladder, surfaces, peaks, seed)):
+        _mixture_stage(ledger, ladder, surfaces, peaks, seed)
+        _annealing_stage(ledger, ladder, surfaces, seed)
     return ledger.evidence(slice(None))
 
 
@@ -78,6 +80,8 @@ def _gaussian_stage(
 ) -> bool:
     """Returns whether every data set is settled."""
     pending = ledger.estimate.doubt > 0
+    if not pending.any():
+        return True
     separate = {j: separate_peaks(found) for j, found in peaks.items()}
     for j, found in peaks.items():
         # The slack covers the difference between the posterior's peak and the likelihood's.
@@ -92,13 +96,17 @@ def _gaussian_stage(
             continue
         sizes = {len(found.theta) for found in peaks.values()}
         rules = {d: make_rule(d, np.random.default_rng([seed, rung])) for d in sizes}
-        for j, (counted, tangled) in separate.items():
+        for j, (counted, once, tangled) in separate.items():
             rule = rules[len(peaks[j].theta)]
             rows = np.flatnonzero(pending[j] & worthwhile & (~tangled | (rung == 0)))
             if len(rows) and (rung == 0 or len(rule.lead_of) <= ledger.tolerance.effort):
                 owner, which = np.nonzero(counted[rows])
                 surface, peak = surfaces[j].take(rows[owner]), peaks[j].take(rows[owner], which)
-                new = _integrate(surface, peak, rule, cube_root).summed(owner)
+                new = _integrate(surface, peak, rule, cube_root)
+                if surface.piece.many_peaked:
+                    # Peaks that one start alone found stand for as many that none did (Good 1953).
+                    new.doubt[:] += once[rows[owner], which]
+                new = new.summed(owner)
                 new.doubt[tangled[rows]] = UNKNOWN
                 ledger.record(j, rows, new)
         changed = np.flatnonzero(worthwhile) if rung else slice(None)
@@ -133,6 +141,8 @@ def _mixture_stage(
     if not ladder.sampling:
         return
     sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
+    for j, surface in enumerate(surfaces):
+        sampled[j] = j not in peaks or surface.piece.many_peaked
     everything = np.arange(len(sampled.T))
     # A piece that looked negligible may matter once its rivals are known better.
     while (pending := ledger.unsettled(everything) & ~sampled).any():
@@ -172,3 +182,13 @@ def _sample_until_settled(
                 for j, (own, particles) in clouds.items()
                 if (going := pending[j, own]).any()
             }
+
+
+def _annealing_stage(ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], seed: int) -> None:
+    """For what no other stage could vouch for."""
+    unsound = ledger.estimate.doubt >= UNKNOWN
+    for rung, size in enumerate(ladder.annealing):
+        pending = unsound & ledger.unsettled(slice(None))
+        for j in np.flatnonzero(pending.any(axis=1)).tolist():
+            rows, rng = np.flatnonzero(pending[j]), np.random.default_rng([seed, 200 + rung, j])
+            ledger.record(j, rows, anneal(surfaces[j].take(rows), size, rng))

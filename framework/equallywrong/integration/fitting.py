@@ -61,7 +61,8 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
         for m in np.argsort(-peaks.value):
             peak = peaks.take(slice(m, m + 1))
             near = peak.converged[0] and peak.value[0] > max(peaks.value.max() - 30, -np.inf)
-            if near and all(apart(other, peak.theta)[0] for other in kept):
+            # Repeats tell the engine how thoroughly a many-peaked model has been searched.
+            if near and (piece.many_peaked or all(apart(other, peak.theta)[0] for other in kept)):
                 kept.append(peak)
         starts.append(np.concatenate([peak.theta for peak in kept], axis=1) if kept else None)
     return starts
@@ -113,25 +114,28 @@ def apart(peak: Peak, theta: Array, sigmas: float = 2) -> Array:
     return np.asarray(abs((offset * apply(peak.precision, offset)).sum(axis=0)) > sigmas**2)
 
 
-def separate_peaks(peaks: Peak) -> tuple[Array, Array]:
+def separate_peaks(peaks: Peak) -> tuple[Array, Array, Array]:
     """Which of the M peaks count, (R, M): those not far below the best, each once.
 
-    And which data sets, (R,), have two that are too near to be integrated one by one.
+    Which of them only one start found, (R, M). And which data sets, (R,), have two that are too
+    near to be integrated one by one.
     """
     count, many = peaks.value.shape
     rows, order = np.arange(count), np.argsort(-peaks.value, axis=1, kind="stable")
     best = peaks.value[rows, order[:, 0]]
     counted, tangled = np.zeros((count, many), dtype=bool), ~np.isfinite(best)
-    counted[rows, order[:, 0]] = True
+    counted[rows, order[:, 0]], once = True, np.ones((count, many), dtype=bool)
     ranked = [peaks.take(rows, order[:, m]) for m in range(many)] if many > 1 else []
     for m in range(1, many):
         new, near = ranked[m].value > best - 20, np.zeros(count, dtype=bool)
         for k in range(m):
             if (own := counted[rows, order[:, k]]).any():
-                new &= ~own | apart(ranked[k], ranked[m].theta)
+                again = own & new & ~apart(ranked[k], ranked[m].theta)
+                once[rows, order[:, k]] &= ~again
+                new &= ~again
                 near |= own & ~(
                     apart(ranked[k], ranked[m].theta, 10) & apart(ranked[m], ranked[k].theta, 10)
                 )
         counted[rows, order[:, m]] = new & ~near
         tangled |= new & near
-    return counted, tangled
+    return counted, once, tangled

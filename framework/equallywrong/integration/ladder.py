@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from attrs import frozen
 
+from equallywrong.integration.annealing import cost
 from equallywrong.integration.cubature import Rule, rule, sample_rule
 from equallywrong.integration.ledger import Tolerance
 
@@ -19,6 +20,7 @@ class Ladder:
     learning: tuple[int, ...]
     """The sizes of the mixture's first rounds, whose estimates are not used."""
     sampling: tuple[int, ...]
+    annealing: tuple[int, ...]
 
 
 def _stars(order: int, repeats: int, *, roots: bool = False) -> Rung:
@@ -53,4 +55,7 @@ def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
     if d > 8 and not thorough:
         learning, sampling = range(12, 14), range(14, 20)
     affordable = tuple(2**power for power in sampling if 2**power <= tolerance.effort)
-    return Ladder(rungs, tuple(2**power for power in learning), affordable)
+    crowds = tuple(
+        size for size in (1536, 6144, 24576) if size * cost(d) <= min(tolerance.effort, 1e8)
+    )
+    return Ladder(rungs, tuple(2**power for power in learning), affordable, crowds)

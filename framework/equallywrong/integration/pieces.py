@@ -46,6 +46,11 @@ class Piece:
     def free(self) -> list[int]:
         return [j for j in range(len(self.priors) + len(self.held)) if j not in self.held]
 
+    @property
+    def many_peaked(self) -> bool:
+        """Whether the model says, by an attribute of this name, that no search finds every peak."""
+        return bool(getattr(self.model, "many_peaked", False))
+
     def complete(self, theta: Array) -> Array:
         """All of the model's parameters."""
         for j, value in self.held.items():

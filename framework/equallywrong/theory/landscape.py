@@ -8,7 +8,6 @@ from attrs import evolve, frozen
 from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Array
 from equallywrong.base.errors import ComputationError, ModelError
-from equallywrong.base.protocols import HasStart, Model
 from equallywrong.integration.fitting import Starts
 from equallywrong.integration.pieces import pieces
 from equallywrong.theory.cones import dimension
@@ -100,15 +99,10 @@ class Landscape:
                     if fit.model == k and fit.piece.held == piece.held
                 ]
                 near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
-                known = near and self.fits[own[0]].regular and not _many_peaked(model, self.nodes)
+                known = near and self.fits[own[0]].regular and not piece.many_peaked
                 guide.append(np.stack(near, axis=1) if known else None)
             result.append(guide)
         return result
-
-
-def _many_peaked(model: Model, nodes: Nodes) -> bool:
-    """Whether a model says that each data set needs several starts of its own."""
-    return isinstance(model, HasStart) and model.start(nodes.expected(1)).shape[2] > 1
 
 
 def survey(comparison: Comparison) -> Landscape:

@@ -1,0 +1,409 @@
+"""The figures of Kolaczkowski and Thornton (2009), under JC with uniform:10 unless named."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from equallywrong import (
+    Array,
+    Batch,
+    Chart,
+    Comparison,
+    Exhibit,
+    Finding,
+    Model,
+    Panel,
+    Problem,
+    Simulation,
+    Tolerance,
+    classify,
+    evidence,
+    find_tie,
+    fit,
+    prior_predictive,
+    run,
+)
+from equallywrong_phylo.attraction import (
+    DISCRETE_PRIOR,
+    FELSENSTEIN_ZONE,
+    GC_CONVERGENCE,
+    HETEROTACHY,
+    RANDOM_QUARTETS,
+    TERMINALS,
+)
+from equallywrong_phylo.jukes_cantor import pattern_classes
+
+TRUE, ATTRACTED = "ab|cd", "ac|bd"
+_BOTH = "posterior", "ml"
+
+
+def _simulated(
+    label: str, result: Simulation, statistic: str, method: str, right: str | None = None
+) -> Finding:
+    row = result.row(statistic, method=method)
+    return Finding(label, row.value, None, error=row.error, right=right, right_error=0.002)
+
+
+def _claim(label: str, holds: bool) -> Finding:
+    return Finding(label, "yes" if holds else "no", "yes", argued=True)
+
+
+def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
+    sizes, curves = [500, 5000, 50_000, 10**9], {}
+    for prior, rights in (
+        ("uniform:10", "0.618 0.640 0.647 0.651"),
+        ("exponential:0.1", "0.710 0.672 0.658 0.651"),
+    ):
+        result = run(
+            FELSENSTEIN_ZONE.build(branch_prior=prior), n=sizes, expected_data=True, seed=seed
+        )
+        rows = [result.row(f"mean:{ATTRACTED}", n) for n in sizes]
+        curves[prior] = [row.value for row in rows]
+        for row, right in zip(rows, rights.split(), strict=True):
+            label = f"expected data, {prior}, n = {row.n:,}: P({ATTRACTED})"
+            printed = "1.000" if row.n == sizes[-1] else None
+            yield Finding(
+                label,
+                row.value,
+                printed,
+                error=row.error,
+                right=right,
+                right_error=0.0005,
+                argued=True,
+            )
+    yield Chart(
+        "1: a star tree, expected data",
+        "sites",
+        "posterior of the long-branch tree",
+        sizes,
+        curves | {"no bias": [1 / 3] * 4},
+        "log-lines",
+    )
+
+    star = run(
+        FELSENSTEIN_ZONE.build(),
+        n=10**8,
+        replicates=20_000,
+        methods=[*_BOTH, "debiased"],
+        seed=seed,
+    )
+    top = f"top:{ATTRACTED}"
+    yield _simulated(
+        "random data, large n: the long-branch tree wins", star, top, "posterior", "0.727"
+    )
+    yield _simulated("its mean posterior", star, f"mean:{ATTRACTED}", "posterior", "0.570")
+    yield _simulated("it wins by maximum likelihood", star, top, "ml", "0.306")
+    yield _simulated("it wins when debiased", star, top, "debiased")
+    yield Panel(
+        "1: a star tree",
+        run(FELSENSTEIN_ZONE.build(), n=5000, replicates=10_000, methods=["posterior"], seed=seed),
+    )
+
+    lengths = [0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06]
+    resolved = [
+        run(FELSENSTEIN_ZONE.build(internal=t), n=5000, replicates=2000, seed=seed) for t in lengths
+    ]
+    accuracy = {
+        m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in _BOTH
+    }
+    yield _claim(
+        "on a resolved tree, ML is right more often",
+        all(np.greater(accuracy["ml"], accuracy["posterior"])[:6]),
+    )
+    yield Chart(
+        "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
+    )
+    long = run(FELSENSTEIN_ZONE.build(internal=0.001), n=10**8, replicates=2000, seed=seed)
+    yield _simulated(
+        "internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}", "posterior"
+    )
+    yield _claim("the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99)
+
+
+def _violation(
+    problem: Problem, parameter: str, highest: float, right: str, title: str, seed: int
+) -> Iterator[Finding | Chart]:
+    tie = find_tie(problem, parameter, between=(0, highest)).value
+    yield Finding(f"the {parameter} at which the wrong tree ties", tie, None, right=right)
+    yield Finding(
+        "the class there", classify(problem.build(**{parameter: tie})).behavior, None, right="ugly"
+    )
+    for side, winner in ((0.95, TRUE), (1.05, ATTRACTED)):
+        result = run(problem.build(**{parameter: side * tie}), n=10**8, replicates=500, seed=seed)
+        yield _simulated(
+            f"at {side} times that, 10⁸ sites: {winner} wins",
+            result,
+            f"top:{winner}",
+            "posterior",
+            "1.000",
+        )
+    values = np.linspace(0, highest, 9).tolist()
+    results = [
+        run(problem.build(**{parameter: value}), n=5000, replicates=1000, seed=seed)
+        for value in values
+    ]
+    curves = {
+        f"{method}: {kind}": [result.row(f"top:{tree}", method=method).value for result in results]
+        for kind, tree in (("true tree", TRUE), ("long-branch tree", ATTRACTED))
+        for method in _BOTH
+    }
+    advantage = np.subtract(curves["ml: true tree"], curves["posterior: true tree"])
+    yield Finding(
+        "ML's greatest advantage in accuracy", advantage.max(), None, error=0.5 / np.sqrt(1000)
+    )
+    yield _claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
+    yield Chart(title, parameter, "share of wins", values, curves)
+
+
+def _figure_2a(seed: int) -> Iterator[Finding | Chart]:
+    return _violation(GC_CONVERGENCE, "rise", 0.64, "0.392", "2a: convergent G+C", seed)
+
+
+def _figure_2b(seed: int) -> Iterator[Finding | Chart]:
+    return _violation(HETEROTACHY, "share", 0.08, "0.0284", "2b: heterotachy", seed)
+
+
+def _figure_4(seed: int) -> Iterator[Finding | Chart]:
+    experiment = RANDOM_QUARTETS.build()
+    batch = experiment.truth.draw(np.random.default_rng(seed), 5000, 10_000)
+    starts = [[fit(model, experiment.truth.expectation()).theta] for model in experiment.models]
+    found = evidence(
+        experiment.models, batch, tolerance=Tolerance(0.003, np.inf), starts=starts, seed=seed
+    )
+    yield Finding("data sets that failed", int(found.failed.sum()), None, right="0")
+    stated, right = found.posterior.max(axis=1), found.posterior.argmax(axis=1) == 0
+    for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
+        own = (low < stated) & (stated <= high)
+        error = np.sqrt((stated * (1 - stated))[own].sum()) / own.sum()
+        yield Finding(
+            f"share right, of posteriors {low} to {high}",
+            right[own].mean(),
+            None,
+            error=error,
+            right=f"{stated[own].mean():.4f}",
+        )
+
+    zones = "strong-felsenstein", "weak-felsenstein", "weak-inverse", "strong-inverse"
+    results = [
+        run(RANDOM_QUARTETS.build(zone=zone), n=5000, replicates=10_000, seed=seed)
+        for zone in zones
+    ]
+    wrong = {
+        m: [1 - result.row(f"top:{TRUE}", method=m).value for result in results] for m in _BOTH
+    }
+    for j, zone in enumerate(zones):
+        for method in _BOTH:
+            error = results[j].row(f"top:{TRUE}", method=method).error
+            yield Finding(f"{zone}: {method} is wrong", wrong[method][j], None, error=error)
+    excess = np.subtract(wrong["posterior"], wrong["ml"])
+    yield _claim("the posterior errs more than ML in the Felsenstein zone", excess[0] > 0)
+    yield _claim("and less in the inverse zone", excess[-1] < 0)
+    yield Chart(
+        "4a: Bayesian simulation",
+        "",
+        "share wrong",
+        [zone.replace("-", "\n") for zone in zones],
+        wrong,
+        "bars",
+    )
+    # The two longest branches are sisters in a third of the trees: in the inverse zone.
+    apart, together = (
+        run(RANDOM_QUARTETS.build(zone=zone), n=5000, replicates=10_000, seed=seed)
+        for zone in ("felsenstein", "inverse")
+    )
+    joined = {
+        m: [
+            (
+                2 * apart.row(f"top:{ATTRACTED}", method=m).value
+                + together.row(f"top:{TRUE}", method=m).value
+            )
+            / 3
+            - 1 / 3
+        ]
+        for m in _BOTH
+    }
+    yield Chart(
+        "4b: the two longest as sisters",
+        "",
+        "share inferred, less the true 1/3",
+        [""],
+        joined,
+        "bars",
+    )
+
+
+def _per_site_ratio(experiment: Comparison) -> float:
+    """The paper's log Bayes factor for each site, for the long-branch tree over the true one."""
+    expected = experiment.truth.expectation()
+    true, attracted = (
+        prior_predictive(tree, expected.points).mean(axis=0) for tree in experiment.models[:2]
+    )
+    return float(expected.weights[0] @ np.log(attracted / true))
+
+
+def _figure_5(seed: int) -> Iterator[Finding | Chart]:
+    cases = {
+        f"{terminals} {internal}": run(
+            DISCRETE_PRIOR.build(terminals=terminals, internal=internal),
+            expected_data=True,
+            methods=["posterior", "per-site"],
+            seed=seed,
+        )
+        for internal in ("0.1", "0.001")
+        for terminals in TERMINALS
+    }
+    support = {
+        m: [case.row(f"mean:{TRUE}", 5000, m).value for case in cases.values()]
+        for m in ("posterior", "per-site")
+    }
+    for n, right in ((5000, "0.550"), (100_000, "0.983")):
+        yield Finding(
+            f"LSLS 0.001, n = {n:,}: P(true tree)",
+            cases["LSLS 0.001"].row(f"mean:{TRUE}", n).value,
+            None,
+            right=right,
+        )
+    yield _claim("the posterior picks a wrong tree", min(support["posterior"]) < 0.5)
+    yield _claim("the per-site formula does", min(support["per-site"]) < 0.5)
+    for internal, right in (("0.1", "0.033"), ("0.001", "0.051")):
+        yield Finding(
+            f"LSLS {internal}: its log ratio a site",
+            _per_site_ratio(DISCRETE_PRIOR.build(internal=internal)),
+            None,
+            right=right,
+        )
+    yield Chart(
+        "5: a true discrete prior, 5,000 sites",
+        "",
+        "support for the true tree",
+        list(cases),
+        support,
+        "bars",
+    )
+
+
+def _figure_6a(_: int) -> Iterator[Finding | Chart]:
+    experiment = FELSENSTEIN_ZONE.build()
+    expected, star = experiment.truth.expectation(), np.array([0, 0.75, 0.05, 0.75, 0.05])
+
+    def surface(tree: Model, changes: dict[tuple[int, ...], Array]) -> Array:
+        """The log-likelihood of 5,000 expected sites, less that of the truth."""
+        theta = list(star)
+        for branches, values in changes.items():
+            for branch in branches:
+                theta[branch] = values
+        at = tree.log_density(expected.points, np.array(np.broadcast_arrays(*theta))[..., None])
+        return np.asarray(
+            5000 * (at - tree.log_density(expected.points, star[:, None])) @ expected.weights[0]
+        )
+
+    axes = {
+        "internal": ((0,), np.linspace(0, 0.03, 61)),
+        "long": ((1, 3), np.linspace(0.7, 0.8, 61)),
+        "short": ((2, 4), np.linspace(0.04, 0.06, 61)),
+    }
+    for name, (branches, values) in axes.items():
+        curves = {
+            tree.name: np.exp(surface(tree, {branches: values})) for tree in experiment.models
+        }
+        ratio = curves[ATTRACTED].sum() / curves[TRUE].sum()
+        yield Finding(
+            f"integrated over the {name} branches alone: {ATTRACTED} over {TRUE}",
+            ratio,
+            None if name == "internal" else "1.000",
+        )
+        yield Chart(
+            f"6a: {name} branches",
+            "length",
+            "likelihood, relative to the star",
+            values.tolist(),
+            curves,
+        )
+    t0, short = axes["internal"][1], np.linspace(0.02, 0.06, 61)
+    height = np.exp(
+        surface(experiment.models[1], {(0,): t0, (1, 3): 0.75 - t0 / 2, (2, 4): short[:, None]})
+    )
+    yield Chart(
+        f"6a: {ATTRACTED}",
+        "internal branch",
+        "short branches",
+        t0.tolist(),
+        {"relative likelihood": height},
+        "surface",
+        short.tolist(),
+    )
+
+
+def _figure_6b(_: int) -> Iterator[Finding | Chart]:
+    experiment, patterns = FELSENSTEIN_ZONE.build(branch_prior="uniform:1"), pattern_classes(4)[0]
+    names = [
+        "".join("xyzw"[int(mask).bit_length() - 1] for mask in pattern) for pattern in patterns
+    ]
+    expected = experiment.truth.expectation()
+    fixed = np.exp(
+        [
+            fit(tree, Batch(patterns, 1e6 * expected.weights)).pointwise[0]
+            for tree in experiment.models
+        ]
+    )
+    integrated = np.array(
+        [prior_predictive(tree, patterns).mean(axis=0) for tree in experiment.models]
+    )
+    for title, chances in (
+        ("lengths fixed at their best", fixed),
+        ("lengths integrated (uniform:1)", integrated),
+    ):
+        shares = chances / chances.sum(axis=0)
+        yield Finding(
+            f"{title}: xyxy's share for {ATTRACTED}",
+            shares[1, names.index("xyxy")],
+            "0.333" if chances is fixed else None,
+        )
+        series = {tree.name: own for tree, own in zip(experiment.models, shares, strict=True)}
+        yield Chart(f"6b: {title}", "", "one site's support", names, series, "bars")
+
+
+def _figure_6c(seed: int) -> Iterator[Finding | Chart]:
+    ratios = {}
+    for prior, right in (
+        ("uniform:10", "0.0050"),
+        ("uniform:1", "0.142"),
+        ("exponential:0.1", "0.285"),
+    ):
+        ratios[prior] = _per_site_ratio(FELSENSTEIN_ZONE.build(branch_prior=prior))
+        yield Finding(
+            f"per-site formula, {prior}: log ratio a site", ratios[prior], None, right=right
+        )
+    sizes = [300, 1000, 3000, 10_000]
+    result = run(
+        FELSENSTEIN_ZONE.build(), n=sizes, expected_data=True, methods=["posterior"], seed=seed
+    )
+    true = [
+        np.log(result.row(f"mean:{ATTRACTED}", n).value / result.row(f"mean:{TRUE}", n).value)
+        for n in sizes
+    ]
+    yield _claim("the log Bayes factor grows in proportion to n", true[-1] > 5 * true[1])
+    curves = {"per-site formula": ratios["uniform:10"] * np.array(sizes), "the Bayes factor": true}
+    yield Chart(
+        "6c: expected data",
+        "sites",
+        "log ratio for the long-branch tree",
+        sizes,
+        curves,
+        "log-lines",
+    )
+
+
+EXHIBITS = [
+    Exhibit("kolaczkowski-thornton", name, title, compute)
+    for name, title, compute in (
+        ("fig-1", "the bias on a star tree, and on resolved ones", _figure_1),
+        ("fig-2a", "convergent G+C", _figure_2a),
+        ("fig-2b", "heterotachy", _figure_2b),
+        ("fig-4", "Bayesian simulation", _figure_4),
+        ("fig-5", "a true discrete prior", _figure_5),
+        ("fig-6a", "likelihood surfaces", _figure_6a),
+        ("fig-6b", "what each site pattern says", _figure_6b),
+        ("fig-6c", "the Bayes factor against n", _figure_6c),
+    )
+]
