@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong import (
     Adequacy,
@@ -23,12 +23,11 @@ from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.neighbourhood import FittedTree, Neighbourhood, neighbourhood
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_data import SiteData, load, site_data
+from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files import GivenTree, read_trees
+from equallywrong_phylo.tree_files import GivenTree
 from equallywrong_phylo.tree_fitting import fit_trees
-from equallywrong_phylo.trees import model_names
 
 BranchVerdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "refuted"]
 
@@ -47,7 +46,7 @@ class BranchSupport:
     """The clade that the best arrangement has here."""
     winner_posterior: float
     long_branches: bool
-    """Whether the branch is contested, and its best arrangement joins long branches."""
+    """Whether its best arrangement joins long branches, and it is in doubt under some model."""
     failed: bool
 
 
@@ -108,55 +107,47 @@ def audit_tree(
 ) -> Audit:
     """Weigh each internal branch of `tree`, a file or Newick text, against its rearrangements."""
     prior, loaded = parse_branch_prior(branch_prior), load(alignment, taxa)
-    chosen, notices = (
-        methods_named(["posterior", "calibrated", *methods_named(methods)]),
-        list(loaded.notices),
-    )
-    if isinstance(tree, str | Path):
-        tree, *others = read_trees(tree, loaded.names, prune=taxa is not None)
-        notices += [f"The file has {len(others) + 1} trees. The first is audited."] * bool(others)
-    topology, given = tree.topology, tree.topology.splits
-    if not given:
+    chosen = methods_named(["calibrated", *methods_named(methods)])
+    source = [tree] if isinstance(tree, GivenTree) else tree
+    given, *others = trees_for(loaded, source, prune=taxa is not None)
+    if not (splits := given.topology.splits):
         raise InputError("The tree has no internal branch to audit.")
-    data = [site_data(loaded, name, partitions, unlinked=unlinked) for name in model_names(model)]
-    supports: dict[int, list[BranchSupport]] = {split: [] for split in given}
+    data = under_each_model(loaded, model, partitions, unlinked=unlinked)
+    notices = list(loaded.notices)
+    if others:
+        notices.append(f"The file has {len(others) + 1} trees. The first is audited.")
+    if not given.topology.resolved:
+        notices.append("Polytomies were resolved by likelihood; the new branches are not audited.")
+
+    supports: dict[int, list[BranchSupport]] = {split: [] for split in splits}
     fits, log_likelihoods, lengths = {}, {}, []
     with single_threaded():
-        if not topology.resolved:
-            topology = _resolve(data[0], topology, prior)
-            notices.append(
-                "The tree's polytomies were resolved by likelihood. Only its own branches are "
-                "audited."
-            )
+        topology = _resolved(data[0], given.topology, prior)
         for number, own in enumerate(data):
             fitted, name = _fitted(own, topology, prior), own.sites.name
-            lengths.append(fitted.tree.lengths(fitted.theta))
-            log_likelihoods[name] = float(
-                fitted.tree.gradient(own.batch, fitted.theta[:, None])[0][0]
-            )
-            fits[name] = check_fit(
-                fitted.tree, fitted.theta, own.batch, None, np.random.default_rng(seed)
-            )
-            for done, split in enumerate(given, start=1):
+            whole, theta = fitted.tree, fitted.theta
+            lengths.append(whole.lengths(theta))
+            log_likelihoods[name] = float(whole.gradient(own.batch, theta[:, None])[0][0])
+            fits[name] = check_fit(whole, theta, own.batch, None, np.random.default_rng(seed))
+            for done, split in enumerate(splits, start=1):
                 edge = topology.splits.index(split)
-                supports[split].append(
-                    _support(neighbourhood(fitted, edge, seed, resamples), edge, name, chosen)
-                )
-                progress((number + done / len(given)) / len(data))
-    branches = [
-        Branch(topology.clade(s), s, tree.support.get(s), tuple(supports[s])) for s in given
-    ]
-    branches.sort(
-        key=lambda b: (
-            not b.model_dependent,
-            round(min(own.support["calibrated"] for own in b.by_model), 3),
-            len(b.clade),
-        )
-    )
-    length = loaded.states.shape[1]
-    return Audit(
-        topology, lengths[0], length, tuple(branches), fits, log_likelihoods, tuple(notices)
-    )
+                near = neighbourhood(fitted, edge, seed, resamples)
+                supports[split].append(_support(near, edge, name, chosen))
+                progress((number + done / len(splits)) / len(data))
+    branches = [_branch(given, split, supports[split]) for split in splits]
+    ranked, sites = tuple(sorted(branches, key=_standing)), loaded.states.shape[1]
+    return Audit(topology, lengths[0], sites, ranked, fits, log_likelihoods, tuple(notices))
+
+
+def _branch(tree: GivenTree, split: int, supports: list[BranchSupport]) -> Branch:
+    if all(own.verdict == "stable" for own in supports):
+        supports = [evolve(own, long_branches=False) for own in supports]
+    return Branch(tree.topology.clade(split), split, tree.support.get(split), tuple(supports))
+
+
+def _standing(branch: Branch) -> tuple[bool, float, int]:
+    weakest = min(own.support["calibrated"] for own in branch.by_model)
+    return not branch.model_dependent, round(weakest, 3), len(branch.clade)
 
 
 def _fitted(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
@@ -165,10 +156,12 @@ def _fitted(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
 
 
 def _support(near: Neighbourhood, edge: int, model: str, methods: list[Method]) -> BranchSupport:
-    found = {method.name: method.compute(near.analysis) for method in methods}
+    found = {"posterior": near.posterior()}
+    found |= {own.name: own.compute(near.analysis) for own in methods if own.name not in found}
     posterior, calibrated = (found[name].values[0] for name in ("posterior", "calibrated"))
     # Arrangements that are the same but for the integration's error do not unseat the given one.
-    k = int(np.argmax([*posterior, 3 * found["posterior"].error[0].max() + 1e-06, 0, 0]))
+    head_start = min(3 * found["posterior"].error.max(), 0.03) + 1e-6
+    k = int(np.argmax(posterior + head_start * (np.arange(3) == 0)))
     outcome: BranchVerdict = verdict(posterior[k], calibrated[k])
     if k and outcome == "stable":
         outcome = "refuted"
@@ -181,22 +174,21 @@ def _support(near: Neighbourhood, edge: int, model: str, methods: list[Method]) 
         {name: float(own.error[0, 0]) for name, own in found.items()},
         best.topology.clade(best.topology.splits[edge]),
         float(posterior[k]),
-        outcome != "stable"
-        and joins_long_branches(best.topology, best.lengths(near.thetas[k]), edge),
+        joins_long_branches(best.topology, best.lengths(near.thetas[k]), edge),
         any(bool(own.failed[0]) for own in found.values()),
     )
 
 
-def _resolve(data: SiteData, topology: Topology, prior: Prior) -> Topology:
+def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
     """Resolve each polytomy as a ladder, and rearrange the new branches while that helps."""
+    if topology.resolved:
+        return topology
     added = []
     for around in topology.neighbours:
         masks = [topology.beyond(*pair) for pair in around]
         added += [sum(masks[:count]) for count in range(2, len(masks) - 1)]
     fitted = _fitted(data, Topology.of(topology.taxa, [*topology.splits, *added]), prior)
-    edges = [
-        e for e, split in enumerate(fitted.tree.topology.splits) if split not in topology.splits
-    ]
+    edges = [e for e, own in enumerate(fitted.tree.topology.splits) if own not in topology.splits]
     for _ in range(2 * len(edges)):
         before = fitted
         for edge in edges:

@@ -5,6 +5,9 @@ import numpy as np
 from equallywrong import Array
 from equallywrong_phylo.topology import Topology
 
+_LONG = 0.3
+"""Substitutions a site. On shorter branches, few sites change twice."""
+
 
 def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
     """From the near end of an edge to the tips beyond `node`, averaged at each fork."""
@@ -15,9 +18,8 @@ def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
 
 
 def joins_long_branches(topology: Topology, lengths: Array, edge: int) -> bool:
-    """Whether the two deepest of the four subtrees around an edge are sisters, and both are twice
-    as deep as the shallowest and far longer than the edge."""
-    depths = np.array([_depth(topology, lengths, *pair) for pair in topology.around(edge)])
-    order = np.argsort(depths)
-    sisters = order[2] // 2 == order[3] // 2
-    return bool(sisters and depths[order[2]] > max(2 * depths[order[0]], 3 * lengths[edge], 0.1))
+    """Whether both subtrees at one end of an edge are long, half as deep again as either at the
+    other end, and three times as deep as the edge is long."""
+    depths = np.reshape([_depth(topology, lengths, *own) for own in topology.around(edge)], (2, 2))
+    rivals = np.maximum(1.5 * depths.max(axis=1)[::-1], max(3 * lengths[edge], _LONG))
+    return bool((depths.min(axis=1) > rivals).any())

@@ -2,7 +2,8 @@
 
 The four subtrees around the branch become the tips of a quartet. Its five branches are
 integrated over. All other parameters are held at each arrangement's own best fit, on the
-assumption that they are about equally uncertain under all three.
+assumption that they are about equally uncertain under all three. Where that assumption could show
+in the posterior, the whole trees are integrated instead, or else its error allows for it.
 """
 
 from typing import Self
@@ -10,15 +11,21 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Analysis, Array, Batch, Tolerance, fit
+from equallywrong import Analysis, Array, Batch, Support, Tolerance, evidence, fit
+from equallywrong_phylo.climbing import climb, inside, precision_at
 from equallywrong_phylo.likelihood.model import Subtrees, TreeModel, tree_model
 from equallywrong_phylo.likelihood.pruning import prune
 from equallywrong_phylo.topology import every_topology
 
 _QUARTETS = tuple(every_topology(tuple("abcd")))
+_NAMES = "given", "first", "second"
 _HOPELESS = 60
 """An arrangement this many log units behind gains too little from refitting the rest to matter."""
 _TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf, effort=2**13)
+_HELD_ERROR = 0.15
+"""The typical error in log odds that holding the rest makes, on real alignments of few sites."""
+_AFFORDABLE = 5e7
+"""The most that a whole tree's `cost` times its number of parameters may be, to integrate it."""
 
 
 @frozen(eq=False)
@@ -31,18 +38,8 @@ class FittedTree:
 
     @classmethod
     def at(cls, tree: TreeModel, batch: Batch, theta: Array) -> Self:
-        hessian = tree.derivatives(batch, _inside(tree, theta)[:, None])[2][..., 0]
-        unit = np.sqrt(abs(np.diag(hessian)) + 1)
-        values, vectors = np.linalg.eigh(hessian / unit / unit[:, None])
-        precision = vectors * (abs(values) + 1e-4) @ vectors.T * unit * unit[:, None]
-        return cls(tree, batch, _inside(tree, theta), precision)
-
-
-def _inside(tree: TreeModel, theta: Array) -> Array:
-    low, high = np.array(
-        [[getattr(p.prior, end) for p in tree.parameters] for end in ("low", "high")]
-    )
-    return np.asarray(theta.clip(low + 1e-10, high - 1e-10))
+        precision = precision_at(tree, batch, inside(tree, theta))
+        return cls(tree, batch, climb(tree, batch, theta, precision, gain=0.001), precision)
 
 
 @frozen(eq=False)
@@ -52,6 +49,38 @@ class Neighbourhood:
     trees: list[TreeModel]
     thetas: list[Array]
     """The three whole trees, and their fits."""
+    local: Array
+    """The places among their parameters of the five branches."""
+    batch: Batch
+    """The data of the whole trees."""
+
+    def posterior(self) -> Support:
+        """Of the three arrangements, from the quartets or the whole trees, whichever is surer."""
+        near = self.analysis.evidence
+        error = np.hypot(near.posterior_error, self._held_error(near.posterior[0]))
+        result = Support(near.posterior, error, near.failed)
+        cost, size = self.trees[0].cost(self.batch), len(self.thetas[0])
+        if error.max() <= _TOLERANCE.posterior or cost * size > _AFFORDABLE:
+            return result
+        whole = evidence(
+            self.trees,
+            self.batch,
+            tolerance=evolve(_TOLERANCE, effort=np.clip(1e9 / cost, 800, 13_000)),
+            starts=[[theta[:, None]] for theta in self.thetas],
+            seed=self.analysis.seed,
+        )
+        if whole.posterior_error.max() >= error.max():
+            return result
+        return Support(whole.posterior, whole.posterior_error, whole.failed & near.failed)
+
+    def _held_error(self, posterior: Array) -> Array:
+        """It grows where what is held differs between arrangements, as their priors then show."""
+        priors = (parameter.prior for parameter in self.trees[0].parameters)
+        logs = [p.log_density(x) for p, x in zip(priors, np.transpose(self.thetas), strict=True)]
+        held = np.delete(logs, self.local, axis=0).sum(axis=0)
+        log_odds_error = _HELD_ERROR + abs(held[:, None] - held) / 2
+        np.fill_diagonal(log_odds_error, 0)
+        return np.asarray(posterior * (log_odds_error @ posterior))
 
 
 def neighbourhood(fitted: FittedTree, edge: int, seed: int, resamples: int | None) -> Neighbourhood:
@@ -66,53 +95,26 @@ def neighbourhood(fitted: FittedTree, edge: int, seed: int, resamples: int | Non
     def quartet(k: int, theta: Array, subtrees: Subtrees) -> tuple[TreeModel, Array, float]:
         """Arrangement k with its five branches refitted, all parameters, and its height."""
         sites = tree.sites.holding(theta[tree.branch_count :])
-        model = evolve(
-            tree_model(
-                ("given", "first", "second")[k], _QUARTETS[k], sites, tree.parameters[0].prior
-            ),
-            subtrees=subtrees,
-        )
+        model = tree_model(_NAMES[k], _QUARTETS[k], sites, tree.parameters[0].prior)
+        model, theta = evolve(model, subtrees=subtrees), theta.copy()
         found = fit(model, batch, [np.maximum(theta[local], 1e-3 * (k > 0))[:, None]])
-        theta = theta.copy()
         theta[local] = found.theta[:, 0]
-        return model, _inside(tree, theta), float(found.log_likelihood[0])
+        return model, inside(tree, theta), float(found.log_likelihood[0])
 
     trees = [tree, *(evolve(tree, topology=other) for other in tree.topology.rearrangements(edge))]
     shared = _subtrees(tree, x, fitted.theta, edge)
-    results = [quartet(k, fitted.theta, shared) for k in range(3)]
-    best = max(value for _, _, value in results)
-    for k in (1, 2):
-        if results[k][2] > best - _HOPELESS:
-            theta = _refit(fitted, trees[k], results[k][1])
-            results[k] = quartet(k, theta, _subtrees(tree, x, theta, edge))
-    models, thetas = [model for model, _, _ in results], [theta for _, theta, _ in results]
+    first = [quartet(k, fitted.theta, shared) for k in range(3)]
+    best = max(height for _, _, height in first)
+    models, thetas = [], []
+    for k, (model, theta, height) in enumerate(first):
+        if k and height > best - _HOPELESS:
+            theta = climb(trees[k], fitted.batch, theta, fitted.precision, gain=0.005)
+            model, theta, _ = quartet(k, theta, _subtrees(tree, x, theta, edge))
+        models.append(model)
+        thetas.append(theta)
     starts = [[theta[local, None]] for theta in thetas]
-    return Neighbourhood(
-        Analysis(models, [1.0] * 3, batch, starts, _TOLERANCE, seed, None, resamples or 2000),
-        trees,
-        thetas,
-    )
-
-
-def _refit(fitted: FittedTree, tree: TreeModel, theta: Array) -> Array:
-    """Newton steps on a neighbouring tree, with the fitted tree's curvature for its own."""
-    value, gradient = (part[..., 0] for part in tree.gradient(fitted.batch, theta[:, None]))
-    stride = 1.0
-    for _ in range(12):
-        free = _inside(tree, theta + 1e-9 * np.sign(gradient)) != theta
-        step = np.zeros(len(theta))
-        step[free] = np.linalg.solve(fitted.precision[np.ix_(free, free)], gradient[free])
-        if stride * step @ gradient < 0.01:
-            break
-        trial = _inside(tree, theta + stride * step)
-        new_value, new_gradient = (
-            part[..., 0] for part in tree.gradient(fitted.batch, trial[:, None])
-        )
-        if new_value > value:
-            theta, value, gradient = trial, new_value, new_gradient
-        else:
-            stride /= 3
-    return theta
+    analysis = Analysis(models, [1.0] * 3, batch, starts, _TOLERANCE, seed, None, resamples or 2000)
+    return Neighbourhood(analysis, trees, thetas, local, fitted.batch)
 
 
 def _subtrees(tree: TreeModel, x: Array, theta: Array, edge: int) -> Subtrees:

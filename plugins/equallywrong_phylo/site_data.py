@@ -11,6 +11,7 @@ from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.likelihood.sites import SiteModel
 from equallywrong_phylo.likelihood.substitution import DEFAULT_MODEL, parse_model
 from equallywrong_phylo.partitions import Partition, read_partitions
+from equallywrong_phylo.tree_files import GivenTree, newick, read_trees
 
 MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
 
@@ -38,6 +39,33 @@ def load(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Align
             f"and {MAX_SITES:,}."
         )
     return alignment
+
+
+def under_each_model(
+    alignment: Alignment,
+    models: str | Sequence[str] | None,
+    partitions: Sequence[Partition] | str | Path | None,
+    *,
+    unlinked: bool,
+) -> list[SiteData]:
+    """A model counts once, however often or differently it is spelled."""
+    names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
+    data = (site_data(alignment, name, partitions, unlinked=unlinked) for name in names)
+    return list({own.sites.name: own for own in data}.values())
+
+
+def trees_for(
+    alignment: Alignment, source: Sequence[GivenTree] | str | Path, *, prune: bool
+) -> list[GivenTree]:
+    """The trees of a file, of Newick text or of a list, with the alignment's order of taxa."""
+    if isinstance(source, str | Path):
+        return list(read_trees(source, alignment.names, prune=prune))
+
+    def reordered(tree: GivenTree) -> GivenTree:
+        text = newick(tree.topology, labels=tree.support)
+        return evolve(read_trees(text, alignment.names, prune=prune)[0], name=tree.name)
+
+    return [own if own.topology.taxa == alignment.names else reordered(own) for own in source]
 
 
 def site_data(
@@ -73,9 +101,7 @@ def site_data(
     if len(partitions) > 1 and any(part.classes > 1 for part in parts):
         raise InputError("A mixture of branch lengths (+H) cannot be combined with partitions.")
     names = tuple(partition.name * (len(partitions) > 1) for partition in partitions)
-    sites = SiteModel(
-        tuple(parts), names, tuple(len(p.sites) for p in partitions), unlinked and len(parts) > 1
-    )
-    return SiteData(
-        alignment.names, Batch(np.concatenate(points), np.concatenate(counts)), sites, labels
-    )
+    sizes = tuple(len(partition.sites) for partition in partitions)
+    sites = SiteModel(tuple(parts), names, sizes, unlinked and len(parts) > 1)
+    batch = Batch(np.concatenate(points), np.concatenate(counts))
+    return SiteData(alignment.names, batch, sites, labels)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from equallywrong import Array, Batch, Tolerance, fit
+from equallywrong_phylo.climbing import climb, precision_at
 from equallywrong_phylo.likelihood.model import TreeModel
 
 _GLIMPSE = 2000
@@ -18,23 +19,34 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
         if tree.sites.parts[0].classes > 1:
             found.append(fit(tree, batch).theta[:, 0])
             continue
-        start = _borrowed(tree, trees[0], found[0], batch) if found else _glimpsed(tree, batch)
+        if len(batch.points) > 1.5 * _GLIMPSE:
+            found.append(_fit_large(tree, batch))
+            continue
+        start = tree.start(batch)[:, 0, 0]
+        if found:
+            start = _borrowed(tree, trees[0], found[0], start)
         found.append(fit(tree, batch, [start[:, None]]).theta[:, 0])
     return found
 
 
-def _glimpsed(tree: TreeModel, batch: Batch) -> Array:
-    start, counts = tree.start(batch)[:, 0, 0], np.rint(batch.weights[0]).astype(int)
-    if len(counts) < 1.5 * _GLIMPSE:
-        return start
+def _fit_large(tree: TreeModel, batch: Batch) -> Array:
+    """To within a thousandth of a log unit, with Hessians of only a glimpse of the sites."""
+    sites, counts = batch.n[0], np.rint(batch.weights[0]).astype(int)
     few = np.random.default_rng(0).multivariate_hypergeometric(counts, _GLIMPSE)
-    rough = fit(tree, Batch(batch.points[few > 0], few[few > 0]), [start[:, None]]).theta[:, 0]
-    return _off_the_bounds(tree, rough, start)
+    glimpse = Batch(batch.points[few > 0], few[few > 0])
+    start = tree.start(batch)[:, 0, 0]
+    rough = climb(tree, glimpse, start, precision_at(tree, glimpse, start), gain=3)
+    start = _off_the_bounds(tree, rough, start)
+
+    precision = precision_at(tree, glimpse, start) * sites / _GLIMPSE
+    # The glimpse may have missed every change on a short branch, so each is given one more.
+    at = np.arange(tree.branch_count)
+    precision[at, at] += np.minimum(sites / _GLIMPSE, sites * start[at]) / start[at] ** 2
+    return climb(tree, batch, start, precision, gain=0.003)
 
 
-def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, batch: Batch) -> Array:
-    """The other tree's fit, but for the branches that it lacks."""
-    own = tree.start(batch)[:, 0, 0]
+def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, own: Array) -> Array:
+    """The other tree's fit, but for the branches that it lacks, which keep their `own` start."""
     new = [j for j, split in tree.splits.items() if other.splits[j] != split]
     start = _off_the_bounds(tree, theta, own)
     start[new] = own[new]
@@ -52,14 +64,9 @@ def _off_the_bounds(tree: TreeModel, theta: Array, safe: Array) -> Array:
     return np.where(wild, safe, theta)
 
 
-def tolerance_for(tree: TreeModel, batch: Batch) -> Tolerance:
+def tolerance_for(tree: TreeModel, batch: Batch, candidates: int = 2) -> Tolerance:
     """As precise as a long MCMC run, with a cap on the work of about half a minute a tree."""
-    part = tree.sites.parts[0]
-    cost = (
-        len(tree.topology.edges) * len(batch.points) * part.size * part.classes * max(part.gamma, 1)
-    )
-    return Tolerance(
-        posterior=0.002,
-        log_marginal=max(0.03, 0.001 * len(tree.parameters)),
-        effort=float(np.clip(2e10 / cost, 200, 2**18)),
-    )
+    # Of many candidates most are far behind, and rough marginal likelihoods do for those.
+    log_marginal = max(0.03 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
+    effort = float(np.clip(2e10 / tree.cost(batch), 200, 2**18))
+    return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

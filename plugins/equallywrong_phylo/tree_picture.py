@@ -10,6 +10,7 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files.writing import (
     Annotation,
     Annotations,
+    doubt,
     doubt_colour,
     support_label,
 )
@@ -19,7 +20,7 @@ if TYPE_CHECKING:  # Matplotlib takes half a second to import.
     from matplotlib.figure import Figure
 
 _INK = "#333333"
-_MARKERS = {"overconfident": "D", "unresolved": "o"}
+_MARKERS = {"overconfident": "D", "unresolved": "o", "refuted": "X", "model-dependent": "^"}
 _LONGEST_NAME = 60
 
 
@@ -159,18 +160,17 @@ def _write(
 
 
 def _mark(ax: "Axes", branch: Branch, note: Annotation) -> None:
-    if colour := doubt_colour(note):
-        verdict = str(note["verdict"])
-        fill = colour if verdict == "overconfident" else "white"
+    if (why := doubt(note)) and (colour := doubt_colour(note)):
+        fill = "white" if why in ("unresolved", "not audited") else colour
         ax.plot(
             (branch.start + branch.x) / 2,
             branch.y,
-            _MARKERS.get(verdict, "s"),
+            _MARKERS.get(why, "s"),
             ms=6.5,
             mec=colour,
             mfc=fill,
             mew=1.6,
-            label=_shown(verdict),
+            label=_shown(why),
             clip_on=False,
         )
 

@@ -9,6 +9,12 @@ from equallywrong_phylo.audit import Audit, Branch, BranchSupport
 from equallywrong_phylo.trees import TreeAnalysis, TreeComparison
 
 _ATTRACTION = "joins long branches, which attract each other whether or not they are related"
+_KEY = (
+    "Each posterior weighs the branch against its two nearest-neighbour rearrangements, given the "
+    "rest of the tree. A verdict is on the best of the three: stable if new data would pick it "
+    "again, overconfident if its posterior passes 0.95 though they might not, and refuted if a "
+    "rearrangement is stable."
+)
 
 
 def _clade(taxa: Sequence[str]) -> str:
@@ -21,7 +27,8 @@ def _one_model(analysis: TreeAnalysis) -> Report:
         f"WARNING: the branch to {_clade(clade)} {_ATTRACTION}." for clade in analysis.long_branches
     ]
     blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
-    likely = [[_clade(clade), f"{p:.3f}"] for clade, p in analysis.clades.items() if p >= 0.001]
+    clades = [(own, p, analysis.clade_errors[own]) for own, p in analysis.clades.items()]
+    likely = [[_clade(own), support_text(p, error)] for own, p, error in clades if p >= 0.001]
     if len(analysis.newicks[0].split(",")) > 4:
         blocks.append(Table("Contested clades", ["clade", "posterior"], likely[:20]))
     if 0 < len(analysis.substitution) <= 30:
@@ -33,7 +40,7 @@ def _one_model(analysis: TreeAnalysis) -> Report:
     ]
     data |= {
         "substitution": analysis.substitution,
-        "clades": [{"clade": clade, "posterior": p} for clade, p in analysis.clades.items()],
+        "clades": [{"clade": own, "posterior": p, "posterior_error": e} for own, p, e in clades],
         "long_branches": analysis.long_branches,
     }
     records = [{"model": analysis.model} | dict(record) for record in report.records]
@@ -90,49 +97,38 @@ def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> l
     ]
 
 
-def describe_audit(result: Audit, title: str) -> Report:
-    branches, models = result.branches, list(result.fits)
-    several, given = len(branches[0].by_model) > 1, any(branch.given for branch in branches)
+def _audit_alarms(result: Audit) -> list[str]:
     alarms = [
         line.replace("the winning model", name, 1)
         for name, fit in result.fits.items()
         for line in fit_warning(fit)
     ]
-    if long := [b for b in branches if any(own.long_branches for own in b.by_model)]:
-        alarms.append(
-            f"WARNING: at {len(long)} contested branches, the best arrangement {_ATTRACTION}."
-        )
-    counts = Counter(branch.verdict for branch in branches)
-    summary = (
-        f"Of {len(branches)} branches under {models[0]}: "
-        + ", ".join(f"{n} {v}" for v, n in counts.most_common())
-        + "."
-    )
-    if several:
-        summary += (
-            f" The winner changes with the model at {sum(b.model_dependent for b in branches)}."
-        )
-    columns = [
-        "clade",
-        *["model"] * several,
-        *["given"] * given,
-        *branches[0].by_model[0].support,
-        "verdict",
-        "",
-    ]
-    rows = [
-        _row(branch, own, given=given, several=several)
-        for branch in branches
-        for own in branch.by_model
-    ]
+    if count := sum(any(own.long_branches for own in b.by_model) for b in result.branches):
+        where = "1 contested branch" if count == 1 else f"{count} contested branches"
+        alarms.append(f"WARNING: at {where}, the best arrangement {_ATTRACTION}.")
+    return alarms
+
+
+def _audit_summary(result: Audit) -> str:
+    first, *others = result.fits
+    counts = Counter(branch.verdict for branch in result.branches).most_common()
+    text = f"Branches under {first}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}."
+    changing = sum(branch.model_dependent for branch in result.branches)
+    return f"{text} The winner changes with the model at {changing}." if others else text
+
+
+def _audit_table(result: Audit) -> Table:
+    branches = result.branches
+    several, given = len(result.fits) > 1, any(branch.given for branch in branches)
+    methods = branches[0].by_model[0].support
+    columns = ["clade", *["model"] * several, *["given"] * given, *methods, "verdict", ""]
+    rows = [_row(b, own, given=given, several=several) for b in branches for own in b.by_model]
     words = frozenset({0, len(columns) - 2, len(columns) - 1, *[1] * several})
-    closing = (
-        "Each posterior weighs the branch against its two nearest-neighbour rearrangements, "
-        "given the rest of the tree. "
-        "A verdict is on the best of the three: stable if new data would pick it again, "
-        "overconfident if its posterior "
-        "passes 0.95 though they might not, and refuted if a rearrangement is stable."
-    )
+    return Table(f"Support from {result.sites:,} sites", columns, rows, words)
+
+
+def describe_audit(result: Audit, title: str) -> Report:
+    branches, alarms = result.branches, _audit_alarms(result)
     data = {
         "sites": result.sites,
         "models": [
@@ -158,21 +154,18 @@ def describe_audit(result: Audit, title: str) -> Report:
         for b in branches
         for own in b.by_model
     ]
-    table = Table(f"Support from {result.sites:,} sites", columns, rows, words)
-    return Report(
-        f"{title} under {', '.join(models)}",
-        [*alarms, summary, table, closing],
-        data,
-        records,
-        alarms,
-    )
+    blocks: list[str | Table] = [*alarms, _audit_summary(result), _audit_table(result), _KEY]
+    return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 
 def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
     """Each branch's support under the first model, by split, for tree files and pictures."""
-    return {
-        branch.split: {**branch.by_model[0].support, "verdict": branch.verdict}
-        | ({"given": branch.given} if branch.given else {})
-        | ({"model_dependent": "yes"} if branch.model_dependent else {})
-        for branch in result.branches
-    }
+    notes: dict[int, dict[str, float | str]]
+    notes = {split: {"verdict": "not audited"} for split in result.topology.splits}
+    for branch in result.branches:
+        notes[branch.split] = {**branch.by_model[0].support, "verdict": branch.verdict}
+        if branch.given:
+            notes[branch.split]["given"] = branch.given
+        if branch.model_dependent:
+            notes[branch.split]["model_dependent"] = "yes"
+    return notes

@@ -1,5 +1,6 @@
 """The posterior of each candidate tree for a user's own alignment, and a verdict on the winner."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from equallywrong import (
     PRECISE,
     Analysis,
     Diagnosis,
+    Evidence,
     InputError,
     Method,
     Model,
@@ -24,10 +26,10 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_data import SiteData, load, site_data
+from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior, quartet_trees
 from equallywrong_phylo.topology import Topology, every_topology
-from equallywrong_phylo.tree_files import GivenTree, newick, read_trees
+from equallywrong_phylo.tree_files import GivenTree, newick
 from equallywrong_phylo.tree_fitting import fit_trees, tolerance_for
 
 MAX_ENUMERATED, MAX_CANDIDATES = 6, 1000
@@ -45,6 +47,7 @@ class TreeAnalysis:
     """The substitution parameters that were fitted with the winner."""
     clades: Mapping[tuple[str, ...], float]
     """The posterior of each clade that only some candidates have, the highest first."""
+    clade_errors: Mapping[tuple[str, ...], float]
     long_branches: tuple[tuple[str, ...], ...]
     """The winner's contested clades that join long branches."""
 
@@ -66,12 +69,6 @@ class TreeComparison:
         return len({analysis.diagnosis.winner for analysis in self.analyses}) > 1
 
 
-def model_names(model: str | Sequence[str] | None) -> list[str | None]:
-    if not model:
-        return [None]
-    return [model] if isinstance(model, str) else list(dict.fromkeys(model))
-
-
 def compare_trees(
     alignment: Alignment | str | Path,
     candidates: Sequence[GivenTree] | str | Path | None = None,
@@ -90,38 +87,39 @@ def compare_trees(
 
     `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
     """
-    prior, chosen, loaded = (
-        parse_branch_prior(branch_prior),
-        methods_named(methods),
-        load(alignment, taxa),
-    )
-    named, notices = _candidates(loaded.names, candidates, prune=taxa is not None)
-    data = [site_data(loaded, name, partitions, unlinked=unlinked) for name in model_names(model)]
+    prior, chosen = parse_branch_prior(branch_prior), methods_named(methods)
+    loaded = load(alignment, taxa)
+    if candidates is None:
+        named, notices = _every_candidate(loaded.names), list[str]()
+    else:
+        named, notices = _distinct(trees_for(loaded, candidates, prune=taxa is not None))
+    data = under_each_model(loaded, model, partitions, unlinked=unlinked)
     analyses = []
     with single_threaded():
         for own in data:
             analyses.append(_analyse(own, named, prior, chosen, resamples, seed))
             progress(len(analyses) / len(data))
-    exhaustive = len(named) == np.prod(np.arange(3, 2 * min(len(loaded.names), 12) - 4, 2))
-    return TreeComparison(tuple(analyses), bool(exhaustive), (*loaded.notices, *notices))
+    exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
+    return TreeComparison(tuple(analyses), exhaustive, (*loaded.notices, *notices))
 
 
-def _candidates(
-    taxa: tuple[str, ...], source: Sequence[GivenTree] | str | Path | None, *, prune: bool
-) -> tuple[dict[str, Topology], list[str]]:
-    if source is None:
-        if len(taxa) > MAX_ENUMERATED:
-            raise InputError(
-                f"There are {len(taxa)} taxa, and every topology is tried only for up to "
-                f"{MAX_ENUMERATED}. "
-                "Give --candidates TREES or --audit TREE, or choose some with --taxa."
-            )
-        return {_spelled(topology): topology for topology in every_topology(taxa)}, []
-    given = read_trees(source, taxa, prune=prune) if isinstance(source, str | Path) else source
+def _every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
+    if len(taxa) > MAX_ENUMERATED:
+        raise InputError(
+            f"There are {len(taxa)} taxa, and every topology is tried only for up to "
+            f"{MAX_ENUMERATED}. Give --candidates TREES or --audit TREE, or choose some with --taxa."
+        )
+    return {_spelled(topology): topology for topology in every_topology(taxa)}
+
+
+def _distinct(given: Sequence[GivenTree]) -> tuple[dict[str, Topology], list[str]]:
+    """Each topology under a name of its own, and notices of those that were repeated."""
     names: dict[Topology, str] = {}
     notices = []
     for number, tree in enumerate(given, start=1):
-        name = tree.name if tree.name and tree.name not in names.values() else f"tree{number}"
+        name = tree.name or f"tree{number}"
+        while name in names.values():
+            name += f" (tree{number})"
         if not tree.topology.resolved:
             raise InputError(
                 f"Candidate {name} has a polytomy at {_polytomy(tree.topology)}. Candidates must "
@@ -170,35 +168,46 @@ def _analyse(
     analysis = evolve(_analysis(trees, data, prior), seed=seed, resamples=resamples)
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
     thetas = [own.theta[:, 0] for own in analysis.fits]
-    winner, runner_up = (
-        list(named).index(name) for name in (diagnosis.winner, diagnosis.runner_up)
-    )
-    best, theta = trees[winner], thetas[winner]
-    adequacy = check_fit(best, theta, data.batch, None, analysis.rng("fit"))
-
-    chances: dict[int, list[float]] = {}
-    for tree, support in zip(trees, diagnosis.models, strict=True):
-        for split in tree.topology.splits:
-            chances.setdefault(split, []).append(support.posterior)
-    contested = sorted(
-        (s for s in chances if len(chances[s]) < len(trees)), key=lambda s: -sum(chances[s])
-    )
+    lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]
+    k, rival = list(named).index(diagnosis.winner), named[diagnosis.runner_up]
+    best, theta = trees[k], thetas[k]
+    long_branches = [
+        first.clade(split)
+        for edge, split in enumerate(best.topology.splits)
+        if split not in rival.splits and joins_long_branches(best.topology, lengths[k], edge)
+    ]
+    clades = _contested_clades(list(named.values()), analysis.evidence)
     return TreeAnalysis(
         data.sites.name,
-        evolve(diagnosis, fit=adequacy),
-        tuple(
-            newick(tree.topology, tree.lengths(own).tolist())
-            for tree, own in zip(trees, thetas, strict=True)
-        ),
+        evolve(diagnosis, fit=check_fit(best, theta, data.batch, None, analysis.rng("fit"))),
+        tuple(newick(t.topology, own.tolist()) for t, own in zip(trees, lengths, strict=True)),
         data.sites.summary(theta[best.branch_count :]),
-        {first.clade(split): min(1.0, sum(chances[split])) for split in contested},
-        tuple(
-            first.clade(split)
-            for edge, split in enumerate(best.topology.splits)
-            if split not in trees[runner_up].topology.splits
-            and joins_long_branches(best.topology, best.lengths(theta), edge)
-        ),
+        {clade: posterior for clade, posterior, _ in clades},
+        {clade: error for clade, _, error in clades},
+        tuple(long_branches),
     )
+
+
+def _contested_clades(
+    topologies: Sequence[Topology], evidence: Evidence
+) -> list[tuple[tuple[str, ...], float, float]]:
+    """Each with its posterior and a bound on its error, the likeliest first."""
+    posteriors, errors = evidence.posterior[0], evidence.posterior_error[0]
+    holders: dict[int, list[int]] = {}
+    for k, topology in enumerate(topologies):
+        for split in topology.splits:
+            holders.setdefault(split, []).append(k)
+    # Posteriors sum to 1, so the trees without a clade bound its error as those with it do.
+    rows = [
+        (
+            topologies[0].clade(split),
+            min(1.0, float(posteriors[own].sum())),
+            float(min(errors[own].sum(), np.delete(errors, own).sum())),
+        )
+        for split, own in holders.items()
+        if len(own) < len(topologies)
+    ]
+    return sorted(rows, key=lambda row: -row[1])
 
 
 def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
@@ -214,4 +223,6 @@ def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
         starts = [peaks_of(tree, data.batch) for tree in trees]
     else:
         starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
-    return Analysis(trees, weights, data.batch, starts, tolerance_for(trees[0], data.batch))
+    return Analysis(
+        trees, weights, data.batch, starts, tolerance_for(trees[0], data.batch, len(trees))
+    )

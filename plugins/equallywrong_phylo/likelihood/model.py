@@ -7,14 +7,17 @@ import numpy as np
 from attrs import field, frozen
 
 from equallywrong import Array, Batch, Discrete, Parameter, Prior
-from equallywrong_phylo.likelihood import simulation
+from equallywrong_phylo.likelihood import derivatives, simulation
 from equallywrong_phylo.likelihood.parsimony import parsimony_lengths
-from equallywrong_phylo.likelihood.pruning import Chain, Slopes, chain, log_likelihoods, slopes
+from equallywrong_phylo.likelihood.pruning import Chain, chain, log_likelihoods
+from equallywrong_phylo.likelihood.shares import scattered_classes
 from equallywrong_phylo.likelihood.sites import SiteModel
 from equallywrong_phylo.topology import Topology, Traversal
 
-_BLOCK = 2**15
+_BLOCK = 24_000
 """Numbers in one conditional likelihood, so that a node's work stays in the cache."""
+_COSTLY = 10**5
+"""From this `cost` on, a Hessian is worth keeping for the next request nearby."""
 
 
 @frozen(eq=False)
@@ -48,6 +51,28 @@ class TreeModel:
     def branch_count(self) -> int:
         return len(self.topology.edges) * self.sites.length_sets
 
+    @cached_property
+    def bounds(self) -> Array:
+        """(2, d)"""
+        return np.array([[p.prior.low, p.prior.high] for p in self.parameters]).T
+
+    def branches_of(self, part: int) -> Array:
+        """The places among the parameters of one partition's branch lengths."""
+        sets = np.arange(self.branch_count).reshape(self.sites.length_sets, -1)
+        return sets[self.sites.sets_of(part)].ravel()
+
+    def others_of(self, part: int) -> Array:
+        """The places of the other parameters that its likelihood depends on."""
+        return self.branch_count + self.sites.bearing_on(part)
+
+    def cost(self, batch: Batch) -> int:
+        """The numbers that one likelihood carries along branches; each takes about a nanosecond."""
+        return len(self.topology.edges) * len(batch.points) * self.sites.parts[0].hidden_states
+
+    @property
+    def many_peaked(self) -> bool:
+        return self.sites.parts[0].classes > 1 and self.subtrees is None
+
     @property
     def splits(self) -> dict[int, int]:
         edges, splits = len(self.topology.edges), self.topology.splits
@@ -79,20 +104,19 @@ class TreeModel:
             partials = self.subtrees.partials[part].take(x[:, 0], axis=-1)
             return list(partials[:, None]), self.subtrees.log_scales[part][x[:, 0]]
         masks = np.ascontiguousarray(x[:, : len(self.topology.taxa)].T, dtype=np.uint32)
-        states = np.arange(self.sites.parts[part].size, dtype=np.uint32)[:, None]
-        return list((masks[:, None] >> states & 1).astype(float)), 0.0
+        bits = 1 << np.arange(self.sites.parts[part].size, dtype=np.uint32)[:, None]
+        return list((masks[:, None] & bits != 0).astype(float)), 0.0
 
     def blocks(
-        self, count: int, patterns: int, part: int, budget: int = _BLOCK
+        self, count: int, patterns: int, part: int, crowding: int = 1
     ) -> tuple[list[slice], list[slice]]:
-        """Runs of parameter values and runs of patterns, whose product is near the budget."""
+        """Runs of parameter values, and of patterns, that fit the cache `crowding` times over."""
         own = self.sites.parts[part]
-        room = max(64, budget // (own.size * own.classes * (max(own.gamma, 1) + own.invariant)))
+        room = max(64, _BLOCK // (crowding * own.hidden_states))
         width = -(-patterns // max(1, round(patterns / room)))
         height = max(1, room // max(width, 4 * own.size))
-        return [slice(i, i + height) for i in range(0, count, height)], [
-            slice(i, i + width) for i in range(0, patterns, width)
-        ]
+        runs = [slice(i, i + height) for i in range(0, count, height)]
+        return runs, [slice(i, i + width) for i in range(0, patterns, width)]
 
     def log_density(self, x: Array, theta: Array) -> Array:
         if x.ndim > 2:  # Each data set has points of its own.
@@ -105,164 +129,58 @@ class TreeModel:
             for block in blocks:
                 tips, log_scale = self.tips(x[own[block]], part)
                 for run, links in zip(runs, chains, strict=True):
-                    result[run, own[block]] = (
-                        log_likelihoods(self.traversal, links, tips) + log_scale
-                    )
+                    values = log_likelihoods(self.traversal, links, tips)
+                    result[run, own[block]] = values + log_scale
         return result.reshape(*theta.shape[1:-1], -1)
-
-    def _slopes(self, x: Array, weights: Array, theta: Array, part: int, second: bool) -> Slopes:
-        budget = _BLOCK // 3 if second else _BLOCK // 2
-        runs, blocks = self.blocks(theta.shape[1], len(x), part, budget)
-        rows = []
-        for run in runs:
-            links, total = self.chain(theta[:, run], part), None
-            for block in blocks:
-                tips, log_scale = self.tips(x[block], part)
-                own = slopes(self.traversal, links, tips, weights[run, block], second=second)
-                own.value[:] += (weights[run, block] * log_scale).sum(axis=1)
-                total = own if total is None else total + own
-            assert total is not None
-            rows.append(total)
-        return Slopes.joined(rows)
-
-    def _steps(self, theta: Array, own: Array, size: float) -> tuple[Array, Array]:
-        """Copies (d, len(own), B) of `theta`, with one parameter a little lower or higher."""
-        low, high = (
-            np.array([[getattr(self.parameters[j].prior, end)] for j in own])
-            for end in ("low", "high")
-        )
-        step = size * np.maximum(np.minimum(theta[own] - low, high - theta[own]), 1e-2)
-        down, up = (np.repeat(theta[:, None], len(own), axis=1) for _ in range(2))
-        down[own, np.arange(len(own))] = np.maximum(
-            theta[own] - step, np.minimum(theta[own], low + 1e-9)
-        )
-        up[own, np.arange(len(own))] = np.minimum(
-            theta[own] + step, np.maximum(theta[own], high - 1e-9)
-        )
-        return down, up
-
-    def _part(
-        self, x: Array, weights: Array, theta: Array, part: int, second: bool
-    ) -> tuple[Array, Array, Array]:
-        """One partition's value, gradient, and Hessian in the branch lengths if `second`."""
-        (d, count), found, links = (
-            theta.shape,
-            self._slopes(x, weights, theta, part, second),
-            self.chain(theta, part),
-        )
-        gradient, hessian = np.zeros((d, count)), np.zeros((d * second, d * second, count))
-        branches = (
-            np.arange(self.branch_count)
-            .reshape(self.sites.length_sets, -1)[self.sites.sets_of(part)]
-            .ravel()
-        )
-        once = links.generator @ links.transitions
-        gradient[branches] = np.einsum("ebhgij,ebhgij->heb", found.transitions, once).reshape(
-            -1, count
-        )
-        if found.cross is not None:
-            hessian[np.ix_(branches, branches)] = found.cross.reshape(count, len(branches), -1).T
-            twice = np.einsum("ebhgij,ebhgij->heb", found.transitions, links.generator @ once)
-            hessian[branches, branches] += twice.reshape(-1, count)
-        # The other parameters act only through the small matrices, so only those are differenced.
-        if len(own := self.branch_count + self.sites.bearing_on(part)):
-            down, up = self._steps(theta, own, 1e-5)
-            below, above = (self.chain(ends.reshape(d, -1), part) for ends in (down, up))
-            moved = (above.transitions - below.transitions).reshape(
-                -1, len(own), *found.transitions.shape[1:]
-            )
-            shifted = (above.root - below.root).reshape(len(own), *found.root.shape)
-            change = np.einsum("embhgij,ebhgij->mb", moved, found.transitions)
-            gradient[own] = (change + np.einsum("mbhgs,bhgs->mb", shifted, found.root)) / (
-                up - down
-            ).sum(axis=0)
-        return found.value, gradient, hessian
 
     def gradient(self, batch: Batch, theta: Array) -> tuple[Array, Array]:
         """The log-likelihood (R,) and its gradient (d, R), for shared points."""
-        x = batch.points
-        parts = [
-            self._part(x[own], batch.weights[:, own], theta, part, False)
-            for part, own in self.partitions(x)
-        ]
-        return np.sum([part[0] for part in parts], axis=0), np.sum(
-            [part[1] for part in parts], axis=0
-        )
+        return derivatives.gradient(self, batch, theta)
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
         if not batch.shared:
             rows = [
-                self.derivatives(Batch(x, w), theta[:, r, None])
-                for r, (x, w) in enumerate(zip(batch.points, batch.weights, strict=True))
+                derivatives.expansion(self, Batch(x, weights), theta[:, r, None])
+                for r, (x, weights) in enumerate(zip(batch.points, batch.weights, strict=True))
             ]
-            value, gradient, hessian = (
-                np.concatenate(part, axis=-1) for part in zip(*rows, strict=True)
-            )
+            value, gradient, hessian = (np.concatenate(own, -1) for own in zip(*rows, strict=True))
             return value, gradient, hessian
         if self._barely_moved(batch, theta):
             return *self.gradient(batch, theta), self._last["hessian"].copy()
-        d, count = theta.shape
-        value, gradient, hessian = np.zeros(count), np.zeros((d, count)), np.zeros((d, d, count))
-        for part, places in self.partitions(batch.points):
-            x, weights = batch.points[places], batch.weights[:, places]
-            own_value, own_gradient, own_hessian = self._part(x, weights, theta, part, True)
-            if len(own := self.branch_count + self.sites.bearing_on(part)):
-                down, up = self._steps(theta, own, 1e-4)
-                beside = np.where(
-                    (up - theta[:, None]).sum(axis=0) >= (theta[:, None] - down).sum(axis=0) / 2,
-                    up,
-                    down,
-                )
-                moved = self._part(
-                    x, np.tile(weights, (len(own), 1)), beside.reshape(d, -1), part, False
-                )[1]
-                columns = (moved.reshape(beside.shape) - own_gradient[:, None]) / (
-                    beside - theta[:, None]
-                ).sum(axis=0)
-                columns[own] = (columns[own] + columns[own].swapaxes(0, 1)) / 2
-                own_hessian[:, own], own_hessian[own] = columns, columns.swapaxes(0, 1)
-            value, gradient, hessian = (
-                value + own_value,
-                gradient + own_gradient,
-                hessian + own_hessian,
-            )
-        self._last.update(
-            points=batch.points, weights=batch.weights, theta=theta.copy(), hessian=hessian.copy()
-        )
+        value, gradient, hessian = derivatives.expansion(self, batch, theta)
+        # Only counts qualify: the theory, which weighs points by their chances, needs exact ones.
+        if len(batch) == 1 and self.cost(batch) > _COSTLY and batch.weights.min() >= 1:
+            self._last.update(points=batch.points, weights=batch.weights)
+            self._last.update(theta=theta.copy(), hessian=hessian.copy())
         return value, gradient, hessian
 
     def _barely_moved(self, batch: Batch, theta: Array) -> bool:
-        """Whether the last Hessian, which costs twenty gradients, will do. It only steers."""
+        """Whether the last Hessian will do. It steers climbs and samplers, and biases neither."""
         last = self._last
-        if not (
-            len(batch) == 1
-            and last.get("points") is batch.points
-            and np.array_equal(last["weights"], batch.weights)
-        ):
+        if last.get("points") is not batch.points:
             return False
         width = (abs(np.diagonal(last["hessian"]).T) + 1) ** -0.5
-        room = np.minimum(theta, abs(1 - theta))
-        return bool(
-            (
-                abs(theta - last["theta"])
-                <= np.maximum(0.004 * room, 0.1 * np.minimum(width, room))
-            ).all()
-        )
+        room = np.minimum(theta - self.bounds[0, :, None], self.bounds[1, :, None] - theta)
+        near = abs(theta - last["theta"]) <= np.maximum(0.01 * room, 0.2 * np.minimum(width, room))
+        return np.array_equal(last["weights"], batch.weights) and bool(near.all())
 
     def start(self, batch: Batch) -> Array:
-        """(d, R, 1): one start, since a tree's likelihood has one peak but for rare data."""
+        """(d, R, M). A tree's likelihood has one peak but for rare data; a mixture's has many."""
         rows = [
             parsimony_lengths(
                 self.topology, batch.points if batch.shared else batch.points[r], weights
             )
             for r, weights in enumerate(batch.weights)
         ]
-        # Classes of branch lengths must start apart, or they would stay together.
-        sets = self.sites.length_sets
-        spread = np.ones(sets) if self.sites.unlinked or sets == 1 else np.geomspace(0.3, 2.5, sets)
-        return np.array([np.r_[np.outer(spread, row).ravel(), self.sites.start] for row in rows]).T[
-            ..., None
-        ]
+        sets, starts = self.sites.length_sets, []
+        for row in rows:
+            if self.sites.unlinked or sets == 1:
+                starts.append(np.r_[np.tile(row, sets), self.sites.start][:, None])
+                continue
+            lengths, shares = scattered_classes(row, sets)
+            rest = np.repeat(self.sites.start[: 1 - sets, None], shares.shape[1], axis=1)
+            starts.append(np.r_[lengths, rest, shares][: len(self.parameters)])
+        return np.stack(starts, axis=1)
 
     def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
         """Alignments with the same partitions, and the same cells missing or ambiguous."""

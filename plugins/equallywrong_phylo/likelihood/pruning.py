@@ -133,12 +133,18 @@ class Slopes:
 
 
 def slopes(
-    traversal: Traversal, chain: Chain, tips: Sequence[Array], weights: Array, *, second: bool
+    traversal: Traversal,
+    chain: Chain,
+    tips: Sequence[Array],
+    log_scale: Array | float,
+    weights: Array,
+    *,
+    second: bool,
 ) -> Slopes:
     """For pattern `weights`, (B, P); with the Hessian's cross terms if `second`."""
     pruned, top = prune(traversal, chain, tips, keep=True), traversal[-1][0]
     chance = _at_root(chain, pruned.partials[top])
-    value = (weights * (np.log(chance) + pruned.log_scale)).sum(axis=1)
+    value = (weights * (np.log(chance) + pruned.log_scale + log_scale)).sum(axis=1)
     weights = np.maximum(weights, 1e-20)
     ratio = (weights / chance)[:, None, None, None]
     # Everything outside a node's subtree, so scaled that its dot with the partial is the weight.
@@ -177,14 +183,11 @@ def _cross_terms(
     scores = np.empty((count, classes, many, weights.shape[1]))
     stacks: dict[int, tuple[list[int], Array]] = {}
     for node, children in traversal:
+        # Carry the derivatives below each child up its edge, pairing each with that edge's own.
         carried = {}
         for child, edge in children:
             message, turned = pruned.messages[edge], chain.generator.mT @ outside[child]
-            scores[:, :, edge] = np.einsum(
-                "...gsp,...sp->...p" if pruned.partials[child].ndim == 2 else "...gsp,...gsp->...p",
-                turned,
-                pruned.partials[child],
-            )
+            scores[:, :, edge] = (turned * pruned.partials[child]).sum(axis=(2, 3))
             below, stack = stacks.pop(child, ([], message))
             own = np.empty((count, classes, len(below) + 1, *message.shape[2:]))
             np.matmul(chain.generator, message, out=own[:, :, -1])
@@ -194,22 +197,24 @@ def _cross_terms(
             carried[edge] = [*below, edge], own
         scale = pruned.scales.get(node)
         base = outside[node] if scale is None else outside[node] * scale
+        # Pair the derivatives that come up different edges.
         for a, b in combinations(sorted(carried, key=lambda e: len(carried[e][0])), 2):
             rest = reduce(
                 np.multiply, (pruned.messages[e] for e in carried if e not in (a, b)), base
             )
             rows, columns = np.ix_(carried[a][0], carried[b][0])
             pairs[:, :, rows, columns] = _dots(carried[a][1] * rest[:, :, None], carried[b][1])
+        # Each derivative of this node's partial takes the other children as they are.
         if node != traversal[-1][0]:
             edges = [edge for own_edges, _ in carried.values() for edge in own_edges]
             stack, used = np.empty((count, classes, len(edges), *base.shape[2:])), 0
             for edge, (own_edges, own) in carried.items():
                 others = [pruned.messages[e] for e in carried if e != edge]
-                factor = reduce(np.multiply, others if scale is None else [*others, scale])[
-                    :, :, None
-                ]
-                np.multiply(own, factor, out=stack[:, :, used : (used := used + len(own_edges))])
+                factor = reduce(np.multiply, others if scale is None else [*others, scale])
+                np.multiply(own, factor[:, :, None], out=stack[:, :, used : used + len(own_edges)])
+                used += len(own_edges)
             stacks[node] = edges, stack
+    # That was the likelihood's Hessian; its logarithm's is less by the scores' outer product.
     flat = scores.reshape(count, classes * many, -1)
     cross = -(flat / weights[:, None] @ flat.mT).reshape(count, classes, many, classes, many)
     for h in range(classes):

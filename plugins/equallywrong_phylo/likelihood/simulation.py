@@ -11,13 +11,9 @@ def evolve_sites(
     traversal: Traversal, chain: Chain, taxa: int, sites: int, rng: np.random.Generator
 ) -> Array:
     """State masks (sites, taxa), from a chain at one value of the parameters."""
-    size = chain.root.shape[-1]
+    size, start = chain.root.shape[-1], chain.root.ravel()
     # A site's row of a transition table tells its class, its category and its state.
-    rows = {
-        traversal[-1][0]: rng.choice(
-            chain.root.size, sites, p=chain.root.ravel() / chain.root.sum()
-        )
-    }
+    rows = {traversal[-1][0]: rng.choice(len(start), sites, p=start / start.sum())}
     masks = np.empty((taxa, sites), dtype=np.uint32)
     bits = (1 << np.arange(chain.root.size) % size).astype(np.uint32)
     for node, children in reversed(traversal):
@@ -40,10 +36,12 @@ def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
     masks = np.broadcast_to(masks, (*weights.shape, masks.shape[-1]))
     rows = [_discrepancies(own, counts, size) for own, counts in zip(masks, weights, strict=True)]
     composition, diversity, repetition = np.array(rows).T
+    states = "nucleotides" if size == 4 else "amino acids"
+    # Only large values count against a model, so too little diversity needs a measure of its own.
     return {
         "χ² of composition between taxa": composition,
-        "number of states a site": diversity,
-        "number of states absent from a site": size - diversity,
+        f"mean number of {states} used at a site": diversity,
+        f"mean number of {states} that a site never uses": size - diversity,
         "repetition of site patterns": repetition,
     }
 
@@ -56,9 +54,8 @@ def _discrepancies(masks: Array, counts: Array, size: int) -> tuple[float, float
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1) + 1e-9
     states = np.bitwise_count(np.bitwise_or.reduce(masks * known, axis=1))
     # Goldman's (1993) multinomial log-likelihood, per site. Patterns are told apart by a hash.
-    hashes = masks.astype(np.uint64) @ np.random.default_rng(0).integers(
-        2**63, size=taxa, dtype=np.uint64
-    )
+    multipliers = np.random.default_rng(0).integers(2**63, size=taxa, dtype=np.uint64)
+    hashes = masks.astype(np.uint64) @ multipliers
     repeats = np.bincount(np.unique(hashes, return_inverse=True)[1], counts)
     repetition = repeats @ np.log(np.maximum(repeats, 1)) / counts.sum()
     return ((table - expected) ** 2 / expected).sum(), states @ counts / counts.sum(), repetition

@@ -153,6 +153,24 @@ class Substitution:
     def process(self, values: Array) -> Process:
         """At parameters (m, B). The mean rate is 1."""
         named, count = self.natural(values), values.shape[1]
+        rates = gamma_rates(named["alpha"], self.gamma) if self.gamma else np.ones((count, 1))
+        weights = np.full(rates.shape, 1 / rates.shape[1])
+        if self.invariant:
+            varying = np.maximum(1 - named["invariant"], 1e-12)
+            rates = np.c_[rates / varying, np.zeros(count)]
+            weights = np.c_[weights * varying, named["invariant"]]
+        weights = named.get("classes", np.ones((count, 1)))[..., None] * weights[:, None]
+
+        # A matrix without parameters is decomposed once for all B.
+        varies = named.keys() & {"kappa", "pairs", "frequencies"}
+        frequencies, decays, right, left = (
+            np.broadcast_to(own, (count, *own.shape[1:]))
+            for own in _decomposed(*self._exchange(named, count if varies else 1))
+        )
+        return Process(frequencies, decays, right, left, rates, weights)
+
+    def _exchange(self, named: dict[str, Array], count: int) -> tuple[Array, Array]:
+        """Exchangeabilities (B, S, S) and frequencies (B, S)."""
         exchange, frequencies = _published(self.base, self.size)
         exchange = np.tile(exchange, (count, 1, 1))
         if "kappa" in named:
@@ -162,35 +180,19 @@ class Substitution:
             exchange[:, i, j] = exchange[:, j, i] = named["pairs"]
         if self.frequencies == "counted" and self.counted is not None:
             frequencies = self.counted
-        frequencies = np.maximum(named.get("frequencies", np.tile(frequencies, (count, 1))), 1e-12)
+        frequencies = named.get("frequencies", np.tile(frequencies, (count, 1)))
+        return exchange, np.maximum(frequencies, 1e-12)
 
-        root = np.sqrt(frequencies)
-        leaving = (exchange @ frequencies[..., None])[..., 0]
-        symmetric = exchange * root[:, None] * root[..., None] - leaving[:, None] * np.eye(
-            self.size
-        )
-        decays, vectors = np.linalg.eigh(
-            symmetric / (leaving * frequencies).sum(axis=1)[:, None, None]
-        )
-        decays[:, -1] = 0
 
-        rates = gamma_rates(named["alpha"], self.gamma) if self.gamma else np.ones((count, 1))
-        weights = np.full(rates.shape, 1 / rates.shape[1])
-        if self.invariant:
-            varying = np.maximum(1 - named["invariant"], 1e-12)
-            rates, weights = (
-                np.c_[rates / varying, np.zeros(count)],
-                np.c_[weights * varying, named["invariant"]],
-            )
-        weights = named.get("classes", np.ones((count, 1)))[..., None] * weights[:, None]
-        return Process(
-            frequencies,
-            decays,
-            vectors / root[..., None],
-            vectors.mT * root[:, None],
-            rates,
-            weights,
-        )
+def _decomposed(exchange: Array, frequencies: Array) -> tuple[Array, Array, Array, Array]:
+    """The first four fields of a `Process`, by way of the rate matrix's symmetric form."""
+    root, identity = np.sqrt(frequencies), np.eye(frequencies.shape[1])
+    leaving = (exchange @ frequencies[..., None])[..., 0]
+    symmetric = exchange * root[:, None] * root[..., None] - leaving[:, None] * identity
+    mean_rate = (leaving * frequencies).sum(axis=1)
+    decays, vectors = np.linalg.eigh(symmetric / mean_rate[:, None, None])
+    decays[:, -1] = 0
+    return frequencies, decays, vectors / root[..., None], vectors.mT * root[:, None]
 
 
 def gamma_rates(alpha: Array, categories: int) -> Array:

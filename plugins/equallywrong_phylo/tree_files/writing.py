@@ -14,6 +14,12 @@ Annotations: TypeAlias = Mapping[int, Annotation]
 
 NEXUS_SUFFIXES = (".nex", ".nexus", ".tre")
 NEWICK_SUFFIXES = (".nwk", ".newick", ".treefile")
+_COLOURS = {  # Okabe and Ito's palette
+    "overconfident": "#d55e00",
+    "unresolved": "#0072b2",
+    "refuted": "#cc79a7",
+    "model-dependent": "#009e73",
+}
 
 
 def newick(
@@ -35,7 +41,7 @@ def write_annotated(
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
         text = _nexus(topology, lengths, annotations)
     else:
-        text = newick(topology, lengths, {s: support_label(a) for s, a in annotations.items()})
+        text = newick(topology, lengths, {s: _newick_label(a) for s, a in annotations.items()})
     try:
         Path(path).write_text(text + "\n", encoding="utf-8")
     except OSError as error:
@@ -61,10 +67,22 @@ def support_label(annotation: Annotation) -> str:
     return "/".join(value if isinstance(value, str) else f"{value:.3f}" for value in values)
 
 
+def doubt(annotation: Annotation) -> str | None:
+    """Why a branch is marked; None if it is stable under its model and wins under every other."""
+    verdict = str(annotation.get("verdict", "stable"))
+    if verdict != "refuted" and "model_dependent" in annotation:
+        return "model-dependent"
+    return None if verdict == "stable" else verdict
+
+
 def doubt_colour(annotation: Annotation) -> str | None:
-    """None for a stable branch; else vermilion or blue, from Okabe and Ito's palette."""
-    verdict = annotation.get("verdict", "stable")
-    return None if verdict == "stable" else "#d55e00" if verdict == "overconfident" else "#0072b2"
+    return None if (why := doubt(annotation)) is None else _COLOURS.get(why, "#808080")
+
+
+def _newick_label(annotation: Annotation) -> str:
+    """Newick has no colours, so the doubts that the two numbers do not show are spelled out."""
+    label, why = support_label(annotation), doubt(annotation)
+    return f"{label}/{why}" if why in ("refuted", "model-dependent") else label
 
 
 def _newick(topology: Topology, lengths: Sequence[float] | None, notes: Mapping[int, str]) -> str:
