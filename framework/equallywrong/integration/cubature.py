@@ -49,17 +49,17 @@ def _shells(k: int, order: int) -> tuple[Array, Array]:
     return 2 * nodes, vectors[0] ** 2
 
 
-def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
+def rule(d: int, order: int, shells: int, repeats: int, rng: np.random.Generator) -> Rule:
     """Gauss-Hermite along the first axis, times randomly turned stars across the others.
 
     The first axis is the one nearest a bound, where the integrand is least Gaussian. A star is
     both ends of a set of axes: exact for cubics, and unbiased over directions (Genz and Monahan
-    1998). Each node has `repeats` stars on each of a few shells. Their differences give the error
+    1998). Each node has `repeats` stars on each of its `shells`. Their differences give the error
     across, and a rule of twice the order along the centre line gives the error along.
     """
     k = d - 1
     (nodes, mass), (finer_nodes, finer_mass) = hermite(order), hermite(2 * order + 2)
-    squares, shell_mass = _shells(k, 2 if repeats == 1 else 3)
+    squares, shell_mass = _shells(k, shells)
     line, shape = order + len(finer_nodes), (order, len(squares), repeats)
     node_of, shell_of, _ = np.indices(shape).reshape(3, -1)
     lead_of = np.r_[np.arange(line), np.repeat(node_of, 2 * k)]
@@ -79,7 +79,9 @@ def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
         share = shell_mass[shell_of] / repeats
         nulls = np.eye(COMPONENTS - 2)[np.arange(stars) % (COMPONENTS - 2)]
         nulls = (nulls * (share * rng.choice([-1, 1], stars))[:, None]).reshape(*shape, -1)
-        if repeats == 1:  # The outer star makes nearly all the error; the inner is its yardstick.
+        if repeats == shells == 1:  # Only the stars at different nodes can be compared.
+            nulls = nulls - np.einsum("n,nsrc->src", mass, nulls)
+        elif repeats == 1:  # The outer star makes nearly all the error; the inner is its yardstick.
             nulls[:, 0] = -nulls[:, 1]
         else:
             nulls = (nulls - nulls.mean(axis=2, keepdims=True)) * np.sqrt(repeats / (repeats - 1))
@@ -92,7 +94,8 @@ def rule(d: int, order: int, repeats: int, rng: np.random.Generator) -> Rule:
         weights[line:] = np.repeat(part / (2 * k), 2 * k, axis=0)
         weights[:order] -= part.reshape(order, -1, 1 + COMPONENTS).sum(axis=1)
         # Departures are mostly cubic, so this brings every shell to one scale.
-        typical = ((k + 1) / square) ** 3
+        # One shell cannot measure its own radial error, so it is held to a smoother surface.
+        typical = ((k + 1) / square) ** 3 * (1.5 if shells == 1 else 1)
         skew[line:] = np.repeat(mass[node_of] * typical * order / (stars * 2 * k * k), 2 * k)
     return Rule(points, weights, leads, lead_of, skew)
 

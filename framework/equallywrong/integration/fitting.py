@@ -8,7 +8,7 @@ from attrs import frozen
 
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import HasStart, Model
-from equallywrong.integration.linalg import apply, single_threaded
+from equallywrong.integration.linalg import apply, covariance, single_threaded
 from equallywrong.integration.newton import Peak, maximise
 from equallywrong.integration.pieces import Piece, pieces
 from equallywrong.integration.points import lattices
@@ -78,11 +78,34 @@ def climb(surface: Likelihood, starts: Array | None, tolerance: float) -> Peak:
     """The peak above each of M starts, for each data set: arrays that end in (R, M)."""
     count, d = len(surface.batch), len(surface.piece.priors)
     start = _search(surface) if starts is None else np.repeat(starts[:, None], count, axis=1)
+    if starts is not None and starts.shape[1] == 1 and d:
+        start = _scored(surface, starts)[..., None]
     rows = np.repeat(np.arange(count), start.shape[2])
     spread = surface.box.scale / np.sqrt(1 + abs(surface.batch.n[rows]))
     repeated = surface if len(rows) == count else surface.take(rows)
     peak = maximise(repeated, start.reshape(d, len(rows)), tolerance, spread)
-    return peak.take(np.arange(len(rows)).reshape(count, -1))
+    return peak.grouped(count)
+
+
+def _scored(surface: Likelihood, start: Array) -> Array:
+    """Starts (d, R) that are one step of Fisher scoring on from a shared one, (d, 1).
+
+    Each point's score serves every data set, so this step costs next to nothing.
+    """
+    batch, box = surface.batch, surface.box
+    count, points = batch.weights.shape
+    if not (batch.shared and count > 4 * points):
+        return np.repeat(start, count, axis=1)
+    mean = batch.weights.mean(axis=0)
+    probes = Likelihood(surface.piece, Batch(batch.points, np.vstack([np.eye(points), mean])))
+    theta = np.repeat(start.clip(*box.inner()), points + 1, axis=1)
+    _, scores, precision = probes.expand(theta, np.broadcast_to(1e-4 * box.scale, theta.shape))
+    if not (np.isfinite(scores).all() and np.isfinite(precision).all()):
+        return np.repeat(start, count, axis=1)
+    spread = covariance(precision[..., -1:], box.scale**-2)[..., 0]
+    step = spread @ scores[:, :-1] @ batch.weights.T
+    # The step stops halfway to a bound, where the likelihood may vanish.
+    return np.asarray(start + step.clip((box.low - start) / 2, (box.high - start) / 2))
 
 
 def _search(surface: Likelihood) -> Array:
@@ -105,6 +128,8 @@ def _search(surface: Likelihood) -> Array:
 
 def highest(peaks: Peak) -> Peak:
     """Each data set's best peak, of the M that `climb` found."""
+    if peaks.value.shape[1] == 1:
+        return peaks.take(slice(None), 0)
     return peaks.take(np.arange(len(peaks.value)), peaks.value.argmax(axis=1))
 
 

@@ -23,8 +23,8 @@ class Ladder:
     annealing: tuple[int, ...]
 
 
-def _stars(order: int, repeats: int, *, roots: bool = False) -> Rung:
-    return roots, lambda d, rng: rule(d, order, repeats, rng)
+def _stars(order: int, shells: int, repeats: int, *, roots: bool = False) -> Rung:
+    return roots, lambda d, rng: rule(d, order, shells, repeats, rng)
 
 
 def _sample(size: int) -> Rung:
@@ -40,14 +40,14 @@ def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
     if many:
         rungs = tuple(_sample(48 * 4**step) for step in range(2 * thorough, 5 + thorough))
     elif thorough:
-        rungs = _stars(8, 6), _stars(10, 12, roots=True)
+        rungs = _stars(8, 3, 6), _stars(10, 3, 12, roots=True)
     else:
         rungs = (
-            _stars(2, 1),
-            _stars(5, 1),
-            _stars(4, 1, roots=True),
-            _stars(8, 3),
-            _stars(8, 4, roots=True),
+            _stars(2, 1, 1),
+            _stars(5, 2, 1),
+            _stars(4, 2, 1, roots=True),
+            _stars(8, 3, 3),
+            _stars(8, 3, 4, roots=True),
         )
     learning, sampling = (
         (range(12, 16), range(16, 22)) if thorough else (range(10, 11), range(12, 20))

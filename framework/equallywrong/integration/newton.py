@@ -23,6 +23,11 @@ class Peak:
     precision: Array
     converged: Array
 
+    def grouped(self, count: int) -> Self:
+        """With the last axis split into so many data sets, each with as many peaks."""
+        parts = astuple(self, recurse=False)
+        return type(self)(*(p.reshape(*p.shape[:-1], count, p.shape[-1] // count) for p in parts))
+
     def take(self, *index: Array | slice | int) -> Self:
         parts = astuple(self, recurse=False)
         return type(self)(*(np.ascontiguousarray(part[..., *index]) for part in parts))

@@ -1,0 +1,140 @@
+"""Each stage of the engine takes the data sets that the ledger finds unsettled."""
+
+import numpy as np
+
+from equallywrong.base.data import Array, chunks
+from equallywrong.integration import gaussian, mixture
+from equallywrong.integration.annealing import anneal
+from equallywrong.integration.cubature import Rule
+from equallywrong.integration.estimate import UNKNOWN, Estimate
+from equallywrong.integration.fitting import highest, separate_peaks
+from equallywrong.integration.ladder import Ladder
+from equallywrong.integration.ledger import Ledger
+from equallywrong.integration.newton import Peak, maximise, widths
+from equallywrong.integration.surfaces import CubeRoot, Likelihood, Surface
+
+NEAR_PEAK = 0.05
+"""A peak is found well enough to integrate around once a step would gain less than this."""
+
+
+def gaussian_stage(
+    ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+) -> bool:
+    """Returns whether every data set is settled."""
+    pending = ledger.estimate.doubt > 0
+    if not pending.any():
+        return True
+    separate = {j: separate_peaks(found) for j, found in peaks.items()}
+    for j, found in peaks.items():
+        # The slack covers the difference between the posterior's peak and the likelihood's.
+        peak = highest(found)
+        height = peak.value - surfaces[j].piece.log_prior(peak.theta) + 2
+        if not surfaces[j].piece.many_peaked:
+            # A search that finds three peaks may well have missed a fourth, so scouts must look.
+            counted, _, tangled = separate[j]
+            tangled |= counted.sum(axis=1) > 2
+        ledger.ceiling[j] = np.where(peak.converged & np.isfinite(height), height, np.inf)
+    for rung, (cube_root, make_rule) in enumerate(ladder.gaussian):
+        worthwhile = np.asarray(pending.any(axis=0))
+        if rung and not cube_root:
+            worthwhile[worthwhile] = ledger.nearly(np.flatnonzero(worthwhile))
+        if not worthwhile.any():
+            continue
+        sizes = {len(found.theta) for found in peaks.values()}
+        rules = {d: make_rule(d, np.random.default_rng([seed, rung])) for d in sizes}
+        for j, (counted, once, tangled) in separate.items():
+            rule = rules[len(peaks[j].theta)]
+            rows = np.flatnonzero(pending[j] & worthwhile & (~tangled | (rung == 0)))
+            if len(rows) and (rung == 0 or len(rule.lead_of) <= ledger.tolerance.effort):
+                owner, which = np.nonzero(counted[rows])
+                surface, peak = surfaces[j].take(rows[owner]), peaks[j].take(rows[owner], which)
+                new = _integrate(surface, peak, rule, cube_root)
+                if surface.piece.many_peaked:
+                    # Peaks that one start alone found stand for as many that none did (Good 1953).
+                    new.doubt[:] += once[rows[owner], which]
+                new = new.summed(owner)
+                new.doubt[tangled[rows]] = UNKNOWN
+                ledger.record(j, rows, new)
+        changed = np.flatnonzero(worthwhile) if rung else slice(None)
+        pending[:, changed] = ledger.unsettled(changed)
+        if not pending.any():
+            return True
+    return False
+
+
+def _integrate(surface: Surface, peak: Peak, rule: Rule, cube_root: bool) -> Estimate:
+    if not cube_root:
+        return gaussian.integrate(surface, peak, rule)
+    surface, peak = _in_cube_roots(surface, peak)
+    estimate = gaussian.integrate(surface, peak, rule)
+    # Cube roots hide the skew that would betray a plateau, so probe, unless that is the most work.
+    if 6 * len(peak.theta) <= len(rule.lead_of) or rule.skew is not None:
+        estimate.doubt[:] += gaussian.outlying_mass(surface, peak)
+    return estimate
+
+
+def _in_cube_roots(surface: Surface, peak: Peak) -> tuple[Surface, Peak]:
+    roots = CubeRoot.around(surface, peak.theta)
+    width = 1 / (1 / widths(peak.precision, surface.box) + abs(peak.gradient))
+    start = roots.root(peak.theta, least=width / 2)
+    spread = np.where(roots.bounded, width / (3 * start**2 + 1e-300), width)
+    return roots, maximise(roots, start, NEAR_PEAK / 10, spread)
+
+
+def mixture_stage(
+    ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], peaks: dict[int, Peak], seed: int
+) -> None:
+    if not ladder.sampling:
+        return
+    sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
+    for j, surface in enumerate(surfaces):
+        sampled[j] = j not in peaks or surface.piece.many_peaked
+    everything = np.arange(len(sampled.T))
+    # A piece that looked negligible may matter once its rivals are known better.
+    while (pending := ledger.unsettled(everything) & ~sampled).any():
+        sampled |= pending
+        hard = np.flatnonzero(pending.any(axis=0))
+        for chunk in chunks(len(hard), 1, 128):
+            _sample_until_settled(ledger, ladder, surfaces, peaks, hard[chunk], pending, seed)
+
+
+def _sample_until_settled(
+    ledger: Ledger,
+    ladder: Ladder,
+    surfaces: list[Likelihood],
+    peaks: dict[int, Peak],
+    rows: Array,
+    pending: Array,
+    seed: int,
+) -> None:
+    clouds = {}
+    for j in peaks:
+        if len(own := rows[pending[j, rows]]):
+            rng = np.random.default_rng([seed, 99])
+            found = peaks[j].take(own, slice(None))
+            clouds[j] = own, mixture.first_particles(surfaces[j].take(own), found, rng)
+    for rung, size in enumerate(ladder.learning + ladder.sampling):
+        counts = rung >= len(ladder.learning)
+        for j, (own, particles) in clouds.items():
+            rng = np.random.default_rng([seed, 100 + rung])
+            new, particles = mixture.refine(surfaces[j].take(own), particles, size, rng)
+            clouds[j] = own, particles
+            if counts:
+                ledger.record(j, own, new)
+        if counts:
+            pending[:, rows] = ledger.unsettled(rows)
+            clouds = {
+                j: (own[going], particles[going])
+                for j, (own, particles) in clouds.items()
+                if (going := pending[j, own]).any()
+            }
+
+
+def annealing_stage(ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], seed: int) -> None:
+    """For what no other stage could vouch for."""
+    unsound = ledger.estimate.doubt >= UNKNOWN
+    for rung, size in enumerate(ladder.annealing):
+        pending = unsound & ledger.unsettled(slice(None))
+        for j in np.flatnonzero(pending.any(axis=1)).tolist():
+            rows, rng = np.flatnonzero(pending[j]), np.random.default_rng([seed, 200 + rung, j])
+            ledger.record(j, rows, anneal(surfaces[j].take(rows), size, rng))
