@@ -24,7 +24,8 @@ class Ladder:
 
 
 def _stars(order: int, shells: int, repeats: int, *, roots: bool = False) -> Rung:
-    return roots, lambda d, rng: rule(d, order, shells, repeats, rng)
+    # In few dimensions a second shell costs little, and one alone has too few stars to compare.
+    return roots, lambda d, rng: rule(d, order, max(shells, 2 * (d < 4)), repeats, rng)
 
 
 def _sample(size: int) -> Rung:
