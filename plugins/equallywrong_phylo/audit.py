@@ -23,6 +23,7 @@ from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.neighbourhood import FittedTree, Neighbourhood, neighbourhood
 from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.site_classes import by_classes
 from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.topology import Topology
@@ -89,6 +90,8 @@ class Audit:
     """For each model, the check of its fit."""
     log_likelihoods: Mapping[str, float]
     notices: tuple[str, ...]
+    unconverged: tuple[str, ...]
+    """The models under which the tree's likelihood has no peak that could be found."""
 
 
 def audit_tree(
@@ -99,6 +102,7 @@ def audit_tree(
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
     unlinked: bool = False,
+    by_class: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
@@ -120,15 +124,20 @@ def audit_tree(
         notices.append("Polytomies were resolved by likelihood; the new branches are not audited.")
 
     supports: dict[int, list[BranchSupport]] = {split: [] for split in splits}
-    fits, log_likelihoods, lengths = {}, {}, []
+    fits, log_likelihoods, lengths, unconverged = {}, {}, [], []
     with single_threaded():
         topology = _resolved(data[0], given.topology, prior)
+        if by_class:
+            data, more = by_classes(loaded, data, [topology], prior)
+            notices += more
         for number, own in enumerate(data):
             fitted, name = _fitted(own, topology, prior), own.sites.name
             whole, theta = fitted.tree, fitted.theta
             lengths.append(whole.lengths(theta))
             log_likelihoods[name] = float(whole.gradient(own.batch, theta[:, None])[0][0])
             fits[name] = check_fit(whole, theta, own.batch, None, np.random.default_rng(seed))
+            if not fitted.converged:
+                unconverged.append(name)
             for done, split in enumerate(splits, start=1):
                 edge = topology.splits.index(split)
                 near = neighbourhood(fitted, edge, seed, resamples)
@@ -136,7 +145,8 @@ def audit_tree(
                 progress((number + done / len(splits)) / len(data))
     branches = [_branch(given, split, supports[split]) for split in splits]
     ranked, sites = tuple(sorted(branches, key=_standing)), loaded.states.shape[1]
-    return Audit(topology, lengths[0], sites, ranked, fits, log_likelihoods, tuple(notices))
+    notes = tuple(notices), tuple(unconverged)
+    return Audit(topology, lengths[0], sites, ranked, fits, log_likelihoods, *notes)
 
 
 def _branch(tree: GivenTree, split: int, supports: list[BranchSupport]) -> Branch:
@@ -194,7 +204,7 @@ def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
         for edge in edges:
             near = neighbourhood(fitted, edge, 0, None)
             if k := int(np.argmax(near.analysis.log_likelihood[0] + [0.01, 0, 0])):
-                fitted = FittedTree(near.trees[k], data.batch, near.thetas[k], fitted.precision)
+                fitted = evolve(fitted, tree=near.trees[k], theta=near.thetas[k])
         if fitted is before:
             break
     return fitted.tree.topology

@@ -18,7 +18,7 @@ def precision_at(tree: TreeModel, batch: Batch, theta: Array) -> Array:
     hessian = tree.derivatives(batch, theta[:, None])[2][..., 0]
     unit = np.sqrt(abs(np.diag(hessian)) + 1)
     values, vectors = np.linalg.eigh(hessian / unit / unit[:, None])
-    return np.asarray(vectors * (abs(values) + 1e-4) @ vectors.T * unit * unit[:, None])
+    return np.asarray(vectors * (abs(values) + 0.01) @ vectors.T * unit * unit[:, None])
 
 
 def climb(tree: TreeModel, batch: Batch, theta: Array, precision: Array, gain: float) -> Array:
@@ -28,19 +28,20 @@ def climb(tree: TreeModel, batch: Batch, theta: Array, precision: Array, gain: f
         value, slope = tree.gradient(batch, theta[:, None])
         return float(value[0]), slope[:, 0]
 
-    theta, stride = inside(tree, theta), 1.0
+    theta, damping = inside(tree, theta), 0.0
     value, slope = height(theta)
     for _ in range(_MOST_STEPS):
-        step = stride * _step(tree, theta, slope, precision)
-        if abs(step @ slope) < 2 * gain:
+        step = _step(tree, theta, slope, precision + damping * np.diag(np.diag(precision)))
+        # Damping shortens a step, so the gain of the full one is what must be small.
+        if abs(step @ slope) * (1 + damping) < 2 * gain:
             return inside(tree, theta + step)
         trial = inside(tree, theta + step)
         new_value, new_slope = height(trial)
         if new_value > value:
             precision = _updated(precision, trial - theta, slope - new_slope)
-            theta, value, slope, stride = trial, new_value, new_slope, min(1.0, 3 * stride)
+            theta, value, slope, damping = trial, new_value, new_slope, damping / 3
         else:
-            stride /= 3
+            damping = max(4 * damping, 0.3)
     return theta
 
 
@@ -48,9 +49,11 @@ def _step(tree: TreeModel, theta: Array, slope: Array, precision: Array) -> Arra
     """Newton's step, in which whatever would pass a bound stops short of it instead.
 
     The slope is wild at a bound that the data rule out, so only a near one is reached at once.
+    The other parameters go only halfway, since near a gamma shape of 0 there is no slope back.
     """
     room = tree.bounds - theta
-    reach = room * np.where(abs(room) < np.diag(precision) ** -0.5, 1 - 1e-3, 0.9)
+    reach = room * np.where(abs(room) < np.diag(precision) ** -0.5, 1 - 1e-3, 0.7)
+    reach[:, tree.branch_count :] = room[:, tree.branch_count :] / 2
     step = np.zeros(len(theta))
     free = (room[0] < -1e-8) | (slope > 0)
     while True:

@@ -36,6 +36,11 @@ from equallywrong_phylo.trees import compare_trees
 )
 @click.option("--unlinked", is_flag=True, help="Give each partition its own branch lengths.")
 @click.option(
+    "--by-class",
+    is_flag=True,
+    help="With a +H model: put each site in its likeliest class, and unlink the classes.",
+)
+@click.option(
     "--branch-prior",
     default=DEFAULT_BRANCH_PRIOR,
     metavar="PRIOR",
@@ -48,6 +53,7 @@ from equallywrong_phylo.trees import compare_trees
     help="With --audit: write the tree with its support, as .nex or .nwk.",
 )
 @terminal.plot_option
+@terminal.page_option
 @terminal.method_option
 @terminal.resamples_option
 @terminal.seed_option
@@ -63,6 +69,7 @@ def trees_command(
     models: tuple[str, ...],
     annotate: Path | None,
     plot: Path | None,
+    page: Path | None,
     methods: tuple[str, ...],
     form: str,
     **options: Any,
@@ -90,7 +97,9 @@ def trees_command(
         with terminal.progress_bar("Weighing trees") as progress:
             comparison = compare_trees(loaded, given or None, progress=progress, **options)
         terminal.notify(comparison.notices)
-        terminal.emit(tree_reports.describe_comparison(comparison, str(alignment)), form)
+        terminal.emit(report := tree_reports.describe_comparison(comparison, str(alignment)), form)
+        if page:
+            terminal.save_page(report, page)
         terminal.conclude(
             [f"{name} under {a.model}" for a in comparison.analyses for name in a.diagnosis.failed]
         )
@@ -106,6 +115,9 @@ def trees_command(
         tree_files.write_annotated(annotate, *marked)
     if plot:
         terminal.save_figure(tree_picture.plot_audit(*marked, report.title), plot)
+    if page:
+        terminal.save_page(report, page, tree_picture.plot_audit(*marked, report.title))
+    failed = [b.clade for b in result.branches if any(own.failed for own in b.by_model)]
     terminal.conclude(
-        [",".join(b.clade) for b in result.branches if any(own.failed for own in b.by_model)]
+        [*(f"the fit of {own}" for own in result.unconverged), *map(",".join, failed)]
     )

@@ -6,12 +6,12 @@ assumption that they are about equally uncertain under all three. Where that ass
 in the posterior, the whole trees are integrated instead, or else its error allows for it.
 """
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Analysis, Array, Batch, Support, Tolerance, evidence, fit
+from equallywrong import Analysis, Array, Batch, Prior, Support, Tolerance, evidence, fit
 from equallywrong_phylo.climbing import climb, inside, precision_at
 from equallywrong_phylo.likelihood.model import Subtrees, TreeModel, tree_model
 from equallywrong_phylo.likelihood.pruning import prune
@@ -35,11 +35,13 @@ class FittedTree:
     theta: Array
     precision: Array
     """Minus the Hessian at `theta`, with every curvature made positive."""
+    converged: bool
 
     @classmethod
-    def at(cls, tree: TreeModel, batch: Batch, theta: Array) -> Self:
-        precision = precision_at(tree, batch, inside(tree, theta))
-        return cls(tree, batch, climb(tree, batch, theta, precision, gain=0.001), precision)
+    def at(cls, tree: TreeModel, batch: Batch, start: Array) -> Self:
+        found = fit(tree, batch, [start[:, None]])
+        theta = inside(tree, found.theta[:, 0])
+        return cls(tree, batch, theta, precision_at(tree, batch, theta), bool(found.converged[0]))
 
 
 @frozen(eq=False)
@@ -65,7 +67,7 @@ class Neighbourhood:
         whole = evidence(
             self.trees,
             self.batch,
-            tolerance=evolve(_TOLERANCE, effort=np.clip(1e9 / cost, 800, 13_000)),
+            tolerance=evolve(_TOLERANCE, effort=np.clip(1e9 / cost, 800, 2**14)),
             starts=[[theta[:, None]] for theta in self.thetas],
             seed=self.analysis.seed,
         )
@@ -75,7 +77,7 @@ class Neighbourhood:
 
     def _held_error(self, posterior: Array) -> Array:
         """It grows where what is held differs between arrangements, as their priors then show."""
-        priors = (parameter.prior for parameter in self.trees[0].parameters)
+        priors = (cast(Prior, parameter.prior) for parameter in self.trees[0].parameters)
         logs = [p.log_density(x) for p, x in zip(priors, np.transpose(self.thetas), strict=True)]
         held = np.delete(logs, self.local, axis=0).sum(axis=0)
         log_odds_error = _HELD_ERROR + abs(held[:, None] - held) / 2

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from equallywrong import Batch, InputError
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.likelihood.sites import SiteModel
-from equallywrong_phylo.likelihood.substitution import DEFAULT_MODEL, parse_model
+from equallywrong_phylo.likelihood.substitution import DEFAULT_MODEL, STATES, parse_model
 from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.tree_files import GivenTree, newick, read_trees
 
@@ -38,6 +38,10 @@ def load(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Align
             f"The alignment has {count:,} taxa and {length:,} sites. The limits are {MAX_TAXA:,} "
             f"and {MAX_SITES:,}."
         )
+    missing = np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet])
+    if empty := [name for name, row in zip(alignment.names, missing, strict=True) if row.all()]:
+        notice = f"There are no data for {', '.join(empty)}, so only the prior places them."
+        return evolve(alignment, notices=tuple(dict.fromkeys([*alignment.notices, notice])))
     return alignment
 
 

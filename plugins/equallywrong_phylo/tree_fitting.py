@@ -25,8 +25,14 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
         start = tree.start(batch)[:, 0, 0]
         if found:
             start = _borrowed(tree, trees[0], found[0], start)
-        found.append(fit(tree, batch, [start[:, None]]).theta[:, 0])
+        found.append(_fit_small(tree, batch, start))
     return found
+
+
+def _fit_small(tree: TreeModel, batch: Batch, start: Array) -> Array:
+    """Cautious steps first, as Newton's can leap onto the plateau at a gamma shape of 0."""
+    near = climb(tree, batch, start, precision_at(tree, batch, start), gain=0.01)
+    return np.asarray(fit(tree, batch, [near[:, None]]).theta[:, 0])
 
 
 def _fit_large(tree: TreeModel, batch: Batch) -> Array:
@@ -56,17 +62,13 @@ def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, own: Array) -> Ar
 def _off_the_bounds(tree: TreeModel, theta: Array, safe: Array) -> Array:
     """What is 0 or huge in one fit need not be in the next, and Newton would leave it slowly."""
     lengths = np.arange(len(theta)) < tree.branch_count
-    wild = (
-        (theta < safe / 20)
-        | (theta > np.maximum(20 * safe, 2))
-        | (~lengths & (abs(theta - 1) < 1e-4))
-    )
-    return np.where(wild, safe, theta)
+    huge = (theta > np.maximum(20 * safe, 2)) | ~lengths & (abs(theta - 1) < 1e-4)
+    return np.where(huge, safe, np.maximum(theta, safe / np.where(lengths, 20, 5)))
 
 
 def tolerance_for(tree: TreeModel, batch: Batch, candidates: int = 2) -> Tolerance:
     """As precise as a long MCMC run, with a cap on the work of about half a minute a tree."""
     # Of many candidates most are far behind, and rough marginal likelihoods do for those.
-    log_marginal = max(0.03 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
+    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
     effort = float(np.clip(2e10 / tree.cost(batch), 200, 2**18))
     return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

@@ -103,6 +103,10 @@ def _audit_alarms(result: Audit) -> list[str]:
         for name, fit in result.fits.items()
         for line in fit_warning(fit)
     ]
+    alarms += [
+        f"WARNING: the fit under {name} did not converge. The data may be too few for this model."
+        for name in result.unconverged
+    ]
     if count := sum(any(own.long_branches for own in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
         alarms.append(f"WARNING: at {where}, the best arrangement {_ATTRACTION}.")
@@ -136,6 +140,7 @@ def describe_audit(result: Audit, title: str) -> Report:
                 "model": name,
                 "log_likelihood": result.log_likelihoods[name],
                 "poor_fit": fit and fit.poor,
+                "converged": name not in result.unconverged,
             }
             for name, fit in result.fits.items()
         ],

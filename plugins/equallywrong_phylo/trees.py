@@ -26,6 +26,7 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.site_classes import by_classes, mixture_analysis, roughness
 from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior, quartet_trees
 from equallywrong_phylo.topology import Topology, every_topology
@@ -77,6 +78,7 @@ def compare_trees(
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
     unlinked: bool = False,
+    by_class: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
@@ -86,6 +88,7 @@ def compare_trees(
     """Weigh the `candidates`, a file or Newick text; or, with up to six taxa, every topology.
 
     `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
+    `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
     """
     prior, chosen = parse_branch_prior(branch_prior), methods_named(methods)
     loaded = load(alignment, taxa)
@@ -96,8 +99,13 @@ def compare_trees(
     data = under_each_model(loaded, model, partitions, unlinked=unlinked)
     analyses = []
     with single_threaded():
+        if by_class:
+            data, more = by_classes(loaded, data, list(named.values()), prior)
+            notices += more
         for own in data:
             analyses.append(_analyse(own, named, prior, chosen, resamples, seed))
+            if own.sites.parts[0].classes > 1:
+                notices += roughness(own.sites.name, analyses[-1].diagnosis)
             progress(len(analyses) / len(data))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
     return TreeComparison(tuple(analyses), exhaustive, (*loaded.notices, *notices))
@@ -107,7 +115,7 @@ def _every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
     if len(taxa) > MAX_ENUMERATED:
         raise InputError(
             f"There are {len(taxa)} taxa, and every topology is tried only for up to "
-            f"{MAX_ENUMERATED}. Give --candidates TREES or --audit TREE, or choose some with --taxa."
+            f"{MAX_ENUMERATED}. Give --candidates TREES or --audit TREE, or choose with --taxa."
         )
     return {_spelled(topology): topology for topology in every_topology(taxa)}
 
@@ -220,9 +228,8 @@ def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
             models, weights, data.batch, [peaks_of(model, data.batch) for model in models], PRECISE
         )
     if data.sites.parts[0].classes > 1:
-        starts = [peaks_of(tree, data.batch) for tree in trees]
-    else:
-        starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
+        return mixture_analysis(trees, data, prior)
+    starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
     return Analysis(
         trees, weights, data.batch, starts, tolerance_for(trees[0], data.batch, len(trees))
     )

@@ -4,8 +4,10 @@ import os
 import sys
 
 import remedies  # noqa: F401
+import scaling  # noqa: F401
 import simulation  # noqa: F401
 import theory  # noqa: F401
+import trees  # noqa: F401
 from measure import ALL_CORES, BENCHMARKS
 from threadpoolctl import threadpool_limits
 

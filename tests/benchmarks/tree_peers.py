@@ -32,7 +32,8 @@ def mrbayes(folder, alignment, model, ngen, runs=2, every=50):
     (folder / "run.nex").write_text(
         f"#NEXUS\nbegin data;\ndimensions ntax={taxa} nchar={sites};\n"
         f"format datatype={'protein' if alignment.alphabet == 'protein' else 'dna'} gap=-;\n"
-        f"matrix\n{rows}\n;\nend;\nbegin mrbayes;\nset autoclose=yes nowarn=yes seed=1 swapseed=1;\n"
+        f"matrix\n{rows}\n;\nend;\n"
+        "begin mrbayes;\nset autoclose=yes nowarn=yes seed=1 swapseed=1;\n"
         f"{MRBAYES_MODELS[model]}\nprset brlenspr=unconstrained:exp(10);\n"
         f"mcmcp ngen={ngen} nruns={runs} nchains=1 samplefreq={every} printfreq={ngen} "
         f"mcmcdiagn=no checkpoint=no;\n{TUNING}\nmcmc;\nquit;\nend;\n"

@@ -54,7 +54,9 @@ class TreeModel:
     @cached_property
     def bounds(self) -> Array:
         """(2, d)"""
-        return np.array([[p.prior.low, p.prior.high] for p in self.parameters]).T
+        priors = [parameter.prior for parameter in self.parameters]
+        ends = [(0, np.inf) if isinstance(p, Discrete) else (p.low, p.high) for p in priors]
+        return np.array(ends, dtype=float).T
 
     def branches_of(self, part: int) -> Array:
         """The places among the parameters of one partition's branch lengths."""
@@ -124,14 +126,25 @@ class TreeModel:
         flat = theta.reshape(len(theta), -1)
         result = np.empty((flat.shape[1], len(x)))
         for part, own in self.partitions(x):
-            runs, blocks = self.blocks(flat.shape[1], len(own), part)
-            chains = [self.chain(flat[:, run], part) for run in runs]
-            for block in blocks:
-                tips, log_scale = self.tips(x[own[block]], part)
-                for run, links in zip(runs, chains, strict=True):
-                    values = log_likelihoods(self.traversal, links, tips)
-                    result[run, own[block]] = values + log_scale
+            many = self._chains_at_once(part)
+            for some in (slice(i, i + many) for i in range(0, len(result), many)):
+                result[some, own] = self._log_likelihoods(x[own], flat[:, some], part)
         return result.reshape(*theta.shape[1:-1], -1)
+
+    def _chains_at_once(self, part: int) -> int:
+        own = self.sites.parts[part]
+        matrices = len(self.topology.edges) * own.hidden_states * own.size + own.size**3
+        return max(8, 8 * _BLOCK // matrices)
+
+    def _log_likelihoods(self, x: Array, theta: Array, part: int) -> Array:
+        """(B, P), for the patterns of one partition."""
+        links, result = self.chain(theta, part), np.empty((theta.shape[1], len(x)))
+        runs, blocks = self.blocks(*result.shape, part)
+        for block in blocks:
+            tips, log_scale = self.tips(x[block], part)
+            for run in runs:
+                result[run, block] = log_likelihoods(self.traversal, links[run], tips) + log_scale
+        return result
 
     def gradient(self, batch: Batch, theta: Array) -> tuple[Array, Array]:
         """The log-likelihood (R,) and its gradient (d, R), for shared points."""

@@ -29,16 +29,25 @@ class Chain:
     root: Array
     """(B, H, G, S): the joint chance of each class, category and state."""
 
+    def __getitem__(self, run: slice) -> "Chain":
+        """At some of the B values of the parameters."""
+        return Chain(self.transitions[:, run], self.generator[run], self.root[run])
+
 
 def chain(process: Process, lengths: Array) -> Chain:
     """For branch lengths (E, B, H)."""
-    decays = (process.rates[..., None] * process.decays[:, None])[:, None]
-    right, left = process.right[:, None, None], process.left[:, None, None]
+    count, size = process.decays.shape
+    decays = process.rates[..., None] * process.decays[:, None]
+    # Each matrix is a sum of the same S projections, so one product a value makes them all.
+    projections = (process.right.mT[..., None] * process.left[:, :, None]).reshape(count, size, -1)
     # As I plus a change, a short branch's small entries keep their precision.
-    transitions = right * np.expm1(lengths[..., None, None] * decays)[..., None, :] @ left
-    transitions += np.eye(decays.shape[-1])
+    change = np.expm1(lengths.swapaxes(0, 1)[..., None, None] * decays[:, None, None])
+    flat = change.reshape(count, -1, size) @ projections
+    flat += np.eye(size).ravel()
+    transitions = np.maximum(flat, 0, out=flat).reshape(*change.shape, size).swapaxes(0, 1)
+    generator = (decays @ projections).reshape(count, 1, -1, size, size)
     root = process.weights[..., None] * process.frequencies[:, None, None]
-    return Chain(np.maximum(transitions, 0), right * decays[..., None, :] @ left, root)
+    return Chain(transitions, generator, root)
 
 
 def _through(matrices: Array, partial: Array) -> Array:

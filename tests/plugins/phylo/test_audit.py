@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+from equallywrong_phylo import audit_tree, neighbourhood, read_alignment, read_trees
+from equallywrong_phylo.tree_picture import plot_audit
+from equallywrong_phylo.tree_reports import annotations
+
+APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
+TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"
+PAIR = "Human", "Chimpanzee"
+
+
+def by_clade(audit):
+    return {branch.clade: branch for branch in audit.branches}
+
+
+def apes_with(change):
+    apes = read_alignment(APES)
+    return evolve(apes, states=change(apes.states))
+
+
+def test_a_contested_branch_has_the_whole_trees_posterior():
+    audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"], methods=["kh"])
+    first, second = audit.branches
+    assert (first.clade, first.given, first.model_dependent) == (PAIR, "71", True)
+    assert not second.model_dependent
+    jc, hky = first.by_model
+    # MrBayes's, as in test_compare_trees.py.
+    assert [jc.support["posterior"], hky.support["posterior"]] == pytest.approx(
+        [0.458, 0.984], abs=0.008
+    )
+    assert jc.errors["posterior"] < 0.004
+    assert (jc.winner, jc.verdict) == (("Chimpanzee", "Gorilla"), "unresolved")
+    assert (hky.winner, hky.verdict) == (PAIR, "overconfident")
+    assert list(jc.support) == ["posterior", "calibrated", "kh"]
+
+
+def test_the_error_covers_what_is_held_where_whole_trees_cost_too_much(monkeypatch):
+    monkeypatch.setattr(neighbourhood, "_AFFORDABLE", 0)
+    [jc] = by_clade(audit_tree(APES, TREE, model="JC"))[PAIR].by_model
+    assert abs(jc.support["posterior"] - 0.458) < jc.errors["posterior"] < 0.06
+
+
+@pytest.mark.parametrize(("model", "tree"), [("JC", "jc"), ("GTR+G4", "gtr")])
+def test_whales(outside_data, model, tree):
+    audit = audit_tree(
+        outside_data / "whales.nex", outside_data / f"whales-{tree}.nwk", model=model
+    )
+    other = "gtr" if tree == "jc" else "jc"
+    [rival] = read_trees(outside_data / f"whales-{other}.nwk", audit.topology.taxa)
+    [disputed] = [own for own in audit.branches if own.split not in rival.topology.splits]
+    assert disputed.verdict == "overconfident"
+    assert disputed.posterior == pytest.approx(0.997, abs=0.005)
+    assert sum(own.verdict == "stable" for own in audit.branches) >= 8
+
+
+def test_a_wrong_branch_is_refuted_and_marked(cli, tmp_path):
+    wrong, written = "((Human,Chimpanzee),Gibbon,(Orangutan,Gorilla));", tmp_path / "audit.nwk"
+    report = cli(
+        "trees --model JC --format json --audit", wrong, "--annotate", written, APES
+    ).json()
+    branch = report["branches"][0]
+    assert (branch["clade"], branch["verdict"]) == (["Gorilla", "Orangutan"], "refuted")
+    assert branch["winner"] == ["Orangutan", "Gibbon"]
+    assert "0.000/0.0" in written.read_text()
+    assert written.read_text().count("/refuted") == 1
+
+
+def test_the_picture_marks_a_model_dependent_branch():
+    audit = audit_tree(APES, TREE, model=["JC", "K80"])
+    figure = plot_audit(audit.topology, audit.lengths, annotations(audit), "apes")
+    assert "model-dependent" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_a_polytomy_is_resolved_but_not_audited():
+    audit = audit_tree(APES, "(Human,Chimpanzee,Gorilla,(Orangutan,Gibbon));", model="K80")
+    assert list(by_clade(audit)) == [("Orangutan", "Gibbon")]
+    notes = {audit.topology.clade(s): own["verdict"] for s, own in annotations(audit).items()}
+    assert notes[PAIR] == "not audited"
+    assert "Polytomies" in audit.notices[0]
+
+
+@pytest.mark.parametrize("rows", [[0, 0, 0, 3, 4], [0, 0, 0, 0, 0]])
+def test_identical_sequences_tie_and_do_not_unseat_the_given_branch(rows):
+    branch = by_clade(audit_tree(apes_with(lambda s: s[rows]), TREE, model="JC"))[PAIR]
+    assert branch.posterior == pytest.approx(1 / 3, abs=0.01)
+    assert (branch.verdict, branch.by_model[0].winner) == ("unresolved", PAIR)
+
+
+def test_columns_of_gaps_change_nothing():
+    padded = apes_with(lambda s: np.c_[s, np.full((5, 300), 15, dtype=s.dtype)])
+    plain, found = (audit_tree(own, TREE, model="JC") for own in (APES, padded))
+    assert found.log_likelihoods == pytest.approx(plain.log_likelihoods)
+    assert by_clade(found)[PAIR].posterior == pytest.approx(0.458, abs=0.008)
+
+
+def test_a_taxon_without_data_is_named():
+    empty = apes_with(lambda s: np.where(np.arange(5)[:, None] == 1, 15, s))
+    audit = audit_tree(empty, TREE, model="JC")
+    assert "no data for Chimpanzee" in audit.notices[0]
+    assert by_clade(audit)[PAIR].verdict == "unresolved"
+
+
+def test_a_state_that_is_absent():
+    audit = audit_tree(apes_with(lambda s: np.where(s == 4, 1, s)), TREE, model="F81+F")
+    assert np.isfinite(audit.log_likelihoods["F81+F"])
+    assert not any(own.failed for branch in audit.branches for own in branch.by_model)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--audit", "(Human,Chimpanzee,Gorilla,Orangutan,Gibbon);"], "no internal branch"),
+        (["--audit", "(Human,Chimpanzee,(Gorilla,Orangutan));"], "Gibbon"),
+        (["--audit", TREE, "--candidates", TREE], "not both"),
+        (["--annotate", "audit.nex"], "need --audit"),
+    ],
+)
+def test_refusals(cli, options, cause):
+    cli("trees", APES, *options).assert_refused(cause)

@@ -1,0 +1,192 @@
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from attrs import evolve
+from Bio.Seq import translate
+from scipy.linalg import expm
+
+from equallywrong import Batch, Exponential
+from equallywrong_phylo import read_alignment, read_trees, tree_fitting
+from equallywrong_phylo.likelihood import derivatives
+from equallywrong_phylo.likelihood.model import tree_model
+from equallywrong_phylo.likelihood.shares import parts_of
+from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.site_data import site_data
+from equallywrong_phylo.small_trees import quartet_trees
+from equallywrong_phylo.topology import Topology, every_topology
+from equallywrong_phylo.tree_fitting import fit_trees
+
+APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
+TREE = "((Human:0.04,Chimpanzee:0.05):0.02,Gorilla:0.06,(Orangutan:0.1,Gibbon:0.14):0.07);"
+PRIOR = Exponential(0.1)
+CODON_POSITIONS = [Partition(f"p{j + 1}", np.arange(j, 895, 3), None) for j in range(3)]
+
+
+def smudged(folder, alphabet):
+    """The apes, or their translation, with every 23rd cell or so a gap or an ambiguity code."""
+    rows = []
+    for j, record in enumerate(APES.read_text().split(">")[1:]):
+        name, *lines = record.split()
+        text, codes = "".join(lines), "RYSWKMBDHVN-"
+        if alphabet == "protein":
+            text, codes = translate(text[:894], table=2, stop_symbol="X"), "BZJX-"
+        cells = [codes[i % len(codes)] if i % 23 == j else cell for i, cell in enumerate(text)]
+        rows.append(f">{name}\n{''.join(cells)}\n")
+    path = folder / f"{alphabet}.fasta"
+    path.write_text("".join(rows))
+    return read_alignment(path)
+
+
+def ape_tree(alignment, model, partitions=None, **options):
+    [given] = read_trees(TREE, alignment.names)
+    data = site_data(alignment, model, partitions, **options)
+    lengths = [given.lengths[split] for split in given.topology.edges]
+    return tree_model("apes", given.topology, data.sites, PRIOR), data.batch, lengths
+
+
+def log_likelihood(tree, batch, theta):
+    return tree.log_density(batch.points, np.asarray(theta)[:, None, None])[0] @ batch.weights[0]
+
+
+KAPPA, ALPHA, INVARIANT = 0.8, 0.5, 0.2
+PI = parts_of(np.array([0.3, 0.4, 0.1, 0.2]))
+RATES = parts_of(np.array([2, 3, 0.5, 1, 6, 8]))
+# IQ-TREE 2.0.7, on the files of `smudged`. The first number is from
+#   iqtree2 -s FILE -te TREE -blfix -m MODEL
+# with K80{4}, HKY{4}, GTR{2,6,3,0.5,8}, +F{0.3,0.4,0.1,0.2} for free frequencies, +I{0.2} and
+# +G4{0.5}. The second is from the same without -blfix and the braces, and with +FO where free.
+IQTREE = [
+    ("JC", [], -3044.1128, -3033.0024),
+    ("K80", [KAPPA], -2908.1826, -2884.8931),
+    ("F81", [*PI], -2994.6821, -2958.0262),
+    ("HKY+G4", [KAPPA, *PI, ALPHA], -2837.7892, -2775.8334),
+    ("HKY+F+I", [KAPPA, INVARIANT], -2821.1521, -2778.7088),
+    ("GTR+F+G4", [*RATES, ALPHA], -2832.0322, -2771.2918),
+    ("GTR+I+G4", [*RATES, *PI, ALPHA, INVARIANT], -2855.5475, -2771.0673),
+    ("Poisson", [], -2364.8965, -2280.0801),
+    ("JTT+I", [INVARIANT], -2263.9704, -2183.0854),
+    ("WAG+G4", [ALPHA], -2348.2405, -2261.4760),
+    ("LG+G4", [ALPHA], -2388.1796, -2294.4729),
+    ("LG+F+I+G4", [ALPHA, INVARIANT], -2248.6874, -2148.7241),
+]
+
+
+@pytest.mark.parametrize(("model", "values", "there", "maximum"), IQTREE)
+def test_beside_iqtree(tmp_path, model, values, there, maximum):
+    alphabet = "protein" if model.startswith(("Poisson", "JTT", "WAG", "LG")) else "nucleotide"
+    tree, batch, lengths = ape_tree(smudged(tmp_path, alphabet), model)
+    assert log_likelihood(tree, batch, [*lengths, *values]) == pytest.approx(there, abs=0.01)
+    assert -0.01 < log_likelihood(tree, batch, fit_trees([tree], batch)[0]) - maximum < 0.5
+
+
+def test_partitions_beside_iqtree(tmp_path):
+    # As above, with a charpartition of the codon positions: under -q, and then under -p.
+    tree, batch, lengths = ape_tree(smudged(tmp_path, "nucleotide"), "HKY+F+G4", CODON_POSITIONS)
+    theta = [*lengths, *parts_of(np.array([299.0, 298, 298])), *[KAPPA, ALPHA] * 3]
+    assert log_likelihood(tree, batch, theta) == pytest.approx(-2813.8832, abs=0.01)
+    assert -0.01 < log_likelihood(tree, batch, fit_trees([tree], batch)[0]) + 2734.1074 < 0.5
+
+
+def test_pruning_is_the_sum_over_states(tmp_path):
+    tree, batch, lengths = ape_tree(smudged(tmp_path, "nucleotide"), "HKY+I")
+    pi = np.array([0.3, 0.4, 0.1, 0.2])
+    rates = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0]]) * pi
+    rates = (rates - np.diag(rates.sum(axis=1))) / (pi @ rates.sum(axis=1))
+    allowed = batch.points[..., None] >> np.arange(4) & 1
+    varying = 0
+    moves = [expm(rates * length / (1 - INVARIANT)) for length in lengths]
+    left, right, *tips = moves
+    for a, b, c in product(range(4), repeat=3):
+        parents = [a, a, b, c, c]
+        chances = [allowed[:, j] @ tips[j][parents[j]] for j in range(5)]
+        # The first split is Orangutan and Gibbon's, and the second Human and Chimpanzee's.
+        varying += pi[b] * left[b, c] * right[b, a] * np.prod(chances, axis=0)
+    expected = (1 - INVARIANT) * varying + INVARIANT * allowed.prod(axis=1) @ pi
+    theta = np.r_[lengths, KAPPA, PI, INVARIANT]
+    found = tree.log_density(batch.points, theta[:, None, None])[0]
+    assert found == pytest.approx(np.log(expected), abs=1e-10)
+
+
+def ladder(taxa):
+    return Topology.of(map(str, range(taxa)), [(1 << j) - 1 for j in range(2, taxa - 1)])
+
+
+def test_a_large_tree_does_not_underflow():
+    sites = site_data(read_alignment(APES), "JC").sites
+    tree, x = tree_model("", ladder(600), sites, PRIOR), np.ones((1, 600), dtype=np.uint32)
+    saturated = np.full((len(tree.parameters), 1, 1), 50.0)
+    assert tree.log_density(x, saturated) == pytest.approx(-600 * np.log(4))
+
+
+def assert_derivatives(tree, batch):
+    theta = tree.start(batch)[:, 0, 0] + 0.02
+    value, gradient, hessian = (own[..., 0] for own in tree.derivatives(batch, theta[:, None]))
+    steps = 1e-6 * np.eye(len(theta))
+    many = batch.take(np.zeros(len(theta), dtype=int))
+    above, below = (tree.gradient(many, theta[:, None] + step) for step in (steps, -steps))
+    assert value == pytest.approx(log_likelihood(tree, batch, theta))
+    assert gradient == pytest.approx((above[0] - below[0]) / 2e-6, rel=1e-5, abs=1e-4)
+    scale = np.sqrt(np.outer(*[abs(np.diag(hessian)) + 10] * 2))
+    assert hessian / scale == pytest.approx((above[1] - below[1]) / 2e-6 / scale, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "partitions", "unlinked"),
+    [
+        ("GTR+I+G4", None, False),
+        ("K80+H2", None, False),
+        ("HKY+G4", CODON_POSITIONS, False),
+        ("K80", CODON_POSITIONS, True),
+    ],
+)
+def test_derivatives_are_the_differences(tmp_path, model, partitions, unlinked):
+    alignment = smudged(tmp_path, "nucleotide")
+    assert_derivatives(*ape_tree(alignment, model, partitions, unlinked=unlinked)[:2])
+
+
+def test_derivatives_through_rescaled_nodes():
+    tree = tree_model("", ladder(40), site_data(read_alignment(APES), "K80+G2").sites, PRIOR)
+    masks = 1 << np.random.default_rng(0).choice(4, (20, 40), p=[0.85, 0.05, 0.05, 0.05])
+    assert_derivatives(tree, Batch(masks.astype(np.uint32), np.ones(20)))
+
+
+def test_the_quartet_fast_path_is_the_same_likelihood(tmp_path):
+    alignment = smudged(tmp_path, "nucleotide").select(["Human", "Gibbon", "Gorilla", "Orangutan"])
+    data, theta = site_data(alignment, "JC"), np.array([0.02, 0.05, 0.1, 0.2, 0.4])[:, None, None]
+    fast = quartet_trees(PRIOR, alignment.names)
+    for topology, own in zip(every_topology(alignment.names), fast, strict=True):
+        general = tree_model("", topology, data.sites, PRIOR).log_density(data.batch.points, theta)
+        assert own.log_density(data.batch.points, theta) == pytest.approx(general)
+
+
+def test_the_gamma_shape_is_not_lost_on_its_plateau():
+    apes = read_alignment(APES)
+    tree, batch, _ = ape_tree(evolve(apes, states=apes.states[[0, 0, 2, 3, 4]]), "HKY+G4")
+    [theta] = fit_trees([tree], batch)
+    alpha = tree.sites.summary(theta[tree.branch_count :])["alpha"]
+    assert alpha == pytest.approx(0.2002, abs=0.01)  # iqtree2 -te TREE -m HKY+FO+G4 -keep-ident
+
+
+def test_quasi_newton_steps_reach_the_same_peak(monkeypatch):
+    apes = read_alignment(APES)
+    states = apes.states.copy()
+    states[1, 1:] = states[0, 1:]  # Leaves one branch at 0, and one too short for a glimpse.
+    states[1, 0] = states[0, 0] % 8 * 2 or 1
+    tree, batch, _ = ape_tree(evolve(apes, states=states), "HKY+G4")
+    peak = log_likelihood(tree, batch, fit_trees([tree], batch)[0])
+    monkeypatch.setattr(tree_fitting, "_GLIMPSE", 100)
+    found = log_likelihood(tree, batch, tree_fitting._fit_large(tree, batch))
+    assert found == pytest.approx(peak, abs=0.02)
+
+
+def test_a_hessian_is_reused_for_counts_but_not_for_chances():
+    tree = tree_model("", ladder(20), site_data(read_alignment(APES), "JC").sites, PRIOR)
+    masks = (1 << np.random.default_rng(0).integers(4, size=(1000, 20))).astype(np.uint32)
+    theta = np.full((37, 1), 0.3)
+    for weight, reused_at in (1.0, theta), (0.001, theta * 1.005):
+        batch = Batch(masks, np.full(1000, weight))
+        tree.derivatives(batch, theta)
+        exact = derivatives.expansion(tree, batch, reused_at)[2]
+        assert tree.derivatives(batch, theta * 1.005)[2] == pytest.approx(exact)
