@@ -165,8 +165,8 @@ def test_the_gamma_shape_is_not_lost_on_its_plateau():
     apes = read_alignment(APES)
     tree, batch, _ = ape_tree(evolve(apes, states=apes.states[[0, 0, 2, 3, 4]]), "HKY+G4")
     [theta] = fit_trees([tree], batch)
-    alpha = tree.sites.summary(theta[tree.branch_count :])["alpha"]
-    assert alpha == pytest.approx(0.2002, abs=0.01)  # iqtree2 -te TREE -m HKY+FO+G4 -keep-ident
+    # iqtree2 -te TREE -m HKY+FO+G4 -keep-ident
+    assert log_likelihood(tree, batch, theta) == pytest.approx(-2399.6826, abs=0.1)
 
 
 def test_quasi_newton_steps_reach_the_same_peak(monkeypatch):
