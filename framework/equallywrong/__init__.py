@@ -16,7 +16,7 @@ from equallywrong.base.priors import (
 from equallywrong.base.problem import Problem, Setting
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
 from equallywrong.base.truths import Categorical, Sampled, normal_nodes, scipy_truth
-from equallywrong.catalogue.by_name import experiment, find_tie, methods_named, reproduce, run
+from equallywrong.catalogue.by_name import experiment, find_tie, methods_named, reproduce
 from equallywrong.catalogue.diagnose import diagnose
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.catalogue.registry import Registry, load_registry
@@ -33,10 +33,17 @@ from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Toler
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.methods.per_site import prior_predictive
+from equallywrong.reports.notebook import show_core_results
 from equallywrong.reports.plots import plot_distributions, plot_forecast
+from equallywrong.reports.study_page import report
+from equallywrong.studies.replaying import replay
+from equallywrong.studies.results import Results, load
+from equallywrong.studies.running import run, run_study
 from equallywrong.tables import Reader, Scores
 from equallywrong.testing import verify
 from equallywrong.theory.classification import Classification, classify
+
+show_core_results()
 
 __all__ = [
     "PRECISE",
@@ -68,6 +75,7 @@ __all__ = [
     "Problem",
     "Reader",
     "Registry",
+    "Results",
     "Sampled",
     "Scores",
     "Setting",
@@ -89,6 +97,7 @@ __all__ = [
     "fit",
     "forecast",
     "hookimpl",
+    "load",
     "load_registry",
     "methods_named",
     "new_plugin",
@@ -97,8 +106,11 @@ __all__ = [
     "plot_distributions",
     "plot_forecast",
     "prior_predictive",
+    "replay",
+    "report",
     "reproduce",
     "run",
+    "run_study",
     "scipy_model",
     "scipy_prior",
     "scipy_truth",

@@ -2,22 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
-from equallywrong.base.comparison import Comparison, as_comparison
+from equallywrong.base.comparison import Comparison
 from equallywrong.base.errors import InputError
 from equallywrong.base.problem import Problem, Value
 from equallywrong.base.protocols import Experiment
 from equallywrong.catalogue.registry import Registry, load_registry
-from equallywrong.experiments import reproduction, simulation
+from equallywrong.experiments import reproduction
 from equallywrong.experiments.blocks import check_counts
 from equallywrong.experiments.reproduction import Reproduction
-from equallywrong.experiments.simulation import Progress, Simulation
+from equallywrong.experiments.simulation import Progress
 from equallywrong.methods.analysis import Method
 from equallywrong.theory.ties import Tie, solve_tie
 
 
-def installed() -> Registry:
-    registry = load_registry()
+def installed(files: Iterable[str | Path] = ()) -> Registry:
+    registry = load_registry(files)
     for fault in registry.faults:
         warnings.warn(fault, stacklevel=3)
     return registry
@@ -39,28 +40,6 @@ def methods_named(
         for method in ([methods] if isinstance(methods, str) else methods)
     ]
     return list({method.name: method for method in found}.values())
-
-
-def run(
-    experiment: Experiment,
-    *,
-    n: float | Iterable[float] | None = None,
-    replicates: float = 1000,
-    methods: Iterable[str | Method] = (),
-    resamples: int | None = None,
-    expected_data: bool = False,
-    seed: int = 0,
-    progress: Progress = lambda _: None,
-) -> Simulation:
-    """Draw data sets of each size n, and summarise each method's support on the same ones.
-
-    The sizes and methods default to the experiment's own. With `expected_data`, the one data set
-    of each size has every outcome at its expected count.
-    """
-    chosen = methods_named(methods) or methods_named(as_comparison(experiment).methods)
-    if expected_data:
-        return simulation.on_expected_data(experiment, n, chosen, seed, resamples)
-    return simulation.simulate(experiment, n, replicates, chosen, seed, progress, resamples)
 
 
 def find_tie(

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Batch
@@ -15,6 +15,10 @@ from equallywrong.methods.analysis import Analysis
 from equallywrong.theory.landscape import Landscape
 
 MAX_REPLICATES = 10**10
+QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong"})
+"""Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
+_BUDGET = 240_000_000
+"""The guessed cost of a few seconds' work, in points times (parameters + 1)⁴."""
 
 
 @frozen
@@ -22,6 +26,33 @@ class Block:
     index: int
     start: int
     size: int
+
+
+@frozen
+class Piece:
+    """The replicates of one block that a method computes in one call."""
+
+    block: Block
+    start: int
+    size: int
+
+
+@frozen
+class Schedule:
+    """How a condition's replicates at one n are cut up. It never depends on a timing."""
+
+    largest: int
+    slow_piece: int
+    shared: bool
+    """Whether the quick methods share their fits. Costly models do not: the work would be too
+    long, and they may carry curvature from one fit to the next."""
+
+    def pieces(self, replicates: int, *, quick: bool) -> Iterator[Piece]:
+        step = self.largest if quick else self.slow_piece
+        for block in blocks(replicates, self.largest):
+            end = block.start + block.size
+            for start in range(block.start, min(end, replicates), step):
+                yield Piece(block, start, min(step, end - start))
 
 
 def check_counts(replicates: float, seed: int) -> None:
@@ -41,8 +72,33 @@ def check_resampling(resamples: int | None, seed: int) -> None:
 
 def largest_block(comparison: Comparison, n: int) -> int:
     """As many data sets as make about 100,000 points."""
-    points = _draw(comparison, np.random.default_rng(0), n, 1).weights.size
-    return int(np.clip(100_000 // points, 1, 4000))
+    return 1 if _annealed(comparison) else _fitting_in_memory(specimen(comparison, n))
+
+
+def _annealed(comparison: Comparison) -> bool:
+    """Then each data set takes a second or more, and gains nothing from company."""
+    return any(getattr(model, "many_peaked", False) for model in comparison.models)
+
+
+def specimen(comparison: Comparison, n: int) -> Batch:
+    """One data set, the same whatever the seed."""
+    return _draw(comparison, np.random.default_rng(0), n, 1)
+
+
+def _fitting_in_memory(batch: Batch) -> int:
+    return int(np.clip(100_000 // batch.weights.size, 1, 4000))
+
+
+def schedule_of(comparison: Comparison, n: int) -> Schedule:
+    """Pieces that take a few seconds at most, so that a run that is killed loses little."""
+    if _annealed(comparison):
+        return Schedule(1, 1, shared=True)
+    batch = specimen(comparison, n)
+    cost = batch.weights.size * sum((len(m.parameters) + 1) ** 4 for m in comparison.models)
+    largest, affordable = _fitting_in_memory(batch), max(1, _BUDGET // cost)
+    if affordable >= largest:
+        return Schedule(largest, max(1, largest // 32), shared=True)
+    return Schedule(affordable, max(1, affordable // 128), shared=False)
 
 
 def blocks(replicates: int, largest: int) -> Iterator[Block]:
@@ -68,6 +124,17 @@ def analysis_of(
     return Analysis(
         comparison.models, comparison.weights, batch, starts, tolerance, own_seed, space, resamples
     )
+
+
+def narrowed(analysis: Analysis, first: int, size: int) -> Analysis:
+    """Some of the data sets, with random numbers of their own and no fit made yet."""
+    batch = analysis.batch.take(np.arange(first, first + size))
+    # A model may know data that it has just fitted by their array, so it never gets that again.
+    batch = evolve(batch, points=batch.points.copy())
+    if not first:
+        return evolve(analysis, batch=batch)
+    seed = np.random.default_rng([analysis.seed, first]).integers(2**63)
+    return evolve(analysis, batch=batch, seed=int(seed))
 
 
 def _draw(comparison: Comparison, rng: np.random.Generator, n: int, replicates: int) -> Batch:

@@ -3,25 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from attrs import frozen
+from attrs import field, frozen
 
-from equallywrong.base.comparison import Comparison, as_comparison, blaming, sample_sizes
+from equallywrong.base.comparison import Comparison, as_comparison, sample_sizes
 from equallywrong.base.data import Array
-from equallywrong.base.protocols import Experiment, HasOutcomes
-from equallywrong.experiments.blocks import (
-    analysis_of,
-    blocks,
-    check_counts,
-    check_resampling,
-    largest_block,
-)
-from equallywrong.experiments.exact import exact_summary
-from equallywrong.experiments.expected import expected_analysis, expected_rows
-from equallywrong.experiments.statistics import Row, Tally, histogram
+from equallywrong.base.protocols import Experiment
+from equallywrong.experiments.jobs import Bench, Condition, Facts, Job, Outcome, Sampling, jobs_of
+from equallywrong.experiments.statistics import Row, Tally
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Method
 from equallywrong.methods.bayesian import POSTERIOR
-from equallywrong.theory.landscape import Landscape, survey
 
 Progress: TypeAlias = Callable[[float], None]
 """Called with the share of the work that is done."""
@@ -57,6 +48,39 @@ class Simulation(Summary):
     """The posterior's statistics by other routes: exactly, or by the problem's own formulas."""
     cautions: tuple[str, ...] = ()
     expected_data: bool = False
+    causes: Mapping[tuple[float, str], tuple[str, ...]] = field(factory=dict)
+    """For each n and method, the first few different causes of those failures."""
+
+
+def summarise(
+    condition: Condition, sampling: Sampling, done: Iterable[tuple[Job, Outcome]]
+) -> Simulation:
+    """Add up a condition's jobs. They must come in the order of `jobs_of`, since sums round."""
+    facts: list[Facts] = []
+    found: dict[tuple[float, str], Tally] = {}
+    for job, outcome in done:
+        if outcome.facts is not None:
+            facts.append(outcome.facts)
+        for method, tally in outcome.tallies.items():
+            key: tuple[float, str] = job.n, method
+            found[key] = found[key] + tally if key in found else tally
+    tallies: dict[tuple[float, str], Tally] = {
+        (n, method): found[n, method] for n in condition.sizes for method in condition.methods
+    }
+    return Simulation(
+        condition.name,
+        condition.models,
+        None if facts[0].best is None else condition.models[facts[0].best],
+        rows=tuple(row for key, tally in tallies.items() for row in tally.rows(*key)),
+        histograms={key: tally.histogram for key, tally in tallies.items()},
+        replicates=condition.replicates,
+        seed=sampling.seed,
+        failures={key: tally.failures for key, tally in tallies.items()},
+        references=tuple(row for own in facts for row in own.references or ()),
+        cautions=tuple(own.caution for own in condition.methods.values() if own.caution),
+        expected_data=sampling.expected_data,
+        causes={key: tally.causes for key, tally in tallies.items() if tally.causes},
+    )
 
 
 def simulate(
@@ -66,98 +90,30 @@ def simulate(
     methods: Sequence[Method],
     seed: int,
     progress: Progress,
-    resamples: int | None = None,
 ) -> Simulation:
+    """The jobs of one experiment, done here and in turn, with nothing stored."""
+    comparison, sampling = as_comparison(experiment), Sampling(seed)
     methods = methods or [POSTERIOR]
-    comparison = as_comparison(experiment)
-    sizes = _sizes(comparison, n)
-    check_counts(replicates, seed)
-    check_resampling(resamples, seed)
-    replicates = int(replicates)
-    tallies: dict[tuple[float, str], Tally] = {}
-    with blaming(comparison), single_threaded():
-        largest = {size: largest_block(comparison, size) for size in sizes}
-        landscape = survey(comparison)
-        best = landscape.best
-        for done, size in enumerate(sizes):
-            for block in blocks(replicates, largest[size]):
-                analysis = analysis_of(landscape, size, block, seed, resamples)
-                wanted = min(block.size, replicates - block.start)
-                for method in methods:
-                    support = method.compute(analysis)
-                    values, failed = support.values[:wanted], support.failed[:wanted]
-                    simplex = method.sums_to_one and not method.test
-                    tally = Tally.of(
-                        values, failed, comparison.names, best, test=method.test, simplex=simplex
-                    )
-                    key = size, method.name
-                    tallies[key] = tallies[key] + tally if block.index else tally
-                progress((done + (block.start + wanted) / replicates) / len(sizes))
-        references = _references(landscape, sizes) if POSTERIOR in methods else ()
-    return Simulation(
-        comparison.name,
-        comparison.names,
-        None if best is None else comparison.names[best],
-        rows=tuple(row for key, tally in tallies.items() for row in tally.rows(*key)),
-        histograms={key: tally.histogram for key, tally in tallies.items()},
-        replicates=replicates,
-        seed=seed,
-        failures={key: tally.failures for key, tally in tallies.items()},
-        references=references,
-        cautions=tuple(method.caution for method in methods if method.caution),
-    )
+    condition = Condition.of(comparison, sizes_of(comparison, n), methods, replicates, sampling)
+    bench = Bench(lambda _: comparison, {method.name: method for method in methods}, sampling)
+    advance = meter([condition], progress)
+    with single_threaded():
+        done = ((advance(job), bench.do(job)) for job in jobs_of(condition))
+        return summarise(condition, sampling, done)
 
 
-def on_expected_data(
-    experiment: Experiment,
-    n: float | Iterable[float] | None,
-    methods: Sequence[Method],
-    seed: int,
-    resamples: int | None = None,
-) -> Simulation:
-    """As `simulate`, with one data set for each n: the expected one."""
-    comparison = as_comparison(experiment)
-    check_resampling(resamples, seed)
-    rows, histograms, failures = [], {}, {}
-    with blaming(comparison), single_threaded():
-        landscape = survey(comparison)
-        best = landscape.best
-        for size in _sizes(comparison, n):
-            analysis = expected_analysis(landscape, size, seed, resamples)
-            for method in methods:
-                support = method.compute(analysis)
-                rows += expected_rows(size, method.name, support, comparison.names, best)
-                key: tuple[float, str] = size, method.name
-                histograms[key] = histogram(
-                    support.values, simplex=method.sums_to_one and not method.test
-                )
-                failures[key] = int(support.failed[0])
-    name = None if best is None else comparison.names[best]
-    cautions = tuple(method.caution for method in methods if method.caution)
-    return Simulation(
-        comparison.name,
-        comparison.names,
-        name,
-        tuple(rows),
-        histograms,
-        1,
-        seed,
-        failures,
-        (),
-        cautions,
-        True,
-    )
+def meter(conditions: Iterable[Condition], progress: Progress) -> Callable[[Job], Job]:
+    """A function that counts each job that passes through it."""
+    total, done = sum(c.replicates * len(c.sizes) * len(c.methods) for c in conditions), 0
+
+    def advance(job: Job) -> Job:
+        nonlocal done
+        done += job.wanted * len(job.methods)
+        progress(done / total)
+        return job
+
+    return advance
 
 
-def _sizes(comparison: Comparison, n: float | Iterable[float] | None) -> tuple[int, ...]:
+def sizes_of(comparison: Comparison, n: float | Iterable[float] | None) -> tuple[int, ...]:
     return comparison.sizes if n is None else sample_sizes(n if isinstance(n, Iterable) else [n])
-
-
-def _references(landscape: Landscape, sizes: Sequence[int]) -> tuple[Row, ...]:
-    comparison, rows = landscape.comparison, []
-    for n in sizes:
-        if isinstance(comparison.truth, HasOutcomes):
-            rows += exact_summary(landscape, comparison.truth, n)[0]
-        for label, formula in comparison.theory.formulas.items():
-            rows += [Row(n, label, name, value, 0.0) for name, value in formula(n).items()]
-    return tuple(rows)

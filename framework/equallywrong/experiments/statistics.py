@@ -1,14 +1,15 @@
 """Summaries of support over many data sets, in memory that does not grow with their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, wins
 
 BINS, SIDE = 40, 20
+_MOST_CAUSES = 5
 
 
 @frozen
@@ -82,6 +83,10 @@ class Tally:
     sums: Array
     squares: Array
     histogram: Array
+    causes: tuple[str, ...] = ()
+    """The first few different causes of failure."""
+    single: Sequence[Row] | None = None
+    """For the one expected data set: its rows, whose errors are numerical and not from sampling."""
 
     @classmethod
     def of(
@@ -116,10 +121,15 @@ class Tally:
             self.sums + other.sums,
             self.squares + other.squares,
             self.histogram + other.histogram,
-        )
+        ).caused_by(self.causes + other.causes)
+
+    def caused_by(self, causes: Iterable[str]) -> Self:
+        return evolve(self, causes=tuple(dict.fromkeys(causes))[:_MOST_CAUSES])
 
     def rows(self, n: float, method: str) -> list[Row]:
         """Means with standard errors, widened by all that the failed data sets could change."""
+        if self.single is not None:
+            return list(self.single)
         # Half an imagined 0 and half a 1 keep the error above 0 when every data set agrees.
         total = self.count + 1
         variance = (self.squares + 0.5) / total - ((self.sums + 0.5) / total) ** 2

@@ -1,15 +1,14 @@
-"""A report, and the ways that numbers and users' text appear in one."""
+"""A report, and the ways that numbers appear in one."""
 
-import csv
-import io
 import json
 import math
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import frozen
+
+from equallywrong.base.text import csv_text
 
 
 @frozen
@@ -31,14 +30,6 @@ class Report:
     """For CSV."""
     alarms: Sequence[str] = ()
     """Those of its paragraphs that must be seen even when it is written as JSON or CSV."""
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that could command a terminal or reorder a line."""
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c
-        for c in text
-    )
 
 
 def size_text(n: float) -> str:
@@ -76,22 +67,6 @@ def as_json(report: Report) -> str:
     return json.dumps(_plain(report.data), indent=2, allow_nan=False) + "\n"
 
 
-def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    try:
-        is_number = math.isfinite(float(text))
-    except ValueError:
-        is_number = False
-    # A spreadsheet would run a cell that begins so; the apostrophe keeps it text.
-    return "'" + text if text.lstrip().startswith(tuple("=+-@")) and not is_number else text
-
-
 def as_csv(report: Report) -> str:
-    buffer = io.StringIO()
     columns = list(dict.fromkeys(key for record in report.records for key in record))
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(record.get(key)) for key in columns] for record in report.records)
-    return buffer.getvalue()
+    return csv_text(columns, report.records)

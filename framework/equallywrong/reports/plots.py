@@ -10,11 +10,12 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
+from equallywrong.base.text import printable
 from equallywrong.experiments.forecasting import Forecast
 from equallywrong.experiments.reproduction import Chart, Panel
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import BINS, SIDE
-from equallywrong.reports.layout import printable, size_text
+from equallywrong.reports.layout import size_text
 
 if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function imports it itself.
     from matplotlib.axes import Axes
@@ -97,30 +98,44 @@ def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
 
 
 def _chart(ax: "Axes", chart: Chart) -> None:
+    """A series of two rows is values and their standard errors."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(label(chart.title), fontsize=10)
     ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
-    for j, (name, values) in enumerate(chart.series.items()):
-        colour, places = COLOURS[j % len(COLOURS)], np.arange(len(chart.x))
-        if chart.kind == "surface":
-            filled = ax.contourf(chart.x, chart.y, values, levels=12, cmap="YlGnBu")
-            ax.figure.colorbar(filled, label=label(name))
-        elif chart.kind == "bars":
-            width = 0.8 / len(chart.series)
-            ax.bar(places - 0.4 + (j + 0.5) * width, values, width, color=colour, label=label(name))
-            ax.set_xticks(
-                places,
-                [label(str(x)) for x in chart.x],
-                fontsize=7,
-                rotation=90 * (len(places) > 4),
-            )
+    if chart.kind == "surface":
+        ((name, heights),) = chart.series.items()
+        filled = ax.contourf(chart.x, chart.y, heights, levels=12, cmap="YlGnBu")
+        ax.figure.colorbar(filled, label=label(name))
+        return
+    places, width = np.arange(len(chart.x)), 0.8 / len(chart.series)
+    for j, (name, rows) in enumerate(chart.series.items()):
+        values, errors, *_ = *np.atleast_2d(rows), None
+        colour, text = COLOURS[j % len(COLOURS)], label(name)
+        if chart.kind == "bars":
+            at = places - 0.4 + (j + 0.5) * width
+            ax.bar(at, values, width, yerr=errors, color=colour, label=text)
         else:
             style = ("-", "--", ":", "-.")[j % 4]
-            ax.plot(chart.x, values, style, color=colour, label=label(name))
+            ax.errorbar(chart.x, values, errors, linestyle=style, color=colour, label=text)
+    if chart.kind == "bars":
+        crowded = len(places) > 4
+        names = [label(str(x)).replace(" ", " " if crowded else "\n") for x in chart.x]
+        ax.set_xticks(places, names, fontsize=7, rotation=90 * crowded)
     if chart.kind == "log-lines":
         ax.set_xscale("log")
-    if chart.kind != "surface":
-        ax.legend(fontsize=7, frameon=False)
+    # The legend sits between the title and the data, where it can cover neither.
+    columns = 2 if len(chart.series) == 4 else 3
+    ax.legend(
+        fontsize=7,
+        frameon=False,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=columns,
+        borderaxespad=0,
+        columnspacing=1,
+    )
+    pad = 8 + 11 * math.ceil(len(chart.series) / columns)
+    ax.set_title(label(chart.title), fontsize=10, pad=pad)
 
 
 def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:

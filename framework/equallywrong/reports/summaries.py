@@ -36,11 +36,13 @@ def describe_simulation(result: Simulation) -> Report:
     if result.best is not None:
         opening += f" The best model is {result.best}."
     failures = [
-        {"n": n, "method": method, "count": count} for (n, method), count in result.failures.items()
+        {"n": n, "method": method, "count": count}
+        | ({"causes": result.causes[n, method]} if count else {})
+        for (n, method), count in result.failures.items()
     ]
     warnings = [
         f"{count:,} data sets failed for {method} at n = {size_text(n)}. They are included, and "
-        "widen the errors."
+        f"widen the errors. {' '.join(result.causes[n, method])}"
         for (n, method), count in result.failures.items()
         if count
     ]

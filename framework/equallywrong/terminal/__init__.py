@@ -2,10 +2,13 @@
 
 from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
 from equallywrong.reports.layout import Report, Table, estimate_text
+from equallywrong.reports.notebook import show_in_notebooks
+from equallywrong.reports.pages import save_page
 from equallywrong.reports.plots import save_figure
 from equallywrong.terminal.options import (
     format_option,
     method_option,
+    page_option,
     plot_option,
     resamples_option,
     seed_option,
@@ -23,11 +26,14 @@ __all__ = [
     "format_option",
     "method_option",
     "notify",
+    "page_option",
     "plot_option",
     "progress_bar",
     "resamples_option",
     "save_figure",
+    "save_page",
     "seed_option",
+    "show_in_notebooks",
     "support_text",
     "warn",
 ]

@@ -11,6 +11,7 @@ import click
 from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.catalogue.registry import Registry, load_registry
 from equallywrong.terminal.commands import COMMANDS
+from equallywrong.terminal.options import PLUGIN_FILES
 from equallywrong.terminal.output import warn
 
 _HELP = """Predict, simulate and diagnose the overconfidence of Bayesian model selection.
@@ -18,10 +19,11 @@ _HELP = """Predict, simulate and diagnose the overconfidence of Bayesian model s
 Add --plugin FILE.py, anywhere in a command, to load a plugin without installing it."""
 
 
-def _group(registry: Registry) -> click.Group:
+def _group(registry: Registry, files: Sequence[str]) -> click.Group:
     group = click.Group(
         "run-experiment",
         list(COMMANDS),
+        callback=lambda: click.get_current_context().meta.update({PLUGIN_FILES: files}),
         help=_HELP,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
@@ -43,7 +45,7 @@ def _run(arguments: Sequence[str]) -> None:
         warn(fault)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Plugin ")  # Shown once already.
-        _group(registry).main(
+        _group(registry, early.plugin).main(
             rest or ["--help"], "run-experiment", standalone_mode=False, obj=registry
         )
 

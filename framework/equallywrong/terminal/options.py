@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from equallywrong.base.errors import InputError
+from equallywrong.reports.pages import check_page
 from equallywrong.reports.plots import check_destination
 
 
@@ -51,6 +52,22 @@ def _plot(_: click.Context, __: click.Parameter, path: Path | None) -> Path | No
     return path
 
 
+def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None:
+        check_page(path)
+    return path
+
+
+PLUGIN_FILES = "equallywrong.plugin_files"
+"""The key, in click's `Context.meta`, of the files that --plugin named."""
+
+page_option = click.option(
+    "--page",
+    type=click.Path(path_type=Path),
+    callback=_page,
+    metavar="FILE.html",
+    help="Write the results as one self-contained web page.",
+)
 format_option = click.option(
     "--format",
     "form",

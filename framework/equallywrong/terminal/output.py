@@ -8,8 +8,9 @@ import click
 from attrs import evolve
 
 from equallywrong.base.errors import ComputationError
+from equallywrong.base.text import printable
 from equallywrong.experiments.simulation import Progress
-from equallywrong.reports.layout import Report, Table, as_csv, as_json, printable
+from equallywrong.reports.layout import Report, Table, as_csv, as_json
 
 
 def warn(message: str, prefix: str = "Warning") -> None:

@@ -1,0 +1,130 @@
+"""Reports as HTML: one page that needs nothing else, or a fragment for a notebook."""
+
+import base64
+import html
+import io
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from equallywrong.base.errors import InputError
+from equallywrong.base.text import printable
+from equallywrong.reports.layout import Report, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DPI = 130
+_LONG_TABLE = 25
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 68rem;
+  margin: 2rem auto; padding: 0 1.2rem }
+h1, h2, p, nav, caption { overflow-wrap: anywhere }
+h1 { font-size: 1.6rem; line-height: 1.25 }
+h2 { font-size: 1.15rem; margin-top: 2.6rem; padding-top: .8rem; border-top: 1px solid #ccd3da }
+p { max-width: 50rem }
+a { color: #2f5d8a }
+nav a { margin-right: 1rem; display: inline-block }
+.alarm { border-left: 4px solid #a50f15; background: #fdf1f0; padding: .5rem .8rem }
+.table { overflow: auto; margin: 1.2rem 0 }
+.long { max-height: 38rem }
+table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
+caption { text-align: left; font-weight: 600; padding-bottom: .3rem }
+th, td { padding: .18rem .7rem; text-align: right; white-space: nowrap; vertical-align: top }
+th { border-bottom: 1px solid #1c2530; position: sticky; top: 0; background: #fff }
+tbody tr:nth-child(even) { background: #f3f5f8 }
+.words { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 44rem }
+img { max-width: 100%; height: auto; display: block; margin: 1.2rem 0 }
+@media print { .long { max-height: none } nav { display: none } }
+"""
+_PAPER = (
+    "Yang, Z. and Zhu, T. (2018). Bayesian selection of misspecified models is overconfident and "
+    "may cause spurious posterior probabilities for phylogenetic trees. PNAS 115:1854-1859."
+)
+
+
+@frozen(eq=False)
+class Section:
+    report: Report
+    figures: Sequence["Figure"] = ()
+    label: str = ""
+    """Its name among the links at the top of the page, if its title is too long for that."""
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _table(table: Table) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        kinds = (' class="words"' * (j in table.text_columns) for j in range(len(cells)))
+        pairs = zip(kinds, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag}{kind}>{_text(c)}</{tag}>" for kind, c in pairs) + "</tr>\n"
+
+    return (
+        f'<div class="table{" long" * (len(table.rows) > _LONG_TABLE)}"><table>'
+        f"<caption>{_text(table.title)}</caption>\n<thead>{line('th', table.columns)}</thead>"
+        f"<tbody>{''.join(line('td', row) for row in table.rows)}</tbody></table></div>\n"
+    )
+
+
+def _blocks(report: Report) -> str:
+    def paragraph(text: str) -> str:
+        kind = ' class="alarm"' * (text in report.alarms)
+        return f"<p{kind}>{_text(text)}</p>\n"
+
+    return "".join(paragraph(b) if isinstance(b, str) else _table(b) for b in report.blocks)
+
+
+def _image(figure: "Figure") -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=_DPI)
+    data = base64.b64encode(buffer.getvalue()).decode()
+    about, width = _text(figure.get_suptitle() or "Figure"), round(90 * figure.get_figwidth())
+    return f'<img alt="{about}" width="{width}" src="data:image/png;base64,{data}">\n'
+
+
+def fragment(report: Report) -> str:
+    """Without styles, which would leak into the rest of a notebook."""
+    return f"<p><strong>{_text(report.title)}</strong></p>\n{_blocks(report)}"
+
+
+def citations(sources: Sequence[str] = (), release: str | None = None) -> Section:
+    lines = [f"equallywrong, version {release or version('equallywrong')}.", _PAPER, *sources]
+    return Section(Report("What to cite", lines, {}, []))
+
+
+def page(sections: Sequence[Section]) -> str:
+    """The first section's title is the page's. There is no script, and nothing is fetched."""
+    title, parts = _text(sections[0].report.title), []
+    links = "".join(
+        f'<a href="#s{j}">{_text(own.label or own.report.title)}</a> '
+        for j, own in enumerate(sections[1:], start=1)
+    )
+    for j, section in enumerate(sections):
+        if j:
+            parts.append(f'<h2 id="s{j}">{_text(section.report.title)}</h2>\n')
+        parts += [_blocks(section.report), *map(_image, section.figures)]
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{title}</title>\n<style>{_STYLE}</style></head>\n<body>\n<h1>{title}</h1>\n"
+        f"{f'<nav>{links}</nav>' * (len(sections) > 2)}\n{''.join(parts)}</body></html>\n"
+    )
+
+
+def check_page(path: Path) -> None:
+    """Refuse a path that cannot take a page, before any work is done."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The page {path} must end in .html.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"The page {path} must be a file in a folder that exists.")
+
+
+def save_page(report: Report, path: Path, *figures: "Figure") -> None:
+    path.write_text(page([Section(report, figures), citations()]), "utf-8")

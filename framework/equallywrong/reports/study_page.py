@@ -1,0 +1,226 @@
+"""The page of a stored run. However large the study, it shows a readable part and says which."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong.base.comparison import blaming
+from equallywrong.base.errors import ComputationError, InputError
+from equallywrong.base.problem import show
+from equallywrong.catalogue.by_name import installed
+from equallywrong.catalogue.registry import Registry
+from equallywrong.experiments.forecasting import predict
+from equallywrong.experiments.jobs import Condition
+from equallywrong.experiments.simulation import Simulation
+from equallywrong.experiments.statistics import Row
+from equallywrong.integration.linalg import single_threaded
+from equallywrong.reports import studies
+from equallywrong.reports.layout import Report, Table, size_text
+from equallywrong.reports.pages import Section, check_page, citations, page
+from equallywrong.reports.plots import COLOURS, grid, label, plot_distributions
+from equallywrong.reports.summaries import describe_simulation
+from equallywrong.studies.plan import builder, unchanged
+from equallywrong.studies.results import Results, condition_in, load
+from equallywrong.theory.classification import behavior
+from equallywrong.theory.landscape import survey
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS, _MOST_DETAILS, _MOST_SIZES, _MOST_METHODS = 1000, 12, 5, 4
+_WORDS = frozenset(range(3))
+
+
+def report(
+    folder: str | Path,
+    path: str | Path | None = None,
+    *,
+    conditions: Iterable[str | int] = (),
+    registry: Registry | None = None,
+) -> Path:
+    """Write a stored run as one HTML page, by default `report.html` in its folder.
+
+    The `conditions`, by name or number, are shown in full; by default, up to twelve.
+    """
+    results = load(folder)
+    check_page(path := Path(folder) / "report.html" if path is None else Path(path))
+    names = {condition_in(results.manifest, which).name for which in conditions}
+    everything = list(results.numbered())
+    chosen = [own for own in everything if own[1].name in names] or _some(everything, _MOST_DETAILS)
+    registry, manifest = registry or installed(), results.manifest
+    warnings = studies.alarms(results)
+    lines: list[str | Table] = [studies.opening(results), *warnings]
+    if len(chosen) < len(everything):
+        lines.append(
+            f"{len(chosen)} of the conditions are shown in full; --condition picks others. "
+            "summary.csv holds every statistic of a finished run."
+        )
+    failures = studies.failure_table(results, _MOST_ROWS) if results.failures else "None failed."
+    sections = [
+        Section(Report(manifest.title, lines, {}, [], warnings)),
+        _section("Settings", _settings(results)),
+        _section("Results", [_KEY, studies.overview(results, _MOST_ROWS)], list(_trends(results))),
+        _section("Failures", [failures]),
+        *(_detail(number, asked, result, registry) for number, asked, result in chosen),
+        citations(
+            list(
+                dict.fromkeys(
+                    f"{c.problem}: {c.citation}." for c in manifest.conditions if c.citation
+                )
+            ),
+            manifest.versions.get("equallywrong"),
+        ),
+    ]
+    path.write_text(page(sections), "utf-8")
+    return path
+
+
+_KEY = (
+    "max>0.95 is the share of data sets in which some model's support passes 0.95, and mean_max is "
+    "the mean of the largest support. Where one model is best, best>0.95 and wrong>0.95 are the "
+    "shares in which it, or another, passes 0.95."
+)
+
+
+def _section(
+    title: str, blocks: Sequence[str | Table], figures: Sequence["Figure"] = ()
+) -> Section:
+    return Section(Report(title, blocks, {}, []), figures)
+
+
+def _some(items: Sequence[Any], most: int) -> list[Any]:
+    """Evenly spread, with the first and the last."""
+    places = np.linspace(0, len(items) - 1, min(most, len(items)))
+    return [items[round(place)] for place in places]
+
+
+def _listed(values: Iterable[Any]) -> str:
+    texts = list(dict.fromkeys(map(show, values)))
+    if len(texts) <= 12:
+        return ", ".join(texts)
+    return f"{', '.join(texts[:4])}, …, {texts[-1]} ({len(texts):,} values)"
+
+
+def _settings(results: Results) -> list[str | Table]:
+    manifest, rows = results.manifest, []
+    for problem, values in studies.varied(manifest.conditions).items():
+        own = [c for c in manifest.conditions if (c.problem or c.name) == problem]
+        asked: dict[str, list[Any]] = {
+            "n": [n for c in own for n in c.sizes],
+            "methods": [method for c in own for method in c.methods],
+            "replicates": [c.replicates for c in own],
+        }
+        for j, (key, taken) in enumerate([*values.items(), *asked.items()]):
+            rows.append(["" if j else problem, key, _listed(taken)])
+    common = {"seed": manifest.sampling.seed, "resamples": manifest.sampling.resamples}
+    pairs = [[key, show(value)] for key, value in common.items()]
+    pairs += [[name, version] for name, version in manifest.versions.items()]
+    return [
+        Table("Conditions", ["problem", "setting", "values"], rows, _WORDS),
+        Table("Seed and versions", ["name", "value"], pairs, _WORDS),
+    ]
+
+
+def _trends(results: Results) -> Iterator["Figure"]:
+    """For each problem, how often support is strong, against what the study varies most."""
+    for problem, values in list(studies.varied(results.manifest.conditions).items())[
+        :_MOST_DETAILS
+    ]:
+        own = [(c, s) for _, c, s in results.numbered() if (c.problem or c.name) == problem]
+        counts = {
+            key: len(taken)
+            for key, taken in values.items()
+            if len(taken) > 1 and all(isinstance(value, int | float) for value in taken)
+        }
+        if own and (counts or any(len(c.sizes) > 1 for c, _ in own)):
+            yield _trend(problem, own, max(counts, key=counts.__getitem__, default=None))
+
+
+def _trend(problem: str, own: Sequence[tuple[Condition, Simulation]], key: str | None) -> "Figure":
+    """A panel for each method, a colour for each n, and a line for each of the other settings."""
+    statistic = "wrong>0.95" if all(s.best is not None for _, s in own) else "max>0.95"
+    methods = list(dict.fromkeys(method for c, _ in own for method in c.methods))
+    sizes = _some(sorted({n for c, _ in own for n in c.sizes}), len(COLOURS))
+    lines: dict[tuple[str, int, str], list[tuple[Any, float, float]]] = {}
+    for condition, simulation in own:
+        rest = str([value for name, value in condition.settings.items() if name != key])
+        for row in simulation.rows:
+            if row.statistic == statistic and (key is None or row.n in sizes):
+                x, colour = (condition.settings[key], sizes.index(row.n)) if key else (row.n, 0)
+                lines.setdefault((row.method, colour, rest), []).append((x, row.value, row.error))
+    title = f"{problem}: {statistic}"
+    if len({rest for *_, rest in lines}) > 1:
+        title += ", with a line for each choice of the other settings"
+    figure, axes = grid(len(methods), title)
+    for ax, method in zip(axes, methods, strict=True):
+        drawn = [(colour, points) for (m, colour, _), points in lines.items() if m == method]
+        shown, labelled = _some(drawn, 150), set()
+        for colour, points in shown:
+            x, value, error = np.array(sorted(points), dtype=float).T
+            name = None if colour in labelled else f"n = {size_text(sizes[colour])}"
+            labelled.add(colour)
+            style: dict[str, Any] = {
+                "color": COLOURS[colour],
+                "linewidth": 1.2 if len(shown) < 20 else 0.4,
+            }
+            ax.plot(x, value, marker="." if len(x) < 30 else "", label=name, **style)
+            if len(shown) < 20:
+                ax.fill_between(
+                    x, value - error, value + error, color=COLOURS[colour], alpha=0.2, lw=0
+                )
+        part = f" ({len(shown)} of {len(drawn):,} lines)" * (len(shown) < len(drawn))
+        ax.set_title(label(method) + part, fontsize=10)
+        ax.set(xlabel=label(key or "n"), ylabel="share of data sets", ylim=(-0.02, 1.02))
+        ax.spines[["top", "right"]].set_visible(False)
+        if key is None:
+            ax.set_xscale("log")
+        elif labelled:
+            ax.legend(fontsize=8, frameon=False)
+    return figure
+
+
+def _detail(number: int, condition: Condition, result: Simulation, registry: Registry) -> Section:
+    sizes, methods = _some(list(condition.sizes), _MOST_SIZES), list(condition.methods)
+    try:
+        notes, forecasts = _theory(condition, result, sizes, registry)
+    except (InputError, ComputationError) as error:
+        notes, forecasts = [f"There is no class or forecast here. {error}"], []
+    if len(sizes) < len(condition.sizes):
+        notes.append(f"{len(sizes)} of its {len(condition.sizes):,} sizes are shown.")
+    shown = evolve(
+        result,
+        rows=tuple(row for row in result.rows if row.n in sizes),
+        references=tuple(row for row in (*forecasts, *result.references) if row.n in sizes),
+        histograms={
+            (n, method): result.histograms[n, method]
+            for n in sizes
+            for method in methods[: _MOST_METHODS if len(sizes) > 1 else None]
+        },
+    )
+    described = describe_simulation(shown)
+    titled = evolve(described, title=f"{number}. {result.name}", blocks=[*notes, *described.blocks])
+    return Section(titled, [plot_distributions(shown)], f"Condition {number}")
+
+
+def _theory(
+    condition: Condition, result: Simulation, sizes: Sequence[int], registry: Registry
+) -> tuple[list[str], list[Row]]:
+    if condition.problem is None:
+        raise InputError("The experiment was made in Python, so it cannot be built again by name.")
+    comparison, first = builder(registry)(condition), sizes[0]
+    comparison.require_fixed_truth("best fit")
+    if not unchanged(condition, comparison, first):
+        raise InputError("The problem has changed since this run.")
+    with blaming(comparison), single_threaded():
+        landscape = survey(comparison)
+        notes, rows = [f"This problem is {behavior(landscape)}."], []
+        if "posterior" in condition.methods and not result.expected_data:
+            notes[0] += " The forecast is of the posterior, and uses no simulated data."
+            for n in sizes:
+                prediction = predict(landscape, n, result.seed)
+                notes += prediction.cautions
+                rows += [evolve(row, method="forecast") for row in prediction.rows]
+    return notes, rows

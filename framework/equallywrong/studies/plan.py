@@ -1,0 +1,151 @@
+"""From what a user asks for to checked conditions, before anything is simulated."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong.base.comparison import Comparison, blaming
+from equallywrong.base.errors import InputError
+from equallywrong.base.priors import Discrete, Prior
+from equallywrong.base.problem import Value
+from equallywrong.catalogue.by_name import methods_named
+from equallywrong.catalogue.registry import Registry
+from equallywrong.experiments.blocks import QUICK_METHODS, Block, Piece, specimen
+from equallywrong.experiments.jobs import Bench, Condition, Job, Sampling
+from equallywrong.experiments.simulation import sizes_of
+from equallywrong.methods.analysis import Method
+from equallywrong.studies.manifest import same_experiment
+from equallywrong.studies.study import Study, at, check_size
+
+
+@frozen(eq=False)
+class Plan:
+    title: str
+    sampling: Sampling
+    conditions: Sequence[Condition]
+    build: Callable[[Condition], Comparison]
+    methods: Mapping[str, Method]
+    plugins: frozenset[str | None]
+    """Those whose problems it uses."""
+    files: tuple[str, ...] = ()
+    experiment: Comparison | None = None
+    """The experiment itself, if it was made in Python and cannot be built again by name."""
+
+    def bench(self) -> Bench:
+        return Bench(self.build, self.methods, self.sampling)
+
+
+def builder(registry: Registry) -> Callable[[Condition], Comparison]:
+    return lambda condition: registry.problem(condition.problem or "").build(**condition.settings)
+
+
+def fingerprint(comparison: Comparison, n: int) -> list[float]:
+    """A few numbers that depend on the truth, the models and their priors, to 9 digits or so."""
+    with blaming(comparison), np.errstate(all="ignore"):
+        batch = specimen(comparison, n)
+        points = batch.points if batch.shared else batch.points[0]
+        seen = batch.weights[0] > 0
+        numbers = [comparison.precision, *comparison.weights]
+        for model in comparison.models:
+            # Unequal quantiles, since equal parameters can make rival models alike.
+            shares = np.linspace(0.3, 0.6, len(model.parameters))
+            theta = [_typical(p.prior, u) for p, u in zip(model.parameters, shares, strict=True)]
+            values = model.log_density(points, np.reshape(theta, (len(theta), 1, 1, 1)))
+            terms = (np.ravel(values) * batch.weights[0])[seen]
+            numbers += [np.sum(theta), terms[np.isfinite(terms)].sum()]
+    return [float(number) for number in numbers]
+
+
+def _typical(prior: Prior | Discrete, share: float) -> float:
+    if isinstance(prior, Discrete):
+        return float(prior.values[int(share * len(prior.values))])
+    return float(prior.quantile(np.array([share]))[0])
+
+
+def unchanged(condition: Condition, comparison: Comparison, n: int) -> bool:
+    """Whether an experiment is still the one that a stored condition was made from."""
+    now = evolve(condition, models=comparison.names, fingerprints={n: fingerprint(comparison, n)})
+    return comparison.name == condition.name and same_experiment(condition, now, n)
+
+
+def _marked(condition: Condition, comparison: Comparison) -> Condition:
+    return evolve(condition, fingerprints={n: fingerprint(comparison, n) for n in condition.sizes})
+
+
+def plan_experiment(
+    comparison: Comparison,
+    n: float | Iterable[float] | None,
+    replicates: float,
+    methods: Sequence[Method],
+    sampling: Sampling,
+    *,
+    stored: bool,
+) -> Plan:
+    condition = Condition.of(comparison, sizes_of(comparison, n), methods, replicates, sampling)
+    return Plan(
+        comparison.name,
+        sampling,
+        [_marked(condition, comparison) if stored else condition],
+        lambda _: comparison,
+        {method.name: method for method in methods},
+        frozenset([comparison.plugin]),
+        experiment=comparison,
+    )
+
+
+def plan_study(
+    study: Study, registry: Registry, files: Iterable[str | Path], *, stored: bool
+) -> Plan:
+    """Build every experiment, to check it, and keep none but the last."""
+
+    @lru_cache(maxsize=1)
+    def build(problem: str, /, **settings: Value) -> Comparison:
+        return registry.problem(problem).build(**settings)
+
+    conditions: list[Condition] = []
+    places: dict[str, str] = {}
+    firsts: list[Condition] = []
+    count = 0
+    for grid in study.grids:
+        problem, start = registry.problem(grid.problem), len(conditions)
+        with at(grid.place):
+            for given in grid.settings():
+                comparison = build(problem.name, **(settings := problem.resolve(given)))
+                if (name := comparison.name) in places:
+                    raise InputError(f"{name} is also in {places[name]}. Give each condition once.")
+                places[name] = grid.place
+                sizes = sizes_of(comparison, grid.sizes)
+                check_size(count := count + len(sizes))
+                methods = methods_named(grid.methods or comparison.methods, registry)
+                own = Condition.of(comparison, sizes, methods, grid.replicates, study.sampling)
+                own = evolve(
+                    own, problem=problem.name, settings=settings, citation=problem.citation
+                )
+                conditions.append(_marked(own, comparison) if stored else own)
+        firsts.append(conditions[start])
+    plan = Plan(
+        study.title or conditions[0].name,
+        study.sampling,
+        conditions,
+        lambda condition: build(condition.problem or "", **condition.settings),
+        {name: registry.method(name) for own in conditions for name in own.methods},
+        frozenset(registry.problem(grid.problem).plugin for grid in study.grids),
+        tuple(str(Path(file).resolve()) for file in files),
+    )
+    for condition in firsts if len(conditions) > 1 else ():
+        with at(places[condition.name]):
+            _rehearse(plan, condition)
+    return plan
+
+
+def _rehearse(plan: Plan, condition: Condition) -> None:
+    """Only a call can tell whether a method suits a problem, so try each on one data set."""
+    doubtful = [
+        m for m in condition.methods if m not in QUICK_METHODS or plan.sampling.expected_data
+    ]
+    if doubtful:
+        bench = Bench(plan.build, plan.methods, evolve(plan.sampling, resamples=20))
+        bench.do(Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(doubtful)))

@@ -1,0 +1,135 @@
+"""Hand jobs to local processes or to Dask, and take their outcomes back in order."""
+
+import itertools
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from attrs import evolve, frozen
+
+from equallywrong.base.errors import ComputationError, InputError
+from equallywrong.experiments.jobs import Job, Outcome
+from equallywrong.studies.workers import Kit, serve, work
+
+Notify: TypeAlias = Callable[[str], None]
+Keep: TypeAlias = Callable[[Job, Outcome], None]
+
+MAX_JOBS = 1024
+_LONGEST_TASK = 64
+_CONNECT_SECONDS = 5
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+@frozen
+class Pool:
+    executor: Executor
+    width: Callable[[], int]
+    """How many tasks can run at once just now."""
+
+
+def check_workers(jobs: int, scheduler: str | None) -> None:
+    if not (isinstance(jobs, int) and 1 <= jobs <= MAX_JOBS):
+        raise InputError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs}.")
+    if jobs > 1 and scheduler is not None:
+        raise InputError("Give jobs or a scheduler, not both.")
+
+
+@contextmanager
+def local_pool(jobs: int) -> Iterator[Pool]:
+    import loky
+
+    width = min(jobs, max(2, loky.cpu_count()))  # More would only take turns, and cost memory.
+    executor = loky.ProcessPoolExecutor(
+        width, initializer=serve, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    try:
+        yield Pool(executor, lambda: width)
+    except BrokenExecutor as error:
+        raise ComputationError("A worker process died, perhaps for lack of memory.") from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("A scheduler needs Dask: pip install 'equallywrong[cluster]'.") from None
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # It logs, with tracebacks, what is raised below in plain words.
+    try:
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"The scheduler at {address} cannot be reached: {error}.") from error
+
+        def width() -> int:
+            if client.status != "running":
+                raise ConnectionError
+            return int(sum(client.nthreads().values()))
+
+        with client:
+            try:
+                if not width():
+                    notify(f"The scheduler at {address} has no workers yet. Waiting for one.")
+                yield Pool(client.get_executor(pure=False), width)
+            except distributed.KilledWorker as error:
+                raise ComputationError("Several workers died on the same task.") from error
+            except (ConnectionError, CancelledError, distributed.comm.CommClosedError) as error:
+                raise ComputationError(f"The scheduler at {address} was lost.") from error
+    finally:
+        log.setLevel(level)
+
+
+def spread(jobs: Iterator[Job], pool: Pool, kit: Kit, keep: Keep) -> Iterator[Outcome]:
+    """Each job's outcome, in order. `keep` gets it as soon as it comes, whatever the order.
+
+    Timing decides how many jobs travel together, and nothing else.
+    """
+    fresh = enumerate(jobs)
+    running: dict[Future[list[Outcome]], list[tuple[int, Job]]] = {}
+    returned: list[tuple[int, Job]] = []
+    early: dict[int, Outcome] = {}
+    due, length, width, counted = 0, 1, 1, -math.inf
+    while True:
+        if time.monotonic() > counted + 2:  # A cluster may grow or shrink.
+            width, counted = max(1, pool.width()), time.monotonic()
+        while len(running) < 2 * width:
+            task, returned = returned[:length], returned[length:]
+            # Behind one slow job, the outcomes that wait their turn must not pile up for ever.
+            if not task and len(early) < 16 * _LONGEST_TASK * width:
+                task = list(itertools.islice(fresh, length))
+            if not task:
+                break
+            running[pool.executor.submit(work, kit, [job for _, job in task])] = task
+        if not running:
+            return
+        for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
+            task, outcomes = running.pop(future), future.result()
+            for (number, job), outcome in zip(task, outcomes, strict=False):
+                keep(job, outcome)
+                early[number] = evolve(outcome, results={})
+            if rest := task[len(outcomes) :]:
+                returned = sorted(returned + rest, key=lambda pair: pair[0])
+                length = len(outcomes)
+            else:
+                length = min(max(length, 2 * len(task)), _LONGEST_TASK)
+        while due in early:
+            yield early.pop(due)
+            due += 1

@@ -1,0 +1,46 @@
+"""The versions of the code that a run's numbers depend on."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import entry_points, version
+from pathlib import Path
+
+from equallywrong.catalogue.hooks import PROJECT
+from equallywrong.methods.analysis import Method
+
+_ALWAYS = PROJECT, "numpy", "scipy"
+
+
+@cache
+def _installed() -> dict[str, tuple[str, str]]:
+    """Each plugin's top module and version, as this process first found them."""
+    return {
+        point.name: (point.module.partition(".")[0], point.dist.version if point.dist else "")
+        for point in entry_points(group=PROJECT)
+    }
+
+
+def available(files: Iterable[str]) -> dict[str, str]:
+    """All that is here. A plugin file's version is a hash of its text."""
+    found = {name: version(name) for name in _ALWAYS}
+    found |= {f"plugin {name}": own for name, (_, own) in _installed().items()}
+    for path in map(Path, files):
+        if path.is_file():
+            digest = hashlib.sha256(path.read_bytes()).hexdigest()
+            found[f"plugin file {path.name}"] = f"sha256:{digest[:16]}"
+    return found
+
+
+def needed(
+    plugins: Iterable[str | None], methods: Iterable[Method], files: Iterable[str]
+) -> dict[str, str]:
+    """Without the installed plugins that play no part, which may come and go freely."""
+    modules = {getattr(m.compute, "__module__", "").partition(".")[0] for m in methods}
+    used = set(plugins)
+    idle = {
+        f"plugin {name}"
+        for name, (module, _) in _installed().items()
+        if name not in used and module not in modules
+    }
+    return {name: own for name, own in available(files).items() if name not in idle}

@@ -1,0 +1,16 @@
+"""The core's commands. Each is a thin call to a public function."""
+
+from equallywrong.terminal.commands import own_data, plugins, runs, theory
+
+COMMANDS = (
+    own_data.diagnose_command,
+    plugins.list_command,
+    plugins.new_plugin_command,
+    plugins.verify_command,
+    runs.replay_command,
+    runs.report_command,
+    runs.run_command,
+    theory.classify_command,
+    theory.forecast_command,
+    theory.reproduce_command,
+)
