@@ -65,15 +65,24 @@ def local_pool(jobs: int) -> Iterator[Pool]:
 
 
 @contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    """Dask logs, with tracebacks, the faults that are raised here in plain words."""
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
 def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
     try:
         import distributed
     except ImportError:
         raise InputError("A scheduler needs Dask: pip install 'equallywrong[cluster]'.") from None
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)  # It logs, with tracebacks, what is raised below in plain words.
-    try:
+    with _quiet("distributed"), _quiet("distributed.client"):
         try:
             client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -93,8 +102,6 @@ def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
                 raise ComputationError("Several workers died on the same task.") from error
             except (ConnectionError, CancelledError, distributed.comm.CommClosedError) as error:
                 raise ComputationError(f"The scheduler at {address} was lost.") from error
-    finally:
-        log.setLevel(level)
 
 
 def spread(jobs: Iterator[Job], pool: Pool, kit: Kit, keep: Keep) -> Iterator[Outcome]:

@@ -69,7 +69,7 @@ def at(place: str) -> Iterator[None]:
     """Say where in a file the bad input lies."""
     try:
         yield
-    except InputError as error:
+    except (InputError, OverflowError) as error:  # TOML's integers can be too large for a float.
         if not place:
             raise
         raise InputError(f"{place}: {error}") from error

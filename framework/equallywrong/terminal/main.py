@@ -19,7 +19,7 @@ _HELP = """Predict, simulate and diagnose the overconfidence of Bayesian model s
 Add --plugin FILE.py, anywhere in a command, to load a plugin without installing it."""
 
 
-def _group(registry: Registry, files: Sequence[str]) -> click.Group:
+def command_group(registry: Registry, files: Sequence[str] = ()) -> click.Group:
     group = click.Group(
         "run-experiment",
         list(COMMANDS),
@@ -45,7 +45,7 @@ def _run(arguments: Sequence[str]) -> None:
         warn(fault)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Plugin ")  # Shown once already.
-        _group(registry, early.plugin).main(
+        command_group(registry, early.plugin).main(
             rest or ["--help"], "run-experiment", standalone_mode=False, obj=registry
         )
 
