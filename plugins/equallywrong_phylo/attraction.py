@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from equallywrong import (
     Array,
@@ -39,17 +39,27 @@ from equallywrong_phylo.small_trees import (
 CITATION = "Kolaczkowski and Thornton (2009), PLoS ONE 4:e7891"
 
 
+class _OfMixtures(Comparison):
+    def require_fixed_truth(self, need: str) -> None:
+        if need != "expected data":
+            raise InputError(
+                f"The theory gives no {need} for a mixture analysis, whose likelihoods have ridges "
+                "and many peaks. Run it, or set analysis=partitioned."
+            )
+
+
 def _comparison(
     truth: TrueDistribution,
     models: Sequence[Model],
     *,
     resolved: bool = True,
     precision: float = 0.003,
+    kind: type[Comparison] = Comparison,
     **more: Any,
 ) -> Comparison:
     generating = "ab|cd" if resolved else None
     more = {"sizes": (5000,)} | more
-    return Comparison(
+    return kind(
         truth,
         models,
         generating=generating,
@@ -87,7 +97,8 @@ def _two_classes(
     truth = Categorical(patterns, chances.sum(axis=0), sizes)
     if analysis == "JC":
         return _comparison(truth, quartet_trees(prior), **more)
-    return _comparison(truth, mixtures(prior, int(analysis[-1])), precision=0.08, **more)
+    models = mixtures(prior, int(analysis[-1]))
+    return _comparison(truth, models, precision=0.08, kind=_OfMixtures, **more)
 
 
 def felsenstein_zone(
@@ -152,64 +163,66 @@ ZONES = (
 )
 
 
-@frozen(eq=False)
-class RandomQuartets:
-    """Each data set has its own tree, with lengths from the prior and then kept if in the zone.
+_RAREST_ZONE = 0.002
+
+
+@frozen
+class _Zone:
+    """Trees with lengths from the prior, kept if they are in the zone.
 
     Taxa are named after the draw, which no method can notice: the tree is ab|cd, and its two
     longest terminal branches are a and c (Felsenstein zone) or a and b (inverse zone).
     """
 
     prior: Prior
-    zone: str
+    name: str
     threshold: float
 
-    def lengths(self, rng: np.random.Generator, count: int) -> Array:
-        """(5, count)"""
-        kept = np.empty((5, 0))
-        for _ in range(200):
-            t = self.prior.quantile(rng.random((5, 4 * count + 200)))
-            short, third, second, longest = np.sort(t[1:], axis=0)
-            sisters = rng.random(len(short)) < 1 / 3
-            b, d = np.where(rng.random(len(short)) < 0.5, [short, third], [third, short])
-            t[1:] = np.where(sisters, [longest, second, b, d], [longest, b, second, d])
-            wanted = {
-                "felsenstein": ~sisters,
-                "inverse": sisters,
-                "strong": second - third > self.threshold,
-                "weak": second - third <= self.threshold,
-                "all": sisters | ~sisters,
-            }
-            kept = np.c_[
-                kept, t[:, np.all([wanted[word] for word in self.zone.split("-")], axis=0)]
-            ]
-            if kept.shape[1] >= count:
-                return np.asarray(kept[:, :count])
-        raise InputError(
-            f"Hardly any tree is in the zone {self.zone} with threshold={self.threshold:g}."
-        )
+    def among(self, rng: np.random.Generator, tries: int) -> Array:
+        """The lengths (5, kept) of those that are in the zone."""
+        t = self.prior.quantile(rng.random((5, tries)))
+        short, third, second, longest = np.sort(t[1:], axis=0)
+        sisters = rng.random(tries) < 1 / 3
+        b, d = np.where(rng.random(tries) < 0.5, [short, third], [third, short])
+        t[1:] = np.where(sisters, [longest, second, b, d], [longest, b, second, d])
+        wanted = {
+            "felsenstein": ~sisters,
+            "inverse": sisters,
+            "strong": second - third > self.threshold,
+            "weak": second - third <= self.threshold,
+            "all": np.ones(tries, dtype=bool),
+        }
+        return np.asarray(t[:, np.all([wanted[word] for word in self.name.split("-")], axis=0)])
 
-    def _chances(self, lengths: Array) -> Array:
+    def chances(self, lengths: Array) -> Array:
+        """(R, P): of each class of pattern."""
         patterns, sizes = pattern_classes(4)
         chances = quartet_trees(self.prior)[0].chances(patterns, lengths).T * sizes
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
-        return Batch(
-            pattern_classes(4)[0], rng.multinomial(n, self._chances(self.lengths(rng, replicates)))
-        )
 
-    def expectation(self) -> Batch:
-        """Of a typical tree of the zone, which only tells the fits where to start."""
-        typical = np.median(self.lengths(np.random.default_rng(0), 200), axis=1, keepdims=True)
-        return Batch(pattern_classes(4)[0], self._chances(typical))
+@frozen(eq=False)
+class _RandomQuartets(Categorical):
+    """Each data set has its own tree. The probabilities, a typical tree's, only start the fits."""
+
+    zone: _Zone = field(kw_only=True)
+
+    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+        kept = np.empty((5, 0))
+        while kept.shape[1] < replicates:
+            kept = np.c_[kept, self.zone.among(rng, 4 * replicates + 200)]
+        return Batch(self.points, rng.multinomial(n, self.zone.chances(kept[:, :replicates])))
 
 
 def random_quartets(zone: str, threshold: float, branch_prior: str) -> Comparison:
-    prior = parse_branch_prior(branch_prior)
-    return _comparison(
-        RandomQuartets(prior, zone, threshold), quartet_trees(prior), fixed_truth=False
-    )
+    trees, tries = _Zone(parse_branch_prior(branch_prior), zone, threshold), 20_000
+    lengths = trees.among(np.random.default_rng(0), tries)
+    if lengths.shape[1] < _RAREST_ZONE * tries:
+        raise InputError(f"Hardly any tree is in the zone {zone} with threshold={threshold:g}.")
+    patterns, sizes = pattern_classes(4)
+    typical = trees.chances(np.median(lengths, axis=1, keepdims=True))[0]
+    truth = _RandomQuartets(patterns, typical, sizes, zone=trees)
+    return _comparison(truth, quartet_trees(trees.prior), fixed_truth=False)
 
 
 TERMINALS = "LSLS", "SLSL", "LLSS", "SSLL"

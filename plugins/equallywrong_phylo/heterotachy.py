@@ -1,7 +1,10 @@
 """Quartets whose sites fall into classes, each with branch lengths of its own, under JC."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong import Array, Batch, Parameter, Prior
 from equallywrong_phylo.jukes_cantor import JukesCantorTree
@@ -26,6 +29,9 @@ class _Classes:
     @property
     def name(self) -> str:
         return self.tree.name
+
+    def named(self, name: str) -> Self:
+        return evolve(self, tree=evolve(self.tree, name=name))
 
     @property
     def splits(self) -> dict[int, tuple[int, ...]]:
@@ -81,10 +87,11 @@ class Partitioned(_Classes):
         return value, gradient, hessian
 
 
-def mixtures(prior: Prior, classes: int) -> list[Mixture]:
+def mixtures(prior: Prior, classes: int, taxa: Sequence[str] = "abcd") -> list[Mixture]:
     shares = share_parameters([f"class_{h + 1}" for h in range(classes)])
     return [
-        Mixture(tree, classes, (*_lengths(tree, classes), *shares)) for tree in quartet_trees(prior)
+        Mixture(tree, classes, (*_lengths(tree, classes), *shares))
+        for tree in quartet_trees(prior, taxa)
     ]
 
 

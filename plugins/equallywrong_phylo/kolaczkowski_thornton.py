@@ -1,6 +1,7 @@
 """The figures of Kolaczkowski and Thornton (2009), under JC with uniform:10 unless named."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,14 +16,13 @@ from equallywrong import (
     Panel,
     Problem,
     Simulation,
-    Tolerance,
     classify,
-    evidence,
     find_tie,
     fit,
     prior_predictive,
     run,
 )
+from equallywrong_phylo.accuracy import METHODS, mean_and_error, needed_lengths, picks
 from equallywrong_phylo.attraction import (
     DISCRETE_PRIOR,
     FELSENSTEIN_ZONE,
@@ -34,7 +34,8 @@ from equallywrong_phylo.attraction import (
 from equallywrong_phylo.jukes_cantor import pattern_classes
 
 TRUE, ATTRACTED = "ab|cd", "ac|bd"
-_BOTH = "posterior", "ml"
+_CLEAR = 3
+"""The standard errors by which a difference must pass 0 to uphold a claim."""
 
 
 def _simulated(
@@ -84,7 +85,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         FELSENSTEIN_ZONE.build(),
         n=10**8,
         replicates=20_000,
-        methods=[*_BOTH, "debiased"],
+        methods=[*METHODS, "debiased"],
         seed=seed,
     )
     top = f"top:{ATTRACTED}"
@@ -93,7 +94,8 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     )
     yield _simulated("its mean posterior", star, f"mean:{ATTRACTED}", "posterior", "0.570")
     yield _simulated("it wins by maximum likelihood", star, top, "ml", "0.306")
-    yield _simulated("it wins when debiased", star, top, "debiased")
+    for tree in star.models:
+        yield _simulated(f"debiased: {tree} wins", star, f"top:{tree}", "debiased")
     yield Panel(
         "1: a star tree",
         run(FELSENSTEIN_ZONE.build(), n=5000, replicates=10_000, methods=["posterior"], seed=seed),
@@ -104,7 +106,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         run(FELSENSTEIN_ZONE.build(internal=t), n=5000, replicates=2000, seed=seed) for t in lengths
     ]
     accuracy = {
-        m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in _BOTH
+        m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in METHODS
     }
     yield _claim(
         "on a resolved tree, ML is right more often",
@@ -145,7 +147,7 @@ def _violation(
     curves = {
         f"{method}: {kind}": [result.row(f"top:{tree}", method=method).value for result in results]
         for kind, tree in (("true tree", TRUE), ("long-branch tree", ATTRACTED))
-        for method in _BOTH
+        for method in METHODS
     }
     advantage = np.subtract(curves["ml: true tree"], curves["posterior: true tree"])
     yield Finding(
@@ -163,73 +165,76 @@ def _figure_2b(seed: int) -> Iterator[Finding | Chart]:
     return _violation(HETEROTACHY, "share", 0.08, "0.0284", "2b: heterotachy", seed)
 
 
-def _figure_4(seed: int) -> Iterator[Finding | Chart]:
-    experiment = RANDOM_QUARTETS.build()
-    batch = experiment.truth.draw(np.random.default_rng(seed), 5000, 10_000)
-    starts = [[fit(model, experiment.truth.expectation()).theta] for model in experiment.models]
-    found = evidence(
-        experiment.models, batch, tolerance=Tolerance(0.003, np.inf), starts=starts, seed=seed
-    )
-    yield Finding("data sets that failed", int(found.failed.sum()), None, right="0")
-    stated, right = found.posterior.max(axis=1), found.posterior.argmax(axis=1) == 0
+def _calibration(posterior: Array) -> Iterator[Finding]:
+    stated, right = posterior.max(axis=1), posterior.argmax(axis=1) == 0
     for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
         own = (low < stated) & (stated <= high)
-        error = np.sqrt((stated * (1 - stated))[own].sum()) / own.sum()
         yield Finding(
             f"share right, of posteriors {low} to {high}",
             right[own].mean(),
             None,
-            error=error,
+            error=np.sqrt((stated * (1 - stated))[own].sum()) / own.sum(),
             right=f"{stated[own].mean():.4f}",
         )
 
+
+def _figure_4(seed: int) -> Iterator[Finding | Chart]:
+    rng = np.random.default_rng(seed)
     zones = "strong-felsenstein", "weak-felsenstein", "weak-inverse", "strong-inverse"
-    results = [
-        run(RANDOM_QUARTETS.build(zone=zone), n=5000, replicates=10_000, seed=seed)
-        for zone in zones
-    ]
-    wrong = {
-        m: [1 - result.row(f"top:{TRUE}", method=m).value for result in results] for m in _BOTH
+    found = {
+        zone: picks(RANDOM_QUARTETS.build(zone=zone), 10_000, rng)
+        for zone in ("all", *zones, "felsenstein", "inverse")
     }
-    for j, zone in enumerate(zones):
-        for method in _BOTH:
-            error = results[j].row(f"top:{TRUE}", method=method).error
-            yield Finding(f"{zone}: {method} is wrong", wrong[method][j], None, error=error)
-    excess = np.subtract(wrong["posterior"], wrong["ml"])
-    yield _claim("the posterior errs more than ML in the Felsenstein zone", excess[0] > 0)
-    yield _claim("and less in the inverse zone", excess[-1] < 0)
+    failures = sum(own.failures for own in found.values())
+    yield Finding("data sets that failed", failures, None, right="0")
+    yield from _calibration(found["all"].posterior)
+
+    wrong = np.stack([1 - found[zone].wins[..., 0] for zone in zones], axis=1)
+    excess, error = mean_and_error(wrong[0] - wrong[1])
+    for zone, value, own in zip(zones, excess, error, strict=True):
+        yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=own)
+    yield _claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
+    yield _claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
+    names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
+    shares = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
         "4a: Bayesian simulation",
-        "",
+        "Felsenstein zone, or its inverse",
         "share wrong",
-        [zone.replace("-", "\n") for zone in zones],
-        wrong,
+        names,
+        shares,
         "bars",
     )
+
     # The two longest branches are sisters in a third of the trees: in the inverse zone.
-    apart, together = (
-        run(RANDOM_QUARTETS.build(zone=zone), n=5000, replicates=10_000, seed=seed)
-        for zone in ("felsenstein", "inverse")
-    )
-    joined = {
-        m: [
-            (
-                2 * apart.row(f"top:{ATTRACTED}", method=m).value
-                + together.row(f"top:{TRUE}", method=m).value
-            )
-            / 3
-            - 1 / 3
-        ]
-        for m in _BOTH
+    joined = (2 * found["felsenstein"].wins[..., 1] + found["inverse"].wins[..., 0] - 1) / 3
+    surplus = dict(zip(METHODS, map(mean_and_error, joined[:, None]), strict=True))
+    for method, ((value,), (own,)) in surplus.items():
+        yield Finding(f"{method} joins the two longest, less 1/3", value, None, error=own)
+    value, own = mean_and_error(joined[0] - joined[1])
+    yield Finding("the difference", value, None, error=own)
+    yield _claim("the posterior joins them more often than ML", value > _CLEAR * own)
+    title = "4b: the two longest as sisters"
+    yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
+
+
+def _table_s1(seed: int) -> Iterator[Finding | Chart]:
+    """The mixture takes minutes, and is left to examples/complexity.py."""
+    tried = [0.008, 0.012, 0.016, 0.02, 0.024]
+    cases: dict[str, Callable[..., Comparison]] = {
+        "JC": FELSENSTEIN_ZONE.build,
+        "needless partitions": partial(FELSENSTEIN_ZONE.build, analysis="partitioned"),
+        "true partitions": partial(HETEROTACHY.build, share=0.5, analysis="partitioned"),
     }
-    yield Chart(
-        "4b: the two longest as sisters",
-        "",
-        "share inferred, less the true 1/3",
-        [""],
-        joined,
-        "bars",
-    )
+    found = [needed_lengths(build, tried, 1000, seed) for build in cases.values()]
+    for name, needs in zip(cases, found, strict=True):
+        for method, (length, error) in zip(METHODS, needs.lengths.T, strict=True):
+            yield Finding(f"{name}: {method} needs", length, None, error=error)
+        yield Finding(f"{name}: their ratio", needs.ratio[0], None, error=needs.ratio[1])
+    yield Finding("data sets that failed", sum(own.failures for own in found), None)
+    lengths = np.array([needs.lengths for needs in found]).T
+    series = dict(zip(METHODS, lengths, strict=True))
+    yield Chart("S1: right in 90% of data sets", "", "internal branch", list(cases), series, "bars")
 
 
 def _per_site_ratio(experiment: Comparison) -> float:
@@ -298,7 +303,7 @@ def _figure_6a(_: int) -> Iterator[Finding | Chart]:
         )
 
     axes = {
-        "internal": ((0,), np.linspace(0, 0.03, 61)),
+        "internal": ((0,), np.linspace(0, 0.05, 201)),
         "long": ((1, 3), np.linspace(0.7, 0.8, 61)),
         "short": ((2, 4), np.linspace(0.04, 0.06, 61)),
     }
@@ -319,9 +324,10 @@ def _figure_6a(_: int) -> Iterator[Finding | Chart]:
             values.tolist(),
             curves,
         )
-    t0, short = axes["internal"][1], np.linspace(0.02, 0.06, 61)
+    # The paths between taxa keep their lengths as far as they can, which follows the ridge.
+    t0, short = np.linspace(0, 0.045, 61), np.linspace(0.044, 0.056, 61)
     height = np.exp(
-        surface(experiment.models[1], {(0,): t0, (1, 3): 0.75 - t0 / 2, (2, 4): short[:, None]})
+        surface(experiment.models[1], {(0,): t0, (1, 3): 0.75 - t0, (2, 4): short[:, None]})
     )
     yield Chart(
         f"6a: {ATTRACTED}",
@@ -405,5 +411,6 @@ EXHIBITS = [
         ("fig-6a", "likelihood surfaces", _figure_6a),
         ("fig-6b", "what each site pattern says", _figure_6b),
         ("fig-6c", "the Bayes factor against n", _figure_6c),
+        ("table-s1", "the internal branch that is right nine times in ten", _table_s1),
     )
 ]

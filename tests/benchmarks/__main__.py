@@ -3,9 +3,11 @@
 import os
 import sys
 
+import long_branches  # noqa: F401
 import remedies  # noqa: F401
 import scaling  # noqa: F401
 import simulation  # noqa: F401
+import studies  # noqa: F401
 import theory  # noqa: F401
 import trees  # noqa: F401
 from measure import ALL_CORES, BENCHMARKS

@@ -1,0 +1,106 @@
+"""How often the posterior and maximum likelihood find a tree, on the same data sets."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy
+from attrs import frozen
+
+from equallywrong import (
+    Analysis,
+    Array,
+    Batch,
+    Comparison,
+    ComputationError,
+    Tolerance,
+    fit,
+    methods_named,
+)
+
+METHODS = "posterior", "ml"
+SITES = 5000
+
+
+@frozen(eq=False)
+class Picks:
+    wins: Array
+    """(methods, R, trees): 1 for the tree that a method picks, with ties split."""
+    posterior: Array
+    """(R, trees)"""
+    failures: int
+
+
+def picks(
+    experiment: Comparison, count: int, rng: np.random.Generator, effort: float = np.inf
+) -> Picks:
+    batch, expected = experiment.truth.draw(rng, SITES, count), experiment.truth.expectation()
+    typical = Batch(expected.points, SITES * expected.weights)
+    starts = [
+        None if getattr(model, "many_peaked", False) else [fit(model, typical).theta]
+        for model in experiment.models
+    ]
+    tolerance, seed = Tolerance(experiment.precision, np.inf, effort), int(rng.integers(2**63))
+    analysis = Analysis(experiment.models, experiment.weights, batch, starts, tolerance, seed)
+    posterior, ml = (method.compute(analysis) for method in methods_named(METHODS))
+    wins = np.stack([np.eye(len(experiment.models))[posterior.values.argmax(axis=1)], ml.values])
+    return Picks(wins, posterior.values, int((posterior.failed | ml.failed).sum()))
+
+
+def mean_and_error(values: Array) -> Array:
+    """(2, ...), over the last axis."""
+    return np.stack([values.mean(axis=-1), values.std(axis=-1) / np.sqrt(values.shape[-1])])
+
+
+@frozen(eq=False)
+class Needs:
+    """The internal branch that each method needs. Arrays begin with a value and its error."""
+
+    lengths: Array
+    """(2, methods)"""
+    ratio: Array
+    """(2,): the posterior's length over ML's."""
+    accuracy: Array
+    """(2, methods, lengths tried)"""
+    failures: int
+
+
+def needed_lengths(
+    experiment_at: Callable[..., Comparison],
+    tried: Sequence[float],
+    count: int,
+    seed: int = 0,
+    accuracy: float = 0.9,
+    effort: float = np.inf,
+) -> Needs:
+    """From a probit curve through `count` data sets at each length, with bootstrap errors.
+
+    `experiment_at` takes the keyword `internal`, and `effort` is that of a `Tolerance`.
+    """
+    rng = np.random.default_rng(seed)
+    found = [picks(experiment_at(internal=length), count, rng, effort) for length in tried]
+    right = np.stack([own.wins[..., 0] for own in found], axis=1)
+    again = [right[..., rng.integers(count, size=count)].mean(axis=2) for _ in range(400)]
+    lengths = _crossing(np.array(tried), np.array([right.mean(axis=2), *again]), accuracy)
+    if not ((min(tried) <= lengths[0]) & (lengths[0] <= max(tried))).all():
+        raise ComputationError(f"The lengths tried do not span an accuracy of {accuracy:.0%}.")
+    ratio = lengths[:, 0] / lengths[:, 1]
+    return Needs(
+        np.stack([lengths[0], lengths[1:].std(axis=0)]),
+        np.array([ratio[0], ratio[1:].std()]),
+        mean_and_error(right),
+        sum(own.failures for own in found),
+    )
+
+
+def _crossing(lengths: Array, shares: Array, accuracy: float) -> Array:
+    """Where each curve, fitted to `shares` (..., lengths) by Fisher scoring, reaches `accuracy`."""
+    design = np.c_[np.ones(len(lengths)), lengths / lengths.max()]
+    line = np.zeros((*shares.shape[:-1], 2))
+    for _ in range(15):
+        z = (line @ design.T).clip(-6, 6)
+        chance, slope = scipy.special.ndtr(z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        weight = slope / (chance * (1 - chance))
+        information = design.T * (weight * slope)[..., None, :] @ design
+        score = (weight * (shares - chance)) @ design
+        line += np.linalg.solve(information, score[..., None])[..., 0]
+    return np.asarray((scipy.special.ndtri(accuracy) - line[..., 0]) / line[..., 1] * lengths.max())

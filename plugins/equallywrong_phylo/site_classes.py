@@ -1,0 +1,120 @@
+"""Branch-length mixtures on a user's alignment, and the partitions that their classes suggest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong import (
+    Analysis,
+    Array,
+    Batch,
+    Diagnosis,
+    InputError,
+    Prior,
+    Tolerance,
+    fit,
+    peaks_of,
+)
+from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.branches import star_of
+from equallywrong_phylo.heterotachy import mixtures
+from equallywrong_phylo.likelihood.model import TreeModel, tree_model
+from equallywrong_phylo.likelihood.shares import falling_shares
+from equallywrong_phylo.likelihood.sites import SiteModel
+from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.site_data import SiteData, site_data
+from equallywrong_phylo.topology import Topology, every_topology
+from equallywrong_phylo.tree_fitting import tolerance_for
+
+_TOLERANCE = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
+"""Within reach of two rounds of annealing for two classes, and of one for six."""
+_ROUGH, _UNBOUNDED = 0.5, 100
+"""Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""
+_UNREFITTED = 105
+"""On fewer patterns than these, a quartet's diagnosis would integrate every resample anew."""
+
+
+def padded(batch: Batch) -> Batch:
+    """With enough patterns of no weight that resamples are reweighted, and not integrated."""
+    spare = max(0, _UNREFITTED - len(batch.points))
+    points = np.pad(batch.points, [(0, spare), (0, 0)], "edge")
+    return Batch(points, np.pad(batch.weights[0], (0, spare)))
+
+
+def mixture_analysis(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
+    """Quartets under JC are annealed. For any other mixture, the separate peaks are summed."""
+    weights, classes = [1.0] * len(trees), data.sites.length_sets
+    batch = padded(data.batch)
+    if len(data.taxa) > 4 or data.sites.name != f"JC+H{classes}":
+        starts = [peaks_of(tree, batch) for tree in trees]
+        # Each peak takes the effort anew, and no amount of it would make up for a missed one.
+        effort = np.clip(tolerance_for(trees[0], batch).effort / 50, 200, 800)
+        return Analysis(trees, weights, batch, starts, evolve(_TOLERANCE, effort=effort))
+    fast = dict(zip(every_topology(data.taxa), mixtures(prior, classes, data.taxa), strict=True))
+    models = [fast[tree.topology].named(tree.name) for tree in trees]
+    return Analysis(models, weights, batch, [peaks_of(own, batch) for own in models], _TOLERANCE)
+
+
+def roughness(model: str, diagnosis: Diagnosis) -> list[str]:
+    """A notice, if a mixture's marginal likelihoods are too rough to be taken at face value."""
+    error = max(own.log_marginal_error or 0 for own in diagnosis.models)
+    if error < _ROUGH:
+        return []
+    size = f"about {error:.1f}" if error < _UNBOUNDED else "an unknown amount"
+    return [
+        f"Under {model} the likelihood has many peaks, too close together or too easily missed, so "
+        f"log marginal likelihoods may be off by {size}. The posterior is only a rough guide. "
+        "Calibrated support does not rest on it."
+    ]
+
+
+def by_classes(
+    alignment: Alignment, data: Sequence[SiteData], topologies: Sequence[Topology], prior: Prior
+) -> tuple[list[SiteData], list[str]]:
+    """Each mixture replaced by unlinked partitions, one for each of its classes; and notices."""
+    if all(own.sites.parts[0].classes == 1 for own in data):
+        raise InputError("--by-class needs a mixture of branch lengths, such as --model JC+H2.")
+    result, notices = [], []
+    for own in data:
+        if own.sites.parts[0].classes == 1:
+            result.append(own)
+            continue
+        trees = [
+            tree_model("", topology.ordered_like(topologies[0]), own.sites, prior)
+            for topology in topologies
+        ]
+        # Classes found on one of the rivals would go on to confirm it.
+        theta = fit(star_of(trees, None)[0], own.batch).theta[:, 0]
+        result.append(split := _partitioned_like(alignment, trees[0], theta))
+        sizes = " and ".join(f"{size:,}" for size in split.sites.sizes)
+        basis = "the candidates' consensus" if len(trees) > 1 else "this tree, which favours it"
+        notices.append(
+            f"Classes of {sizes} sites were found under {own.sites.name} on {basis}. They come "
+            "from the same data but are treated as known, so support may be overstated."
+        )
+    return list({own.sites.name: own for own in result}.values()), notices
+
+
+def _partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) -> SiteData:
+    """The alignment with an unlinked partition for each class that is some site's likeliest."""
+    patterns, _, pattern_of = alignment.patterns()
+    labels = class_log_chances(mixture, theta, patterns).argmax(axis=0)[pattern_of]
+    partitions = [
+        Partition(f"class_{h + 1}", np.flatnonzero(labels == h)) for h in np.unique(labels)
+    ]
+    return site_data(alignment, _one_class(mixture).sites.name, partitions, unlinked=True)
+
+
+def class_log_chances(mixture: TreeModel, theta: Array, patterns: Array) -> Array:
+    """(classes, P): the joint chance of each class and pattern, at `theta`, (d,)."""
+    classes, plain = mixture.sites.length_sets, _one_class(mixture)
+    lengths, rest, parts = np.split(theta, [mixture.branch_count, 1 - classes])
+    own = np.c_[lengths.reshape(classes, -1), np.tile(rest, (classes, 1))].T
+    shares = np.maximum(falling_shares(parts[:, None]).T, 1e-300)
+    return np.asarray(plain.log_density(patterns, own[..., None]) + np.log(shares))
+
+
+def _one_class(mixture: TreeModel) -> TreeModel:
+    sites = SiteModel((evolve(mixture.sites.parts[0], classes=1),))
+    return tree_model(mixture.name, mixture.topology, sites, mixture.parameters[0].prior)
