@@ -10,8 +10,8 @@ from equallywrong.integration.ledger import Tolerance
 from equallywrong.methods.analysis import Analysis, Support
 from equallywrong.methods.reweighting import urns
 
-_ROUGH = Tolerance(posterior=0.01, log_marginal=np.inf)
-_AFFORDABLE = 30_000
+_ROUGH = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
+_AFFORDABLE, _MOST_PARAMETERS = 30_000, 8
 _TOLERATED_FAILURES = 0.02
 
 
@@ -19,7 +19,7 @@ def refits(analysis: Analysis) -> bool:
     """Whether there is anything to refit, and doing so for every resample is affordable."""
     sizes = [len(model.parameters) for model in analysis.models]
     cost = analysis.batch.weights.shape[1] * sum((d + 1) ** 2 for d in sizes)
-    return any(sizes) and cost <= _AFFORDABLE
+    return 0 < max(sizes) <= _MOST_PARAMETERS and cost <= _AFFORDABLE
 
 
 def averaged(values: Iterable[Array], failures: Array) -> Support:
