@@ -17,8 +17,8 @@ from equallywrong.theory.landscape import Landscape
 MAX_REPLICATES = 10**10
 QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong"})
 """Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
-_BUDGET = 240_000_000
-"""The guessed cost of a few seconds' work, in points times (parameters + 1)⁴."""
+_BUDGET = 1_400_000_000
+"""The guessed cost of a few seconds' work, in points times (parameters + 1)⁵."""
 
 
 @frozen
@@ -94,10 +94,10 @@ def schedule_of(comparison: Comparison, n: int) -> Schedule:
     if _annealed(comparison):
         return Schedule(1, 1, shared=True)
     batch = specimen(comparison, n)
-    cost = batch.weights.size * sum((len(m.parameters) + 1) ** 4 for m in comparison.models)
+    cost = batch.weights.size * sum((len(m.parameters) + 1) ** 5 for m in comparison.models)
     largest, affordable = _fitting_in_memory(batch), max(1, _BUDGET // cost)
     if affordable >= largest:
-        return Schedule(largest, max(1, largest // 32), shared=True)
+        return Schedule(largest, max(1, largest // 32), shared=largest > 1)
     return Schedule(affordable, max(1, affordable // 128), shared=False)
 
 

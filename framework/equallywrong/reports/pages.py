@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 130
-_LONG_TABLE = 25
+_LONG_TABLE = 40
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 68rem;
@@ -30,15 +30,16 @@ p { max-width: 50rem }
 a { color: #2f5d8a }
 nav a { margin-right: 1rem; display: inline-block }
 .alarm { border-left: 4px solid #a50f15; background: #fdf1f0; padding: .5rem .8rem }
-.table { overflow: auto; margin: 1.2rem 0 }
-.long { max-height: 38rem }
+.table { display: inline-block; vertical-align: top; max-width: 100%; overflow: auto;
+  margin: .6rem 1.6rem .8rem 0 }
+.long { max-height: 38rem; border-bottom: 2px dotted #8794a1 }
 table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding-bottom: .3rem }
 th, td { padding: .18rem .7rem; text-align: right; white-space: nowrap; vertical-align: top }
 th { border-bottom: 1px solid #1c2530; position: sticky; top: 0; background: #fff }
 tbody tr:nth-child(even) { background: #f3f5f8 }
 .words { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 44rem }
-img { max-width: 100%; height: auto; display: block; margin: 1.2rem 0 }
+img { max-width: 100%; height: auto; margin: .8rem 0 }
 @media print { .long { max-height: none } nav { display: none } }
 """
 _PAPER = (
@@ -108,7 +109,7 @@ def page(sections: Sequence[Section]) -> str:
     for j, section in enumerate(sections):
         if j:
             parts.append(f'<h2 id="s{j}">{_text(section.report.title)}</h2>\n')
-        parts += [_blocks(section.report), *map(_image, section.figures)]
+        parts += [_blocks(section.report), "<div>", *map(_image, section.figures), "</div>\n"]
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

@@ -4,6 +4,8 @@ import itertools
 import logging
 import math
 import os
+import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import (
@@ -48,6 +50,16 @@ def check_workers(jobs: int, scheduler: str | None) -> None:
         raise InputError("Give jobs or a scheduler, not both.")
 
 
+def _start(executor: Executor) -> None:
+    """Workers inherit the mask, so that Ctrl-C during their imports prints no traceback."""
+    if sys.platform != "win32":
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            executor.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 @contextmanager
 def local_pool(jobs: int) -> Iterator[Pool]:
     import loky
@@ -57,6 +69,7 @@ def local_pool(jobs: int) -> Iterator[Pool]:
         width, initializer=serve, initargs=(os.getpid(),), env=_ONE_THREAD
     )
     try:
+        _start(executor)
         yield Pool(executor, lambda: width)
     except BrokenExecutor as error:
         raise ComputationError("A worker process died, perhaps for lack of memory.") from error
