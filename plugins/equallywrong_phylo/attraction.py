@@ -53,7 +53,7 @@ def _comparison(
     models: Sequence[Model],
     *,
     resolved: bool = True,
-    precision: float = 0.003,
+    precision: float = 0.004,
     kind: type[Comparison] = Comparison,
     **more: Any,
 ) -> Comparison:

@@ -8,7 +8,6 @@ from attrs import evolve
 from equallywrong import (
     Analysis,
     Array,
-    Batch,
     Diagnosis,
     InputError,
     Prior,
@@ -31,21 +30,11 @@ _TOLERANCE = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of annealing for two classes, and of one for six."""
 _ROUGH, _UNBOUNDED = 0.5, 100
 """Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""
-_UNREFITTED = 105
-"""On fewer patterns than these, a quartet's diagnosis would integrate every resample anew."""
-
-
-def padded(batch: Batch) -> Batch:
-    """With enough patterns of no weight that resamples are reweighted, and not integrated."""
-    spare = max(0, _UNREFITTED - len(batch.points))
-    points = np.pad(batch.points, [(0, spare), (0, 0)], "edge")
-    return Batch(points, np.pad(batch.weights[0], (0, spare)))
 
 
 def mixture_analysis(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
     """Quartets under JC are annealed. For any other mixture, the separate peaks are summed."""
-    weights, classes = [1.0] * len(trees), data.sites.length_sets
-    batch = padded(data.batch)
+    weights, batch, classes = [1.0] * len(trees), data.batch, data.sites.length_sets
     if len(data.taxa) > 4 or data.sites.name != f"JC+H{classes}":
         starts = [peaks_of(tree, batch) for tree in trees]
         # Each peak takes the effort anew, and no amount of it would make up for a missed one.

@@ -26,7 +26,7 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_classes import by_classes, mixture_analysis, padded, roughness
+from equallywrong_phylo.site_classes import by_classes, mixture_analysis, roughness
 from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
 from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior, quartet_trees
 from equallywrong_phylo.topology import Topology, every_topology
@@ -230,5 +230,6 @@ def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
     if data.sites.parts[0].classes > 1:
         return mixture_analysis(trees, data, prior)
     starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
-    batch = padded(data.batch) if data.sites.unlinked else data.batch
-    return Analysis(trees, weights, batch, starts, tolerance_for(trees[0], data.batch, len(trees)))
+    return Analysis(
+        trees, weights, data.batch, starts, tolerance_for(trees[0], data.batch, len(trees))
+    )
