@@ -8,7 +8,7 @@ import sys
 from functools import partial
 
 import equallywrong as ew
-from equallywrong_phylo.accuracy import METHODS, needed_lengths
+from equallywrong_phylo.papers.accuracy import METHODS, needed_lengths
 
 TRIED = 0.008, 0.014, 0.02, 0.027, 0.035
 EFFORT = 2e6

@@ -11,10 +11,10 @@ from attrs import evolve
 
 import equallywrong as ew
 from equallywrong_phylo import compare_trees, read_trees
-from equallywrong_phylo.accuracy import mean_and_error
+from equallywrong_phylo.checking.site_data import load, site_data
 from equallywrong_phylo.likelihood.model import tree_model
-from equallywrong_phylo.site_data import load, site_data
-from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
+from equallywrong_phylo.papers.accuracy import mean_and_error
+from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 
 RESIDUES = 500
 ROUGH = ew.Tolerance(posterior=0.03, log_marginal=np.inf, effort=200)

@@ -1,19 +1,31 @@
 """Phylogenetic problems, and the `trees` command for users' own alignments."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
-from equallywrong_phylo import attraction, kolaczkowski_thornton, yang_zhu
-from equallywrong_phylo.alignment import Alignment, read_alignment
-from equallywrong_phylo.audit import audit_tree
 from equallywrong_phylo.command import trees_command
-from equallywrong_phylo.debiased import DEBIASED
-from equallywrong_phylo.own_tree import YOUR_TREE, tree_experiment
+from equallywrong_phylo.methods.debiased import DEBIASED
+from equallywrong_phylo.methods.star_priors import POLYTOMY, SHRINKING
+from equallywrong_phylo.papers import kolaczkowski_thornton, yang_zhu
+from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY
+from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR
+from equallywrong_phylo.problems.random_quartets import RANDOM_QUARTETS
+from equallywrong_phylo.problems.stars import STAR_3, STAR_4
+from equallywrong_phylo.problems.your_tree import YOUR_TREE
 from equallywrong_phylo.site_likelihoods import READERS
-from equallywrong_phylo.star_priors import POLYTOMY, SHRINKING
-from equallywrong_phylo.stars import STAR_3, STAR_4
-from equallywrong_phylo.tree_files import read_trees
-from equallywrong_phylo.trees import compare_trees
+
+if TYPE_CHECKING:
+    from equallywrong_phylo.checking.public import (
+        Alignment,
+        audit_tree,
+        compare_trees,
+        read_alignment,
+        read_trees,
+        tree_experiment,
+    )
 
 __all__ = [
     "Alignment",
@@ -25,9 +37,17 @@ __all__ = [
 ]
 
 
+def __getattr__(name: str) -> Any:
+    """Every command loads this plugin, so the calls on users' own data load only when used."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("equallywrong_phylo.checking.public"), name)
+
+
 @hookimpl
 def equallywrong_problems() -> list[Problem]:
-    return [STAR_3, STAR_4, *attraction.PROBLEMS, YOUR_TREE]
+    attraction = FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY, RANDOM_QUARTETS, DISCRETE_PRIOR
+    return [STAR_3, STAR_4, *attraction, YOUR_TREE]
 
 
 @hookimpl

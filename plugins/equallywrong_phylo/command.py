@@ -6,11 +6,7 @@ from typing import Any
 import click
 
 from equallywrong import InputError, Registry, terminal
-from equallywrong_phylo import tree_files, tree_picture, tree_reports
-from equallywrong_phylo.audit import audit_tree
-from equallywrong_phylo.site_data import load
-from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR
-from equallywrong_phylo.trees import compare_trees
+from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 
 
 @click.command("trees")
@@ -78,6 +74,13 @@ def trees_command(
 
     With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
     """
+    # Imported here, so that no other command waits for them.
+    from equallywrong_phylo import tree_files
+    from equallywrong_phylo.checking import tree_picture, tree_reports
+    from equallywrong_phylo.checking.audit import audit_tree
+    from equallywrong_phylo.checking.site_data import load
+    from equallywrong_phylo.checking.trees import compare_trees
+
     if candidates and audit:
         raise InputError("Give --candidates or --audit, not both.")
     if (annotate or plot) and not audit:

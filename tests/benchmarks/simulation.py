@@ -10,8 +10,8 @@ from peers import mrbayes_quartet
 import equallywrong as ew
 from equallywrong.experiments.blocks import Block, analysis_of
 from equallywrong.theory.landscape import survey
-from equallywrong_phylo.jukes_cantor import pattern_classes
-from equallywrong_phylo.small_trees import parse_branch_prior, quartet_trees
+from equallywrong_phylo.quartets.jukes_cantor import pattern_classes
+from equallywrong_phylo.quartets.small_trees import parse_branch_prior, quartet_trees
 
 
 def posterior_rms(experiment, n, count=40):

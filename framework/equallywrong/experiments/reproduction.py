@@ -63,7 +63,8 @@ class Panel:
 class Chart:
     """One panel of a figure: named series of values over `x`.
 
-    A surface has one series, of shape (len(y), len(x)).
+    A series of two rows is values and their errors. A surface has one series, of shape
+    (len(y), len(x)).
     """
 
     title: str

@@ -68,6 +68,7 @@ class Ledger:
         alone = np.sqrt(((1 - posterior) * models.doubt) ** 2 + others)
         posterior_error = posterior * Estimate(posterior, models.noise - shared, alone).error
         posterior_error += self._risk(rows, models, posterior).sum(axis=0)
+        posterior_error = np.minimum(posterior_error, 1)
         error = models.error
         passed = (posterior_error <= 3 * self.tolerance.posterior) & (
             error <= 3 * self.tolerance.log_marginal

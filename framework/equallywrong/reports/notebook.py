@@ -28,6 +28,7 @@ from equallywrong.theory.classification import Classification
 
 
 def show_in_notebooks(kind: Any, describe: Callable[[Any], Report]) -> None:
+    """Make the results of a class display as the tables of their report."""
     kind._repr_html_ = lambda result: fragment(describe(result))
 
 

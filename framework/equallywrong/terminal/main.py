@@ -1,6 +1,7 @@
 """`run-experiment`: load the plugins, run one command, and turn errors into plain messages."""
 
 import argparse
+import gc
 import io
 import sys
 import warnings
@@ -52,6 +53,8 @@ def _run(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 2 for bad input, 1 for a computation or a check that failed, and otherwise 0."""
+    if arguments is None:  # Nothing loaded so far is garbage, so no time goes on searching it.
+        gc.freeze()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

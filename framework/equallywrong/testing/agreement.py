@@ -8,7 +8,7 @@ from equallywrong.base.data import Batch
 from equallywrong.base.models import ArrayModel
 from equallywrong.base.protocols import HasDensity, HasMarginal
 from equallywrong.base.truths import Sampled
-from equallywrong.experiments.blocks import largest_block
+from equallywrong.experiments.blocks import largest_block, schedule_of
 from equallywrong.experiments.forecasting import predict
 from equallywrong.experiments.simulation import simulate
 from equallywrong.integration.evidence import evidence
@@ -154,7 +154,9 @@ def forecast_matches(case: Case) -> None:
     predicted = predict(landscape, n, case.seed).rows
     if max(row.error for row in predicted) > 0.15:  # Any simulation would agree with it.
         raise Inconclusive
-    seen = simulate(comparison, n, 2000 if cheap else 250, (), case.seed, lambda _: None)
+    # About a second's work, but enough data sets to show a real disagreement.
+    replicates = int(np.clip(4 * schedule_of(comparison, n).largest, 60, 2000 if cheap else 250))
+    seen = simulate(comparison, n, replicates, (), case.seed, lambda _: None)
     for row in predicted:
         other = seen.row(row.statistic)
         require(

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 import equallywrong as ew
-from equallywrong_phylo import accuracy
-from equallywrong_phylo.accuracy import mean_and_error, needed_lengths, picks
+from equallywrong_phylo.papers import accuracy
+from equallywrong_phylo.papers.accuracy import mean_and_error, needed_lengths, picks
 
 
 @pytest.mark.parametrize(

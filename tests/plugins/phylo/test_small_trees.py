@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import special
 
 from equallywrong import Batch, Exponential, Method, Support, classify, evidence, experiment, run
-from equallywrong_phylo.jukes_cantor import pattern_classes, site_patterns
-from equallywrong_phylo.small_trees import QUARTETS, parse_branch_prior, quartet_trees
+from equallywrong_phylo.quartets.jukes_cantor import pattern_classes, site_patterns
+from equallywrong_phylo.quartets.small_trees import QUARTETS, parse_branch_prior, quartet_trees
 
 PATTERNS = pattern_classes(4)[0]
 TREES = quartet_trees(Exponential(0.1))

@@ -2,8 +2,8 @@ import io
 
 import pytest
 
+from equallywrong_phylo.checking.tree_picture import lay_out, plot_audit
 from equallywrong_phylo.tree_files import read_trees
-from equallywrong_phylo.tree_picture import lay_out, plot_audit
 
 
 def fitted(text):

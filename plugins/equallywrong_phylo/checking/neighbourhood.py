@@ -12,7 +12,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Analysis, Array, Batch, Prior, Support, Tolerance, evidence, fit
-from equallywrong_phylo.climbing import climb, inside, precision_at
+from equallywrong_phylo.checking.climbing import climb, inside, precision_at
 from equallywrong_phylo.likelihood.model import Subtrees, TreeModel, tree_model
 from equallywrong_phylo.likelihood.pruning import prune
 from equallywrong_phylo.topology import every_topology

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from equallywrong.terminal import Report, Table, describe_diagnosis, fit_warning, support_text
-from equallywrong_phylo.audit import Audit, Branch, BranchSupport
-from equallywrong_phylo.trees import TreeAnalysis, TreeComparison
+from equallywrong_phylo.checking.audit import Audit, Branch, BranchSupport
+from equallywrong_phylo.checking.trees import TreeAnalysis, TreeComparison
 
 _ATTRACTION = "joins long branches, which attract each other whether or not they are related"
 _KEY = (

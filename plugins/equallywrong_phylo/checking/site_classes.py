@@ -16,15 +16,15 @@ from equallywrong import (
     peaks_of,
 )
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branches import star_of
-from equallywrong_phylo.heterotachy import mixtures
+from equallywrong_phylo.checking.site_data import SiteData, site_data
+from equallywrong_phylo.checking.tree_fitting import tolerance_for
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.likelihood.shares import falling_shares
 from equallywrong_phylo.likelihood.sites import SiteModel
+from equallywrong_phylo.methods.branches import star_of
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_data import SiteData, site_data
+from equallywrong_phylo.quartets.heterotachy import mixtures
 from equallywrong_phylo.topology import Topology, every_topology
-from equallywrong_phylo.tree_fitting import tolerance_for
 
 _TOLERANCE = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of annealing for two classes, and of one for six."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from equallywrong import Array, Batch, Tolerance, fit
-from equallywrong_phylo.climbing import climb, precision_at
+from equallywrong_phylo.checking.climbing import climb, precision_at
 from equallywrong_phylo.likelihood.model import TreeModel
 
 _GLIMPSE = 2000

@@ -7,33 +7,30 @@ import numpy as np
 
 from equallywrong import (
     Array,
-    Batch,
     Chart,
     Comparison,
     Exhibit,
     Finding,
-    Model,
     Panel,
     Problem,
     Simulation,
     classify,
     find_tie,
-    fit,
-    prior_predictive,
     run,
 )
-from equallywrong_phylo.accuracy import METHODS, mean_and_error, needed_lengths, picks
-from equallywrong_phylo.attraction import (
-    DISCRETE_PRIOR,
-    FELSENSTEIN_ZONE,
-    GC_CONVERGENCE,
-    HETEROTACHY,
-    RANDOM_QUARTETS,
-    TERMINALS,
+from equallywrong_phylo.papers.accuracy import METHODS, mean_and_error, needed_lengths, picks
+from equallywrong_phylo.papers.per_site_figures import (
+    ATTRACTED,
+    TRUE,
+    claim,
+    figure_5,
+    figure_6a,
+    figure_6b,
+    figure_6c,
 )
-from equallywrong_phylo.jukes_cantor import pattern_classes
+from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY
+from equallywrong_phylo.problems.random_quartets import RANDOM_QUARTETS
 
-TRUE, ATTRACTED = "ab|cd", "ac|bd"
 _CLEAR = 3
 """The standard errors by which a difference must pass 0 to uphold a claim."""
 
@@ -43,10 +40,6 @@ def _simulated(
 ) -> Finding:
     row = result.row(statistic, method=method)
     return Finding(label, row.value, None, error=row.error, right=right, right_error=0.002)
-
-
-def _claim(label: str, holds: bool) -> Finding:
-    return Finding(label, "yes" if holds else "no", "yes", argued=True)
 
 
 def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
@@ -108,7 +101,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     accuracy = {
         m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in METHODS
     }
-    yield _claim(
+    yield claim(
         "on a resolved tree, ML is right more often",
         all(np.greater(accuracy["ml"], accuracy["posterior"])[:6]),
     )
@@ -119,7 +112,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     yield _simulated(
         "internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}", "posterior"
     )
-    yield _claim("the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99)
+    yield claim("the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99)
 
 
 def _violation(
@@ -153,7 +146,7 @@ def _violation(
     yield Finding(
         "ML's greatest advantage in accuracy", advantage.max(), None, error=0.5 / np.sqrt(1000)
     )
-    yield _claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
+    yield claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
     yield Chart(title, parameter, "share of wins", values, curves)
 
 
@@ -193,8 +186,8 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
     excess, error = mean_and_error(wrong[0] - wrong[1])
     for zone, value, own in zip(zones, excess, error, strict=True):
         yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=own)
-    yield _claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
-    yield _claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
+    yield claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
+    yield claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
     names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
     shares = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
@@ -213,7 +206,7 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         yield Finding(f"{method} joins the two longest, less 1/3", value, None, error=own)
     value, own = mean_and_error(joined[0] - joined[1])
     yield Finding("the difference", value, None, error=own)
-    yield _claim("the posterior joins them more often than ML", value > _CLEAR * own)
+    yield claim("the posterior joins them more often than ML", value > _CLEAR * own)
     title = "4b: the two longest as sisters"
     yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
 
@@ -237,169 +230,6 @@ def _table_s1(seed: int) -> Iterator[Finding | Chart]:
     yield Chart("S1: right in 90% of data sets", "", "internal branch", list(cases), series, "bars")
 
 
-def _per_site_ratio(experiment: Comparison) -> float:
-    """The paper's log Bayes factor for each site, for the long-branch tree over the true one."""
-    expected = experiment.truth.expectation()
-    true, attracted = (
-        prior_predictive(tree, expected.points).mean(axis=0) for tree in experiment.models[:2]
-    )
-    return float(expected.weights[0] @ np.log(attracted / true))
-
-
-def _figure_5(seed: int) -> Iterator[Finding | Chart]:
-    cases = {
-        f"{terminals} {internal}": run(
-            DISCRETE_PRIOR.build(terminals=terminals, internal=internal),
-            expected_data=True,
-            methods=["posterior", "per-site"],
-            seed=seed,
-        )
-        for internal in ("0.1", "0.001")
-        for terminals in TERMINALS
-    }
-    support = {
-        m: [case.row(f"mean:{TRUE}", 5000, m).value for case in cases.values()]
-        for m in ("posterior", "per-site")
-    }
-    for n, right in ((5000, "0.550"), (100_000, "0.983")):
-        yield Finding(
-            f"LSLS 0.001, n = {n:,}: P(true tree)",
-            cases["LSLS 0.001"].row(f"mean:{TRUE}", n).value,
-            None,
-            right=right,
-        )
-    yield _claim("the posterior picks a wrong tree", min(support["posterior"]) < 0.5)
-    yield _claim("the per-site formula does", min(support["per-site"]) < 0.5)
-    for internal, right in (("0.1", "0.033"), ("0.001", "0.051")):
-        yield Finding(
-            f"LSLS {internal}: its log ratio a site",
-            _per_site_ratio(DISCRETE_PRIOR.build(internal=internal)),
-            None,
-            right=right,
-        )
-    yield Chart(
-        "5: a true discrete prior, 5,000 sites",
-        "",
-        "support for the true tree",
-        list(cases),
-        support,
-        "bars",
-    )
-
-
-def _figure_6a(_: int) -> Iterator[Finding | Chart]:
-    experiment = FELSENSTEIN_ZONE.build()
-    expected, star = experiment.truth.expectation(), np.array([0, 0.75, 0.05, 0.75, 0.05])
-
-    def surface(tree: Model, changes: dict[tuple[int, ...], Array]) -> Array:
-        """The log-likelihood of 5,000 expected sites, less that of the truth."""
-        theta = list(star)
-        for branches, values in changes.items():
-            for branch in branches:
-                theta[branch] = values
-        at = tree.log_density(expected.points, np.array(np.broadcast_arrays(*theta))[..., None])
-        return np.asarray(
-            5000 * (at - tree.log_density(expected.points, star[:, None])) @ expected.weights[0]
-        )
-
-    axes = {
-        "internal": ((0,), np.linspace(0, 0.05, 201)),
-        "long": ((1, 3), np.linspace(0.7, 0.8, 61)),
-        "short": ((2, 4), np.linspace(0.04, 0.06, 61)),
-    }
-    for name, (branches, values) in axes.items():
-        curves = {
-            tree.name: np.exp(surface(tree, {branches: values})) for tree in experiment.models
-        }
-        ratio = curves[ATTRACTED].sum() / curves[TRUE].sum()
-        yield Finding(
-            f"integrated over the {name} branches alone: {ATTRACTED} over {TRUE}",
-            ratio,
-            None if name == "internal" else "1.000",
-        )
-        yield Chart(
-            f"6a: {name} branches",
-            "length",
-            "likelihood, relative to the star",
-            values.tolist(),
-            curves,
-        )
-    # The paths between taxa keep their lengths as far as they can, which follows the ridge.
-    t0, short = np.linspace(0, 0.045, 61), np.linspace(0.044, 0.056, 61)
-    height = np.exp(
-        surface(experiment.models[1], {(0,): t0, (1, 3): 0.75 - t0, (2, 4): short[:, None]})
-    )
-    yield Chart(
-        f"6a: {ATTRACTED}",
-        "internal branch",
-        "short branches",
-        t0.tolist(),
-        {"relative likelihood": height},
-        "surface",
-        short.tolist(),
-    )
-
-
-def _figure_6b(_: int) -> Iterator[Finding | Chart]:
-    experiment, patterns = FELSENSTEIN_ZONE.build(branch_prior="uniform:1"), pattern_classes(4)[0]
-    names = [
-        "".join("xyzw"[int(mask).bit_length() - 1] for mask in pattern) for pattern in patterns
-    ]
-    expected = experiment.truth.expectation()
-    fixed = np.exp(
-        [
-            fit(tree, Batch(patterns, 1e6 * expected.weights)).pointwise[0]
-            for tree in experiment.models
-        ]
-    )
-    integrated = np.array(
-        [prior_predictive(tree, patterns).mean(axis=0) for tree in experiment.models]
-    )
-    for title, chances in (
-        ("lengths fixed at their best", fixed),
-        ("lengths integrated (uniform:1)", integrated),
-    ):
-        shares = chances / chances.sum(axis=0)
-        yield Finding(
-            f"{title}: xyxy's share for {ATTRACTED}",
-            shares[1, names.index("xyxy")],
-            "0.333" if chances is fixed else None,
-        )
-        series = {tree.name: own for tree, own in zip(experiment.models, shares, strict=True)}
-        yield Chart(f"6b: {title}", "", "one site's support", names, series, "bars")
-
-
-def _figure_6c(seed: int) -> Iterator[Finding | Chart]:
-    ratios = {}
-    for prior, right in (
-        ("uniform:10", "0.0050"),
-        ("uniform:1", "0.142"),
-        ("exponential:0.1", "0.285"),
-    ):
-        ratios[prior] = _per_site_ratio(FELSENSTEIN_ZONE.build(branch_prior=prior))
-        yield Finding(
-            f"per-site formula, {prior}: log ratio a site", ratios[prior], None, right=right
-        )
-    sizes = [300, 1000, 3000, 10_000]
-    result = run(
-        FELSENSTEIN_ZONE.build(), n=sizes, expected_data=True, methods=["posterior"], seed=seed
-    )
-    true = [
-        np.log(result.row(f"mean:{ATTRACTED}", n).value / result.row(f"mean:{TRUE}", n).value)
-        for n in sizes
-    ]
-    yield _claim("the log Bayes factor grows in proportion to n", true[-1] > 5 * true[1])
-    curves = {"per-site formula": ratios["uniform:10"] * np.array(sizes), "the Bayes factor": true}
-    yield Chart(
-        "6c: expected data",
-        "sites",
-        "log ratio for the long-branch tree",
-        sizes,
-        curves,
-        "log-lines",
-    )
-
-
 EXHIBITS = [
     Exhibit("kolaczkowski-thornton", name, title, compute)
     for name, title, compute in (
@@ -407,10 +237,10 @@ EXHIBITS = [
         ("fig-2a", "convergent G+C", _figure_2a),
         ("fig-2b", "heterotachy", _figure_2b),
         ("fig-4", "Bayesian simulation", _figure_4),
-        ("fig-5", "a true discrete prior", _figure_5),
-        ("fig-6a", "likelihood surfaces", _figure_6a),
-        ("fig-6b", "what each site pattern says", _figure_6b),
-        ("fig-6c", "the Bayes factor against n", _figure_6c),
+        ("fig-5", "a true discrete prior", figure_5),
+        ("fig-6a", "likelihood surfaces", figure_6a),
+        ("fig-6b", "what each site pattern says", figure_6b),
+        ("fig-6c", "the Bayes factor against n", figure_6c),
         ("table-s1", "the internal branch that is right nine times in ten", _table_s1),
     )
 ]

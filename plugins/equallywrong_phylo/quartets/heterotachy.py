@@ -7,9 +7,9 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Batch, Parameter, Prior
-from equallywrong_phylo.jukes_cantor import JukesCantorTree
 from equallywrong_phylo.likelihood.shares import falling_shares, scattered_classes, share_parameters
-from equallywrong_phylo.small_trees import quartet_trees
+from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree
+from equallywrong_phylo.quartets.small_trees import quartet_trees
 
 ANALYSES = ("JC", *(f"JC+H{k}" for k in range(2, 7)), "partitioned")
 

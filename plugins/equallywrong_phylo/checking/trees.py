@@ -23,15 +23,19 @@ from equallywrong import (
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.checking.long_branches import joins_long_branches
+from equallywrong_phylo.checking.site_classes import by_classes, mixture_analysis, roughness
+from equallywrong_phylo.checking.site_data import SiteData, load, trees_for, under_each_model
+from equallywrong_phylo.checking.tree_fitting import fit_trees, tolerance_for
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
-from equallywrong_phylo.long_branches import joins_long_branches
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_classes import by_classes, mixture_analysis, roughness
-from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
-from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior, quartet_trees
+from equallywrong_phylo.quartets.small_trees import (
+    DEFAULT_BRANCH_PRIOR,
+    parse_branch_prior,
+    quartet_trees,
+)
 from equallywrong_phylo.topology import Topology, every_topology
 from equallywrong_phylo.tree_files import GivenTree, newick
-from equallywrong_phylo.tree_fitting import fit_trees, tolerance_for
 
 MAX_ENUMERATED, MAX_CANDIDATES = 6, 1000
 

@@ -4,31 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
 
 from equallywrong import (
     Array,
-    Batch,
     Categorical,
     Comparison,
-    Discrete,
     InputError,
     Model,
-    Parameter,
     Prior,
     Problem,
     Setting,
     Theory,
     TrueDistribution,
 )
-from equallywrong_phylo.heterotachy import ANALYSES, mixtures, partitioned
-from equallywrong_phylo.jukes_cantor import (
-    JukesCantorTree,
+from equallywrong_phylo.quartets.heterotachy import ANALYSES, mixtures, partitioned
+from equallywrong_phylo.quartets.jukes_cantor import (
     class_of,
     pattern_classes,
     site_patterns,
 )
-from equallywrong_phylo.small_trees import (
+from equallywrong_phylo.quartets.small_trees import (
     QUARTETS,
     check_reach,
     parse_branch_prior,
@@ -48,7 +43,7 @@ class _OfMixtures(Comparison):
             )
 
 
-def _comparison(
+def beside_ml(
     truth: TrueDistribution,
     models: Sequence[Model],
     *,
@@ -89,16 +84,16 @@ def _two_classes(
         points = np.c_[np.tile(patterns, (2, 1)), np.repeat([0, 1], len(patterns))].astype(
             np.uint32
         )
-        return _comparison(
+        return beside_ml(
             Categorical(points, chances.ravel(), np.tile(sizes, 2)),
             partitioned(prior, (share, 1 - share)),
             **more,
         )
     truth = Categorical(patterns, chances.sum(axis=0), sizes)
     if analysis == "JC":
-        return _comparison(truth, quartet_trees(prior), **more)
+        return beside_ml(truth, quartet_trees(prior), **more)
     models = mixtures(prior, int(analysis[-1]))
-    return _comparison(truth, models, precision=0.08, kind=_OfMixtures, **more)
+    return beside_ml(truth, models, precision=0.08, kind=_OfMixtures, **more)
 
 
 def felsenstein_zone(
@@ -149,113 +144,7 @@ def gc_convergence(
     chances = np.einsum("u,uv,ua,ub,vc,vd->abcd", root, middle, far, near, far, near)
     patterns, sizes = pattern_classes(4)
     truth = Categorical(patterns, np.bincount(class_of(4), chances.ravel()), sizes)
-    return _comparison(truth, quartet_trees(prior), resolved=internal > 0)
-
-
-ZONES = (
-    "all",
-    "felsenstein",
-    "strong-felsenstein",
-    "weak-felsenstein",
-    "inverse",
-    "strong-inverse",
-    "weak-inverse",
-)
-
-
-_RAREST_ZONE = 0.002
-
-
-@frozen
-class _Zone:
-    """Trees with lengths from the prior, kept if they are in the zone.
-
-    Taxa are named after the draw, which no method can notice: the tree is ab|cd, and its two
-    longest terminal branches are a and c (Felsenstein zone) or a and b (inverse zone).
-    """
-
-    prior: Prior
-    name: str
-    threshold: float
-
-    def among(self, rng: np.random.Generator, tries: int) -> Array:
-        """The lengths (5, kept) of those that are in the zone."""
-        t = self.prior.quantile(rng.random((5, tries)))
-        short, third, second, longest = np.sort(t[1:], axis=0)
-        sisters = rng.random(tries) < 1 / 3
-        b, d = np.where(rng.random(tries) < 0.5, [short, third], [third, short])
-        t[1:] = np.where(sisters, [longest, second, b, d], [longest, b, second, d])
-        wanted = {
-            "felsenstein": ~sisters,
-            "inverse": sisters,
-            "strong": second - third > self.threshold,
-            "weak": second - third <= self.threshold,
-            "all": np.ones(tries, dtype=bool),
-        }
-        return np.asarray(t[:, np.all([wanted[word] for word in self.name.split("-")], axis=0)])
-
-    def chances(self, lengths: Array) -> Array:
-        """(R, P): of each class of pattern."""
-        patterns, sizes = pattern_classes(4)
-        chances = quartet_trees(self.prior)[0].chances(patterns, lengths).T * sizes
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
-
-
-@frozen(eq=False)
-class _RandomQuartets(Categorical):
-    """Each data set has its own tree. The probabilities, a typical tree's, only start the fits."""
-
-    zone: _Zone = field(kw_only=True)
-
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
-        kept = np.empty((5, 0))
-        while kept.shape[1] < replicates:
-            kept = np.c_[kept, self.zone.among(rng, 4 * replicates + 200)]
-        return Batch(self.points, rng.multinomial(n, self.zone.chances(kept[:, :replicates])))
-
-
-def random_quartets(zone: str, threshold: float, branch_prior: str) -> Comparison:
-    trees, tries = _Zone(parse_branch_prior(branch_prior), zone, threshold), 20_000
-    lengths = trees.among(np.random.default_rng(0), tries)
-    if lengths.shape[1] < _RAREST_ZONE * tries:
-        raise InputError(f"Hardly any tree is in the zone {zone} with threshold={threshold:g}.")
-    patterns, sizes = pattern_classes(4)
-    typical = trees.chances(np.median(lengths, axis=1, keepdims=True))[0]
-    truth = _RandomQuartets(patterns, typical, sizes, zone=trees)
-    return _comparison(truth, quartet_trees(trees.prior), fixed_truth=False)
-
-
-TERMINALS = "LSLS", "SLSL", "LLSS", "SSLL"
-
-
-@frozen
-class _FewTrees:
-    """One topology, whose terminal lengths are one of `TERMINALS`."""
-
-    tree: JukesCantorTree
-    terminals: tuple[tuple[float, ...], ...]
-    parameters: tuple[Parameter, ...]
-
-    @property
-    def name(self) -> str:
-        return self.tree.name
-
-    def log_density(self, x: Array, theta: Array) -> Array:
-        lengths = np.moveaxis(np.array(self.terminals)[theta[1].astype(int)], -1, 0)
-        return self.tree.log_density(x, np.concatenate([theta[:1], lengths]))
-
-
-def discrete_prior(terminals: str, internal: str, long: float, short: float) -> Comparison:
-    choices = tuple(
-        tuple(long if letter == "L" else short for letter in word) for word in TERMINALS
-    )
-    parameters = Parameter("t0", Discrete([0.1, 0.001])), Parameter("terminals", Discrete(range(4)))
-    models = [
-        _FewTrees(tree, choices, parameters)
-        for tree in quartet_trees(parse_branch_prior("uniform:10"))[:2]
-    ]
-    truth = site_patterns(QUARTETS[0], [float(internal), *choices[TERMINALS.index(terminals)]])
-    return _comparison(truth, models, sizes=(5000, 100_000), theory=Theory("decided", "ab|cd"))
+    return beside_ml(truth, quartet_trees(prior), resolved=internal > 0)
 
 
 def _lengths(internal: float) -> list[Setting]:
@@ -324,43 +213,3 @@ HETEROTACHY = Problem(
     ],
     f"{CITATION}, Fig. 2b",
 )
-RANDOM_QUARTETS = Problem(
-    "random-quartets",
-    "Bayesian simulation: each data set has its own tree, drawn from the prior.",
-    random_quartets,
-    [
-        Setting(
-            "zone",
-            "all",
-            "Felsenstein: the two longest terminals are not sisters. Inverse: they are.",
-            ZONES,
-        ),
-        Setting(
-            "threshold",
-            0.3,
-            "In a strong zone, the second longest exceeds the third by more.",
-            "[0, inf)",
-            typical=(0.1, 0.4),
-        ),
-        prior_setting("branch_prior", "uniform:1", "each branch, in the truth and in the analysis"),
-    ],
-    f"{CITATION}, Fig. 4",
-)
-DISCRETE_PRIOR = Problem(
-    "discrete-prior",
-    "Two topologies with eight sets of branch lengths each, one of which is true.",
-    discrete_prior,
-    [
-        Setting(
-            "terminals",
-            "LSLS",
-            "Which of a, b, c and d are truly long, and which short.",
-            TERMINALS,
-        ),
-        Setting("internal", "0.001", "The true internal branch.", ("0.001", "0.1")),
-        Setting("long", 0.75, "A long branch's length.", "[0.0001, 5]", typical=(0.3, 0.9)),
-        Setting("short", 0.01, "A short branch's length.", "[0.0001, 5]", typical=(0.005, 0.1)),
-    ],
-    f"{CITATION}, Fig. 5",
-)
-PROBLEMS = FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY, RANDOM_QUARTETS, DISCRETE_PRIOR

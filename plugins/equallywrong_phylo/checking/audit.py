@@ -19,16 +19,16 @@ from equallywrong import (
     verdict,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.checking.long_branches import joins_long_branches
+from equallywrong_phylo.checking.neighbourhood import FittedTree, Neighbourhood, neighbourhood
+from equallywrong_phylo.checking.site_classes import by_classes
+from equallywrong_phylo.checking.site_data import SiteData, load, trees_for, under_each_model
+from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood.model import tree_model
-from equallywrong_phylo.long_branches import joins_long_branches
-from equallywrong_phylo.neighbourhood import FittedTree, Neighbourhood, neighbourhood
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.site_classes import by_classes
-from equallywrong_phylo.site_data import SiteData, load, trees_for, under_each_model
-from equallywrong_phylo.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
+from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree
-from equallywrong_phylo.tree_fitting import fit_trees
 
 BranchVerdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "refuted"]
 

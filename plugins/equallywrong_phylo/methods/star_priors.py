@@ -4,7 +4,7 @@ import numpy as np
 from attrs import evolve
 
 from equallywrong import Analysis, Exponential, Method, Support
-from equallywrong_phylo.branches import as_trees, contested, star_of, with_prior
+from equallywrong_phylo.methods.branches import as_trees, contested, star_of, with_prior
 
 GAMMA = 2 / 3
 """The shrinking prior's power of n. Any value between 1/2 and 1 has the same limit."""

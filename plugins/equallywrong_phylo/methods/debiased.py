@@ -8,8 +8,8 @@ gains the most. Multiplying by s takes that away.
 import numpy as np
 
 from equallywrong import Analysis, Array, Batch, Method, Support, fit
-from equallywrong_phylo.branches import Branched, as_trees, contested, star_of
-from equallywrong_phylo.jukes_cantor import JukesCantorTree, pattern_classes
+from equallywrong_phylo.methods.branches import Branched, as_trees, contested, star_of
+from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree, pattern_classes
 
 
 def _log_s(tree: Branched, theta: Array, internal: list[int], batch: Batch) -> Array:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from equallywrong import Exhibit, Finding, Panel, Simulation, classify, run
-from equallywrong_phylo.stars import STAR_3, STAR_4
+from equallywrong_phylo.problems.stars import STAR_3, STAR_4
 
 _REPLICATES, _IN_PAPER, _IN_REFERENCE = 12_000, 1000, 40_000
 

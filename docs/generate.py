@@ -1,0 +1,137 @@
+"""Write the pages that come from the code: `python docs/generate.py`."""
+
+import inspect
+import re
+from pathlib import Path
+
+import attrs
+import click
+
+import equallywrong
+import equallywrong_phylo
+from equallywrong import terminal, testing
+from equallywrong.base.problem import show
+from equallywrong.terminal.main import command_group
+
+NOTE = "This page is made from the code by `python docs/generate.py`.\n"
+BUILT_IN = ("coin", "gaussian", "phylo")
+
+
+def table(columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    return (
+        "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines)
+        + "\n"
+    )
+
+
+def catalogue(registry):
+    yield "# Catalogue\n"
+    yield f"`run-experiment list [PROBLEM]` shows the same. {NOTE}"
+    for problem in registry.problems.values():
+        if problem.plugin in BUILT_IN:
+            yield f"## `{problem.name}`\n"
+            yield (
+                f"{problem.summary} {problem.citation}{'.' * bool(problem.citation)}".strip() + "\n"
+            )
+            rows = [
+                [
+                    f"`{s.name}`",
+                    f"`{show(s.default)}`".replace("``", ""),
+                    ", ".join(s.allowed) if isinstance(s.allowed, tuple) else s.allowed or "",
+                    s.doc,
+                ]
+                for s in problem.settings
+            ]
+            yield table(["Parameter", "Default", "Allowed", "Meaning"], rows)
+    yield "## Methods\n"
+    rows = [
+        [
+            f"`{m.name}`",
+            "p-value" if m.test else "support",
+            "marginal" if m.marginal else "maximised",
+            m.summary,
+        ]
+        for m in registry.methods.values()
+    ]
+    yield table(["Method", "Gives", "Likelihoods", "About"], rows)
+
+
+COMMON = """\
+Results go to standard output; progress, notes and warnings go to standard error. `--plugin FILE.py`,
+anywhere in a command, loads a plugin without installing it.
+
+| Exit status | Meaning |
+|---|---|
+| 0 | Done, whatever the verdict |
+| 1 | A computation or `verify` failed, or `reproduce` missed a right value |
+| 2 | Bad input, with one message that names the cause |
+
+JSON is strict: an infinity is the string `"inf"`. In CSV, text that a spreadsheet would run as a
+formula gets an apostrophe in front.
+
+`run` and `forecast` give one row a number, with `n`, `method`, `statistic`, `value` and `error`.
+
+| Statistic | Over data sets |
+|---|---|
+| `max>0.95`, `max>0.99` | The share in which some model passes that level |
+| `min<0.01`, `min<0.05` | The share in which some model falls below it |
+| `mean_max`, `mean_min`, `mean:NAME` | The mean of the largest, the smallest or one model's support |
+| `top:NAME` | The share that the model wins, with ties split |
+| `best>0.95`, `best<0.01`, `best<0.05` | The same for the best model: the generating one, or else the winner in the limit |
+| `wrong>0.95`, `wrong>0.99` | The share in which a model other than the best passes that level |
+| `alone`, `best_alone` | For tests: the share in which one model, or the best one, is alone left at 5% |
+"""
+
+
+def commands(registry):
+    yield "# Commands\n"
+    yield NOTE
+    yield COMMON
+    group = command_group(registry)
+    root = click.Context(group, info_name="run-experiment")
+    for name, command in sorted(group.commands.items()):
+        context = click.Context(command, root, name, terminal_width=100, max_content_width=100)
+        yield f"## `{name}`\n"
+        yield f"```text\n{command.get_help(context)}\n```\n"
+
+
+def entry(name, thing):
+    doc = (
+        inspect.getdoc(thing)
+        if "__doc__" in getattr(thing, "__dict__", {}) or inspect.isfunction(thing)
+        else ""
+    )
+    if inspect.isfunction(thing):
+        signature = inspect.signature(thing)
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+        name += re.sub(r"=<function.*?>", "=…", text)
+    elif inspect.isclass(thing) and attrs.has(thing):
+        name += f"({', '.join(field.alias for field in attrs.fields(thing) if field.init)})"
+    elif not inspect.isclass(thing) or not thing.__module__.startswith("equallywrong"):
+        doc = ""
+    return f"- `{name}`" + "".join(
+        f"\n  {line}".rstrip() or "\n" for line in (doc or "").splitlines()
+    )
+
+
+def python(_):
+    yield "# Python reference\n"
+    yield f"Every public name. Types and the meaning of each field are in the source. {NOTE}"
+    for module in (equallywrong, testing, terminal, equallywrong_phylo):
+        yield f"## `{module.__name__}`\n"
+        names = sorted(module.__all__, key=lambda name: (not name.islower(), name))
+        yield "\n".join(entry(name, getattr(module, name)) for name in names) + "\n"
+
+
+def pages():
+    registry = equallywrong.load_registry()
+    return {
+        f"{page.__name__}.md": "\n".join(page(registry)) for page in (catalogue, commands, python)
+    }
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text, "utf-8")

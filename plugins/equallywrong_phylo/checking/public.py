@@ -1,0 +1,21 @@
+"""The plugin's public calls."""
+
+from equallywrong.terminal import show_in_notebooks
+from equallywrong_phylo.alignment import Alignment, read_alignment
+from equallywrong_phylo.checking.audit import Audit, audit_tree
+from equallywrong_phylo.checking.own_tree import tree_experiment
+from equallywrong_phylo.checking.tree_reports import describe_audit, describe_comparison
+from equallywrong_phylo.checking.trees import TreeComparison, compare_trees
+from equallywrong_phylo.tree_files import read_trees
+
+show_in_notebooks(TreeComparison, lambda result: describe_comparison(result, "Trees"))
+show_in_notebooks(Audit, lambda result: describe_audit(result, "Audit"))
+
+__all__ = [
+    "Alignment",
+    "audit_tree",
+    "compare_trees",
+    "read_alignment",
+    "read_trees",
+    "tree_experiment",
+]

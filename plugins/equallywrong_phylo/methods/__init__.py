@@ -1,0 +1,1 @@
+"""Measures of support that need to know a tree's branches."""

@@ -1,0 +1,58 @@
+"""The problem that makes a user's own tree the truth."""
+
+from equallywrong import Comparison, Problem, Setting
+from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
+
+
+def _recipe(
+    tree: str,
+    alignment: str,
+    model: str,
+    analysis: str,
+    clade: str,
+    collapse: str,
+    branch_prior: str,
+) -> Comparison:
+    from equallywrong_phylo.checking.own_tree import tree_experiment
+
+    return tree_experiment(
+        tree,
+        alignment or None,
+        model=model or None,
+        analysis=analysis or None,
+        clade=[name.strip() for name in clade.split(",") if name.strip()],
+        collapse=collapse == "yes",
+        branch_prior=branch_prior,
+    )
+
+
+YOUR_TREE = Problem(
+    "your-tree",
+    "Your own tree as the truth, with one branch against its two rearrangements.",
+    _recipe,
+    [
+        Setting(
+            "tree", "((a:0.1,b:0.2):0.01,c:0.1,(d:0.1,e:0.2):0.05);", "A tree file, or Newick text."
+        ),
+        Setting(
+            "alignment",
+            "",
+            "An alignment to fit the truth to; without one, the tree's own lengths.",
+        ),
+        Setting(
+            "model",
+            "",
+            "The true substitution model; JC, or with an alignment as in `trees`.",
+            typical=("K80", "JC+G4"),
+        ),
+        Setting(
+            "analysis",
+            "",
+            "The rivals' substitution model; by default the true one.",
+            typical=("JC",),
+        ),
+        Setting("clade", "", "The taxa on one side of the branch; by default the shortest branch."),
+        Setting("collapse", "no", "Whether the branch's true length is 0.", ("no", "yes")),
+        Setting("branch_prior", DEFAULT_BRANCH_PRIOR, "exponential:MEAN or uniform:UPPER."),
+    ],
+)

@@ -1,0 +1,9 @@
+import runpy
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def test_the_generated_pages_are_current():
+    for name, text in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
+        assert (DOCS / name).read_text("utf-8") == text, "run python docs/generate.py"
