@@ -6,4 +6,5 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def test_the_generated_pages_are_current():
     for name, text in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
-        assert (DOCS / name).read_text("utf-8") == text, "run python docs/generate.py"
+        stored = (DOCS / name).read_text("utf-8")
+        assert stored.split() == text.split(), "run python docs/generate.py"

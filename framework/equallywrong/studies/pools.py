@@ -53,6 +53,9 @@ def check_workers(jobs: int, scheduler: str | None) -> None:
 def _start(executor: Executor) -> None:
     """Workers inherit the mask, so that Ctrl-C during their imports prints no traceback."""
     if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # Left to loky, its start would lift the mask.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
             executor.submit(int)
