@@ -89,7 +89,7 @@ def commands(registry):
     yield NOTE
     yield COMMON
     group = command_group(registry)
-    root = click.Context(group, info_name="run-experiment")
+    root = click.Context(group, info_name="run-experiment", **group.context_settings)
     for name, command in sorted(group.commands.items()):
         context = click.Context(command, root, name, terminal_width=100, max_content_width=100)
         yield f"## `{name}`\n"

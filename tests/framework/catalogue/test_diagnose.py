@@ -180,7 +180,7 @@ def test_a_negative_count_is_refused(cli, saved):
             "lifetimes.py",
             lambda rng: rng.lognormal(0, 1.5, (200, 1)),
             "log-normal",
-            None,
+            False,
         ),
         (
             "regressions",

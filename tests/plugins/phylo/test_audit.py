@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from equallywrong_phylo import audit_tree, neighbourhood, read_alignment, read_trees
+from equallywrong_phylo import audit_tree, read_alignment, read_trees
+from equallywrong_phylo.checking import neighbourhood
 from equallywrong_phylo.checking.tree_picture import plot_audit
 from equallywrong_phylo.checking.tree_reports import annotations
 

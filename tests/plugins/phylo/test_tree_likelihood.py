@@ -8,7 +8,8 @@ from Bio.Seq import translate
 from scipy.linalg import expm
 
 from equallywrong import Batch, Exponential
-from equallywrong_phylo import read_alignment, read_trees, tree_fitting
+from equallywrong_phylo import read_alignment, read_trees
+from equallywrong_phylo.checking import tree_fitting
 from equallywrong_phylo.checking.site_data import site_data
 from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood import derivatives
