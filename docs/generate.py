@@ -106,7 +106,7 @@ def entry(name, thing):
         signature = inspect.signature(thing)
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
         text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
-        name += re.sub(r"=<function.*?>", "=…", text)
+        name += re.sub(r"=<function.*? at 0x[0-9a-f]+>", "=…", text)
     elif inspect.isclass(thing) and attrs.has(thing):
         name += f"({', '.join(field.alias for field in attrs.fields(thing) if field.init)})"
     elif not inspect.isclass(thing) or not thing.__module__.startswith("equallywrong"):
