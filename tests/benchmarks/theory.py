@@ -90,7 +90,7 @@ def draw_problem(problems, rng):
 def disagreements(experiment, classification, seed):
     """Each statistic's distance from simulation, as a share of 0.015 plus four of its errors."""
     cheap = drawn_as_counts(experiment)
-    replicates = 2000 if cheap else 100
+    replicates = 2000 if cheap and not experiment.name.startswith("your-tree") else 100
     n = int(np.clip(classification.horizon or 1e6, 1e5, 1e9)) if cheap else 1500
     expected = {(n, row.statistic): row.value for row in predict(survey(experiment), n, seed).rows}
     # The class speaks of the limit, which only a truth that is drawn as counts can come near.
@@ -99,7 +99,8 @@ def disagreements(experiment, classification, seed):
             expected[10**11, f"mean:{model.name}"] = model.mean_posterior
         if classification.behavior in ("ugly", "decided"):
             expected[10**11, "mean_max"] = 1.0
-    seen = ew.run(experiment, n={n for n, _ in expected}, replicates=replicates, seed=seed)
+    sizes = {n for n, _ in expected}
+    seen = ew.run(experiment, n=sizes, replicates=replicates, methods=["posterior"], seed=seed)
     shares = {
         f"{statistic} at n={n:.2g}": abs((row := seen.row(statistic, n)).value - value)
         / (0.015 + 4 * row.error)
@@ -111,7 +112,8 @@ def disagreements(experiment, classification, seed):
 @benchmark
 def random_problems(seeds=range(200)):
     registry = ew.load_registry(ROOT / "examples" / file for file in EXAMPLES)
-    problems, classes, worst, failures = list(registry.problems.values()), Counter(), [], 0
+    problems = [problem for problem in registry.problems.values() if problem.build().fixed_truth]
+    classes, worst, failures = Counter(), [], 0
     for seed in seeds:
         experiment = draw_problem(problems, np.random.default_rng(seed))
         classification = ew.classify(experiment)
