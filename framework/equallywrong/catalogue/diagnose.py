@@ -1,6 +1,6 @@
 """The public call that diagnoses a user's own data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ DEFAULT_METHODS = "bootstrap", "au", "kh", "sh"
 
 
 def diagnose(
-    data: ArrayLike | Path,
+    data: ArrayLike | Mapping[str, ArrayLike] | Path,
     problem: str | Experiment | Sequence[Model] | None = None,
     *,
     names: Sequence[str] | None = None,

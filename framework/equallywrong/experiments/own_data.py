@@ -1,6 +1,6 @@
 """From users' arrays to an analysis: tables of log-likelihoods, or raw observations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,7 +17,7 @@ from equallywrong.integration.fitting import peaks_of
 from equallywrong.methods.analysis import Analysis
 from equallywrong.methods.parametric import chances
 from equallywrong.tables import Scores
-from equallywrong.tables.files import MAX_MODELS
+from equallywrong.tables.files import MAX_MODELS, refuse_counts
 
 
 @frozen
@@ -40,9 +40,9 @@ class _Column:
         return np.asarray(values.sum(axis=1) - self.fitted_elsewhere / 2 * np.log(batch.n))
 
 
-def as_scores(data: ArrayLike) -> Scores:
-    """From an array, or from a data frame, whose columns and index give the names and labels."""
-    table = _numbers(data)
+def as_scores(data: ArrayLike | Mapping[str, ArrayLike]) -> Scores:
+    """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
+    table = _numbers(list(data.values())).T if isinstance(data, Mapping) else _numbers(data)
     if table.ndim != 2 or len(table) < 2:
         raise InputError(
             "Log-likelihoods need a row an observation and a column a model, not shape "
@@ -58,11 +58,13 @@ def as_scores(data: ArrayLike) -> Scores:
         raise InputError(
             f"The log-likelihood in row {row + 1}, column {column + 1} is {table[row, column]}."
         )
-    names = getattr(data, "columns", [f"model{k + 1}" for k in range(columns)])
+    numbered = [f"model{k + 1}" for k in range(columns)]
+    given = data if isinstance(data, Mapping) else getattr(data, "columns", numbered)
+    refuse_counts(names := tuple(map(str, given)), table)
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
-    return Scores(tuple(map(str, names)), table.astype(float), labels=labels)
+    return Scores(names, table.astype(float), labels=labels)
 
 
 def chosen_columns(frame: Any, columns: Sequence[str] | None) -> Any:
@@ -74,7 +76,7 @@ def chosen_columns(frame: Any, columns: Sequence[str] | None) -> Any:
     return frame[list(columns)]
 
 
-def _numbers(values: ArrayLike) -> Array:
+def _numbers(values: Any) -> Array:
     if np.ma.is_masked(values):
         raise InputError("Some of the data are masked.")
     try:
@@ -86,7 +88,7 @@ def _numbers(values: ArrayLike) -> Array:
     # Data frames with columns of several types give objects.
     for value in array.flat:
         if not isinstance(value, Real):
-            raise InputError(f"The data must be numbers, but they hold {str(value)!r}.")
+            raise InputError(f"The data must be numbers, but they hold {str(value)[:60]!r}.")
     return np.array(array.tolist())
 
 
@@ -98,12 +100,20 @@ def analysis_of_scores(
     names = scores.names if names is None else [str(name) for name in names]
     if len(names) != many:
         raise InputError(f"There are {many} models, but {len(names)} names.")
-    counts = [0] * many if parameters is None else list(parameters)
-    if len(counts) != many or not all(count >= 0 and count % 1 == 0 for count in counts):
-        raise InputError(f"Give a whole number of parameters for each of the {many} models.")
+    counts: list[Any] = [0] * many if parameters is None else list(parameters)
+    whole = all(isinstance(d, Real) and float(d) >= 0 and d % 1 == 0 for d in counts)
+    if len(counts) != many or not whole:
+        raise InputError(
+            f"Give a whole number of parameters for each of the {many} models, in a list."
+        )
     models = [_Column(name, k, int(counts[k])) for k, name in enumerate(names)]
     check_models(models, [1.0] * many)
     values = np.array(scores.values, order="F")
+    if (scores.counts @ values > 0).all():
+        notices.append(
+            "Every column has a positive sum. Check that they hold log-likelihoods, not their "
+            "negatives, likelihoods or raw observations."
+        )
     for original, copy in _copies(scores):
         values[:, copy] = values[:, original]
         notices.append(

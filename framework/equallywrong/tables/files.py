@@ -102,14 +102,19 @@ def _table_scores(text: str) -> Scores:
 
     if not table.header and (values[0] > 0).all() and len(values) > 2 and (values[1:] < 0).all():
         raise InputError(f"line {table.lines[0]} may hold names or values. Name models in words.")
+    refuse_counts(names, values)
+    scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
+    return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
+
+
+def refuse_counts(names: Sequence[str], values: Array) -> None:
+    """A column of counts or row numbers would beat every model."""
     whole = ((values >= 0) & (values == values.round())).all(axis=0) & values.any(axis=0)
     if whole.any() and not whole.all():
         raise InputError(
-            f"column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
+            f"Column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
             "Give one row to each observation and one column to each model."
         )
-    scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
-    return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
 
 
 def _numpy_scores(file: Path) -> Scores:
@@ -134,7 +139,8 @@ def _numpy_scores(file: Path) -> Scores:
         raise InputError("the values are not real numbers.")
     values = np.column_stack(arrays).astype(float)
     _upright(*values.shape)
-    return Scores(names or _numbered(values.shape[1]), np.asarray(values))
+    refuse_counts(names := names or _numbered(values.shape[1]), values)
+    return Scores(names, np.asarray(values))
 
 
 def _numbered(count: int) -> tuple[str, ...]:

@@ -1,8 +1,10 @@
 """Results go to standard output; progress and warnings to standard error."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 from attrs import evolve
@@ -13,8 +15,17 @@ from equallywrong.experiments.simulation import Progress
 from equallywrong.reports.layout import Report, Table, as_csv, as_json
 
 
+def _write(text: str, err: bool = False) -> None:
+    """A reader such as `head` may leave early, but the files asked for must still be written."""
+    try:
+        click.echo(text, nl=False, err=err)
+    except BrokenPipeError:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), (sys.stderr if err else sys.stdout).fileno())
+
+
 def warn(message: str, prefix: str = "Warning") -> None:
-    click.echo(f"{prefix}: {printable(message)}", err=True)
+    _write(f"{prefix}: {printable(message)}\n", err=True)
 
 
 def notify(notices: Sequence[str]) -> None:
@@ -25,11 +36,11 @@ def notify(notices: Sequence[str]) -> None:
 def emit(report: Report, form: str) -> None:
     """Write a report as a `table`, as `json` or as `csv`."""
     if form == "table":
-        _show(report)
+        _write(_laid_out(report))
     else:
         for alarm in report.alarms:
             warn(alarm.removeprefix("WARNING: "))
-        click.echo(as_json(report) if form == "json" else as_csv(report), nl=False)
+        _write(as_json(report) if form == "json" else as_csv(report))
 
 
 def conclude(failed: Sequence[str]) -> None:
@@ -38,7 +49,7 @@ def conclude(failed: Sequence[str]) -> None:
         raise ComputationError(f"These did not reach their usual precision: {', '.join(failed)}.")
 
 
-def _show(report: Report) -> None:
+def _laid_out(report: Report) -> str:
     import rich.box
     import rich.table
     from rich.console import Console
@@ -47,6 +58,7 @@ def _show(report: Report) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:  # A file or a pipe has no edge to fit.
         console.width = max(console.width, 120)
+    console.begin_capture()
     if report.title:
         console.print(Text(printable(report.title), style="bold"))
     for block in report.blocks:
@@ -71,6 +83,7 @@ def _show(report: Report) -> None:
                 table.add_row(*(Text(printable(cell)) for cell in row))
             console.print(table)
             console.print()
+    return console.end_capture()
 
 
 def _width(table: Table, column: int) -> int:

@@ -72,6 +72,7 @@ def _only_matrix(script: Sequence[Command]) -> Command:
         raise InputError(
             "The NEXUS file has no DATA or CHARACTERS block with a MATRIX."
             + (f" Its blocks: {blocks}." if blocks else "")
+            + " It seems to hold trees, not an alignment." * ("TREES" in blocks)
         )
     return matrices[0]
 

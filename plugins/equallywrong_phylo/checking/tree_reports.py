@@ -118,7 +118,8 @@ def _audit_summary(result: Audit) -> str:
     counts = Counter(branch.verdict for branch in result.branches).most_common()
     text = f"Branches under {first}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}."
     changing = sum(branch.model_dependent for branch in result.branches)
-    return f"{text} The winner changes with the model at {changing}." if others else text
+    where = f"{changing or 'none'} of them"
+    return f"{text} The winner changes with the model at {where}." if others else text
 
 
 def _audit_table(result: Audit) -> Table:

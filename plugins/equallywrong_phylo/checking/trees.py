@@ -135,7 +135,7 @@ def _distinct(given: Sequence[GivenTree]) -> tuple[dict[str, Topology], list[str
         if not tree.topology.resolved:
             raise InputError(
                 f"Candidate {name} has a polytomy at {_polytomy(tree.topology)}. Candidates must "
-                "be fully resolved."
+                "be fully resolved. An audit accepts polytomies."
             )
         if (first := names.setdefault(tree.topology, name)) != name:
             notices.append(f"{name} is the same unrooted tree as {first}, and counts once.")

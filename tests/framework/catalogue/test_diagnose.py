@@ -151,6 +151,7 @@ def test_names_replace_those_of_a_file(saved):
         ([[-1, -2], [-np.inf, -np.inf]], {}, "observation 2"),
         (TABLE, {"names": ["a"]}, "1 names"),
         (TABLE, {"parameters": [1, 2, np.inf]}, "whole number"),
+        (TABLE, {"parameters": {"a": 1, "b": 1, "c": 2}}, "in a list"),
         (TABLE, {"methods": ["cox"]}, "cannot be simulated"),
         (np.random.default_rng(0).normal(size=(50, 50)), {"resamples": 10**6}, "at most 400,000"),
         ([0, 1, 2], {"problem": "fair-coin"}, "observation 2"),
@@ -219,3 +220,21 @@ def test_a_long_table_shows_its_leading_models(cli, saved):
     assert [word for word in shown.split("─\n")[1].split() if word in names][:20] == names[:4:-1]
     assert not set(names[:5]) & set(shown.split())
     assert [model["name"] for model in cli(line, "json", file).json()["models"]] == names
+
+
+def test_row_numbers_are_never_a_model(tmp_path):
+    frame = Frame(**{"Unnamed: 0": np.arange(60), "a": TABLE[:, 0], "b": TABLE[:, 1]})
+    np.savez(archive := tmp_path / "scores.npz", **frame.data)
+    for data in (frame, frame.data, np.array(frame), archive):
+        with pytest.raises(ew.InputError, match="counts or an index"):
+            ew.diagnose(data)
+
+
+def test_a_dictionary_names_its_columns():
+    result = ew.diagnose({"a": TABLE[:, 0], "b": TABLE[:, 1]}, methods=[])
+    assert result == ew.diagnose(TABLE[:, :2], names=["a", "b"], methods=[])
+
+
+def test_negated_log_likelihoods_get_a_notice():
+    assert not ew.diagnose(TABLE, methods=[]).notices
+    assert "not their negatives" in ew.diagnose(-TABLE, methods=[]).notices[0]

@@ -1,4 +1,8 @@
 import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +105,15 @@ def test_only_a_missed_finding_fails(cli, tmp_path, options, status, word):
     result = cli("reproduce toy --format csv --plugin", path)
     (row,) = csv.DictReader(result.out.splitlines())
     assert (result.status, row["status"]) == (status, word)
+
+
+@pytest.mark.parametrize("form", ["table", "csv"])
+def test_a_figure_is_drawn_though_the_reader_has_left(tmp_path, form):
+    reading, writing = os.pipe()
+    os.close(reading)
+    program, plot = Path(sys.executable).with_name("run-experiment"), tmp_path / "coin.svg"
+    words = [program, "run", "fair-coin", "--n", "10", "--format", form, "--plot", plot]
+    done = subprocess.run(words, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "<svg" in plot.read_text()
