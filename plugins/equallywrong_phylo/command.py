@@ -73,6 +73,7 @@ def trees_command(
     """Weigh trees for a FASTA, PHYLIP or NEXUS alignment, and say whether to trust the result.
 
     With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
+    --plot and --annotate need --audit.
     """
     # Imported here, so that no other command waits for them.
     from equallywrong_phylo import tree_files

@@ -13,6 +13,8 @@ from attrs import frozen
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("run-experiment"))
 BENCHMARKS = {}
+# An installed package has its bytecode, so an editable one may keep it too.
+_ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
 
 def benchmark(function):
@@ -67,6 +69,7 @@ def process(*arguments, cores=1, folder=None):
             [str(argument) for argument in arguments],
             stdout=output,
             cwd=folder,
+            env=_ENVIRONMENT,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         )
         _, status, usage = os.wait4(child.pid, 0)

@@ -113,7 +113,7 @@ def refuse_counts(names: Sequence[str], values: Array) -> None:
     if whole.any() and not whole.all():
         raise InputError(
             f"Column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
-            "Give one row to each observation and one column to each model."
+            "Give log-likelihoods, with one row to each observation and one column to each model."
         )
 
 
@@ -151,7 +151,7 @@ def _upright(rows: int, models: int, by_name: bool = False) -> None:
     if by_name or 1 < rows < models:
         raise InputError(
             f"the table looks transposed: its {rows:,} rows seem to be models. "
-            "Give one row to each observation and one column to each model."
+            "Give log-likelihoods, with one row to each observation and one column to each model."
         )
     _limit(models, MAX_MODELS, "models")
 
