@@ -1,4 +1,4 @@
-"""Run the benchmarks: `python tests/benchmarks [NAME]...`. Needs Linux, MrBayes and IQ-TREE."""
+"""Run the benchmarks: `python tests/benchmarks [NAME]...`. Needs Linux, GNU time and the peers."""
 
 import os
 import sys

@@ -63,23 +63,23 @@ class Timing:
 def process(*arguments, cores=1, folder=None):
     """Wall time and peak memory of a whole process."""
     allowed = set(sorted(ALL_CORES)[-cores:])
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.NamedTemporaryFile("r") as peak:
+        # GNU time measures the memory, since a child of this process would inherit its peak.
+        line = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, arguments)]
         start = time.perf_counter()
-        child = subprocess.Popen(
-            [str(argument) for argument in arguments],
-            stdout=output,
+        child = subprocess.run(
+            line,
+            stdout=subprocess.PIPE,
+            text=True,
             cwd=folder,
             env=_ENVIRONMENT,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+            check=False,
         )
-        _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        text = output.read()
-    if child.returncode:
-        raise RuntimeError(f"{arguments} failed:\n{text[-2000:]}")
-    return Timing(seconds, usage.ru_maxrss / 1024, text)
+        if child.returncode:
+            raise RuntimeError(f"{arguments} failed:\n{child.stdout[-2000:]}")
+        return Timing(seconds, int(peak.read()) / 1024, child.stdout)
 
 
 def command(line, *more, cores=1):

@@ -108,7 +108,7 @@ def large_audit():
 def posteriors_beside_mrbayes():
     for path, rows, model, ngen in [
         (ROOT / "examples/data/apes.fasta", range(5), "JC", 8_000_000),
-        (DOC / "mrbayes/examples/primates.nex", [2, 3, 4, 7, 11], "GTR+I+G4", 1_000_000),
+        (DOC / "mrbayes/examples/primates.nex", [2, 3, 4, 7, 11], "GTR+I+G4", 6_000_000),
         (DOC / "iqtree/examples/example.phy", [0, 3, 4, 5, 6, 10], "HKY+G4", 1_000_000),
         (DOC / "mrbayes/examples/avian_ovomucoids.nex", [0, 10, 20, 25, 30], "WAG+G4", 500_000),
     ]:

@@ -10,7 +10,7 @@ from equallywrong.integration.linalg import apply, covariance, decouple, diagona
 from equallywrong.integration.pieces import Box
 from equallywrong.integration.surfaces import Surface
 
-MAX_STEPS = 300
+MAX_STEPS, _WATCHED = 300, 100
 
 
 @frozen(eq=False)
@@ -51,6 +51,7 @@ def maximise(surface: Surface, start: Array, tolerance: float, spread: Array) ->
     )
     rows: Array = np.arange(count)
     damping: Array = np.zeros(count)
+    earlier = np.full(count, -np.inf)
     for remaining in reversed(range(MAX_STEPS if d else 1)):
         step = _step(theta, gradient, precision, damping, box)
         change = apply(precision, step)
@@ -58,7 +59,10 @@ def maximise(surface: Surface, start: Array, tolerance: float, spread: Array) ->
         rounding = 4e-15 * abs(value)
         # Damping shortens a step, so the gain of the full one is what must be small.
         arrived = abs(step * gradient).sum(axis=0) * (1 + 10 * damping) < 2 * tolerance
-        stuck = damping > 1e8
+        if remaining == _WATCHED:
+            earlier[rows] = value
+        # Along a ridge that is all but level, a climb may never arrive and yet gain nothing more.
+        stuck = (damping > 1e8) | (remaining == 0) & (value < earlier[rows] + 1e-3)
         done = arrived | stuck | ~smooth | (remaining == 0)
         if done.any():
             last = np.flatnonzero(done)
