@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong.base.data import Array
-from equallywrong.integration.estimate import COMPONENTS
+from equallywrong.integration.estimate import COMPONENTS, UNKNOWN
 
 _ROUGH = 0.35
 """The most that log weights may scatter, for each axis, on a surface that counts as a peak."""
@@ -25,12 +25,17 @@ class Rule:
     skew: Array | None
     """(S,): turns squared departures from the centre line into a variance for each axis."""
 
-    def suits(self, log_weight: Array) -> Array:
-        """(R,): whether log weights (R, S) vary little enough for the null rules to be believed."""
-        if self.skew is None:  # The sample must be worth twenty of the posterior's own.
-            return np.asarray(log_weight.clip(-8, None).var(axis=1) < np.log(len(self.leads) / 20))
-        departures = (log_weight - log_weight[:, self.lead_of]).clip(-3, None)
-        return np.asarray(departures**2 @ self.skew < _ROUGH**2)
+    def doubt(self, log_weight: Array) -> Array:
+        """(R,): error that the null rules cannot see, from how much log weights (R, S) vary."""
+        if self.skew is not None:
+            departures = (log_weight - log_weight[:, self.lead_of]).clip(-3, None)
+            return np.where(departures**2 @ self.skew < _ROUGH**2, 0.0, UNKNOWN)
+        # A little variance from each axis is harmless. More than that is a curved ridge, whose
+        # far ends hold mass that a sample misses.
+        (d, size), variance = self.points.shape, log_weight.clip(-8, None).var(axis=1)
+        unseen = 0.2 * np.maximum(variance - 0.4 - 0.02 * d, 0)
+        # The sample must be worth twenty of the posterior's own.
+        return np.where(variance < np.log(size / 20), unseen, UNKNOWN)
 
 
 @cache

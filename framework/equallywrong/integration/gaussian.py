@@ -136,14 +136,15 @@ def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
             sums = np.exp(log_weight) @ rule.weights
             noise = sums[:, 1:] / sums[:, :1]
             variance = np.einsum("rg,rg->r", noise, noise)
-            sound = (sums[:, 0] > 0) & (variance < 0.1) & rule.suits(log_weight) & ~plan.sharp[rows]
+            unseen = rule.doubt(log_weight)
+            sound = (sums[:, 0] > 0) & (variance < 0.1) & (unseen < UNKNOWN) & ~plan.sharp[rows]
             # Even an unsound estimate should be roughly right: it decides what is negligible.
             rough = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
             log_value = top + np.where(sound, np.log(sums[:, 0]), rough)
             result.log_value[rows] = np.where(np.isfinite(log_value), log_value, peak.value[rows])
             result.noise[rows] = np.where(sound[:, None], noise, 0.0)
             # A few null rules can cancel between models by luck, so a part of them never does.
-            doubt = variance + 0.07 * np.sqrt(variance)
+            doubt = unseen + variance + 0.07 * np.sqrt(variance)
             result.doubt[rows] = np.where(sound & peak.converged[rows], doubt, UNKNOWN)
     return result
 

@@ -45,10 +45,10 @@ class Ledger:
     log_model_weight: Array
     tolerance: Tolerance
 
-    def record(self, j: int, rows: Array, new: Estimate) -> None:
-        """Later rungs replace earlier ones, unless they are unsound."""
+    def record(self, j: int, rows: Array, new: Estimate, *, always: bool = False) -> None:
+        """Later rungs replace earlier ones, unless they are unsound and not to count `always`."""
         old = self.estimate
-        keep = (new.doubt < UNKNOWN) | (old.doubt[j, rows] >= UNKNOWN)
+        keep = (new.doubt < UNKNOWN) | (old.doubt[j, rows] >= UNKNOWN) | always
         if not keep.all():
             rows, new = rows[keep], new.take(keep)
         old.log_value[j, rows] = new.log_value

@@ -99,7 +99,19 @@ def refine(
             largest = np.where(total[:, 0] > 0, 1 / total[:, 0], 0)
             result.doubt[rows] = np.where(largest < 0.05, largest, UNKNOWN)
             following[rows] = _resample(theta, log_weight, kept, offset)
+    result.doubt[:] += 3 * _spreading(particles, following)
     return result, following
+
+
+def _spreading(before: Array, after: Array) -> Array:
+    """How much a cloud has widened along any axis, beyond chance, in log units.
+
+    Along a long curved ridge it widens every round, and until it stops, each round's estimate is
+    too low by more than its own scatter shows.
+    """
+    old, new = (np.ptp(np.quantile(own, [0.05, 0.95], axis=2), axis=0) for own in (before, after))
+    growth = np.log((new + 1e-300) / (old + 1e-300)).max(axis=1)
+    return np.asarray(np.maximum(growth - 4 / math.sqrt(min(before.shape[2], after.shape[2])), 0))
 
 
 def _freedom(d: int) -> int:

@@ -119,8 +119,8 @@ def _sample_until_settled(
             rng = np.random.default_rng([seed, 100 + rung])
             new, particles = mixture.refine(surfaces[j].take(own), particles, size, rng)
             clouds[j] = own, particles
-            if counts:
-                ledger.record(j, own, new)
+            if counts:  # An unsound round has found mass that earlier estimates missed.
+                ledger.record(j, own, new, always=True)
         if counts:
             pending[:, rows] = ledger.unsettled(rows)
             clouds = {

@@ -41,6 +41,23 @@ class Process:
     """(B, H, G)"""
 
 
+@frozen
+class _Unevenness:
+    """1 / (1 + α), where α is exponential with mean 1.
+
+    Invariant sites can stand in for a small α. On this scale the ridge between them is straight.
+    """
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def log_density(self, x: Array) -> Array:
+        return np.asarray(1 - 1 / x - 2 * np.log(x))
+
+    def quantile(self, u: Array) -> Array:
+        return np.asarray(1 / (1 - np.log(u)))
+
+
 @frozen(eq=False)
 class Substitution:
     alphabet: str
@@ -107,7 +124,9 @@ class Substitution:
                 share_parameters([f"pi_{s}" for s in STATES[self.alphabet]]),
                 parts_of(start),
             )
-        if self.gamma:
+        if self.gamma and self.invariant:
+            groups["alpha"] = [Parameter("1/(1+alpha)", _Unevenness())], np.array([0.55])
+        elif self.gamma:
             groups["alpha"] = [Parameter("alpha", Exponential(1))], np.array([0.7])
         if self.invariant:
             groups["invariant"] = [Parameter("p_invariant", Uniform(0, 1))], np.array([0.2])
@@ -133,6 +152,8 @@ class Substitution:
             result[group] = {"pairs": shares, "frequencies": shares, "classes": falling_shares}.get(
                 group, np.transpose
             )(part)
+        if self.gamma and self.invariant:
+            result["alpha"] = 1 / np.maximum(result["alpha"], 1e-12) - 1
         if "kappa" in result:
             result["kappa"] = result["kappa"] / np.maximum(1 - result["kappa"], 1e-12)
         return result

@@ -6,7 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from equallywrong import PRECISE, SIMULATION, Batch, Discrete, Normal, Uniform, evidence, fit
+from equallywrong import (
+    PRECISE,
+    SIMULATION,
+    Batch,
+    Discrete,
+    Normal,
+    Tolerance,
+    Uniform,
+    density_model,
+    evidence,
+    fit,
+)
 from toys import bernoulli, normal, point, tosses, toy
 
 UNIT = Uniform(0, 1)
@@ -152,3 +163,23 @@ def test_fit_respects_bounds(heads):
     assert found.log_likelihood[0] == pytest.approx(
         heads * np.log(p) + (100 - heads) * np.log1p(-p)
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_curved_ridge_in_many_dimensions_is_within_its_error(seed):
+    """The second parameter follows the square of the first, whose own spread is its prior's."""
+    d, width = 14, 0.15
+
+    def log_density(x, *theta):
+        first, second, *rest = theta
+        return 0 * x - ((second - first**2) / width) ** 2 / 2 - sum(own**2 for own in rest) / 2
+
+    names = [f"p{j}" for j in range(d)]
+    priors = dict.fromkeys(names, Normal(0, 1)) | {"p1": Normal(0, 10)}
+    model = density_model("ridge", lambda x, **own: log_density(x, *own.values()), **priors)
+    z, weights = np.polynomial.hermite_e.hermegauss(80)
+    along = stats.norm.pdf(z**2, 0, np.hypot(10, width)) @ weights / weights.sum()
+    exact = np.log(along * width * np.sqrt(2 * np.pi)) - (d - 2) / 2 * np.log(2)
+    tolerance = Tolerance(1, 0.05, effort=2**16)
+    found = evidence([model], Batch([0.0], [1.0]), tolerance=tolerance, seed=seed)
+    assert abs(found.log_marginal[0, 0] - exact) < 4 * found.log_marginal_error[0, 0] < 2
