@@ -1,7 +1,7 @@
 """Long-branch attraction."""
 
 from measure import Figure, benchmark, command
-from simulation import posterior_rms, rate
+from simulation import posterior_rms, rate, totals
 
 import equallywrong as ew
 
@@ -9,7 +9,7 @@ import equallywrong as ew
 @benchmark
 def long_branch_paper():
     timing = command("reproduce kolaczkowski-thornton --format json")
-    yield timing.figure("`reproduce kolaczkowski-thornton`", 60, str(timing.json()["totals"]))
+    yield timing.figure("`reproduce kolaczkowski-thornton`", 60, totals(timing))
     mixture = "run heterotachy --set analysis=JC+H2 --replicates 4"
     yield command(mixture).figure(f"`{mixture}`")
 

@@ -38,10 +38,14 @@ def mrbayes_seconds():
     return min(mrbayes_quartet(counts.astype(int))[0] for _ in range(2))
 
 
+def totals(timing):
+    return ", ".join(f"{count} {status}" for status, count in timing.json()["totals"].items())
+
+
 @benchmark
 def papers():
     timing = command("reproduce yang-zhu --format json")
-    yield timing.figure("`reproduce yang-zhu`", 20, str(timing.json()["totals"]))
+    yield timing.figure("`reproduce yang-zhu`", 20, totals(timing))
     table = "run star-4 --n 1e3,1e4,1e5,1e6,1e7 --replicates 1000"
     yield command(table).figure(f"`{table}`", 2)
     many = "run star-4 --n 1e4 --replicates 1e6"
@@ -57,6 +61,7 @@ def quartets_beside_mrbayes():
         ({}, 10**9),
         ({"t": 0.35, "alpha": 2, "internal": 0.004}, 10**3),
         ({"t": 0.15, "alpha": 0.6, "branch_prior": "uniform:10"}, 10**3),
+        ({"t": 0.1, "alpha": "inf"}, 10**3),
         ({"t": 0.05}, 10**3),
         ({"t": 0.05}, 10**4),
     ]:
@@ -64,11 +69,12 @@ def quartets_beside_mrbayes():
         speed, rms = rate(experiment, n, 100_000), posterior_rms(experiment, n)
         ratio = speed * mrbayes_seconds()
         shown = " ".join(f"{key}={value}" for key, value in settings.items())
+        target = 100_000 if settings or n > 1000 else 300_000
         yield Figure(
             f"`star-4` {shown} n={n:.0e}",
             f"{speed:,.0f} a second, {ratio:,.0f} × MrBayes",
-            "100,000 ×, RMS 0.001",
-            ratio >= 1e5 and rms <= 0.001,
+            f"{target:,} ×, RMS 0.001",
+            ratio >= target and rms <= 0.001,
             f"RMS {rms:.5f}",
         )
 
