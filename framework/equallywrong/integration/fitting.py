@@ -77,9 +77,12 @@ def onto_bounds(piece: Piece, theta: Array) -> Array:
 def climb(surface: Likelihood, starts: Array | None, tolerance: float) -> Peak:
     """The peak above each of M starts, for each data set: arrays that end in (R, M)."""
     count, d = len(surface.batch), len(surface.piece.priors)
-    start = _search(surface) if starts is None else np.repeat(starts[:, None], count, axis=1)
-    if starts is not None and starts.shape[1] == 1 and d:
+    if starts is None:
+        start = _search(surface)
+    elif starts.shape[1] == 1 and d:
         start = _scored(surface, starts)[..., None]
+    else:
+        start = np.repeat(starts[:, None], count, axis=1)
     rows = np.repeat(np.arange(count), start.shape[2])
     spread = surface.box.scale / np.sqrt(1 + abs(surface.batch.n[rows]))
     repeated = surface if len(rows) == count else surface.take(rows)
