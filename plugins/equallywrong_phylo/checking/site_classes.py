@@ -62,11 +62,11 @@ def by_classes(
     alignment: Alignment, data: Sequence[SiteData], topologies: Sequence[Topology], prior: Prior
 ) -> tuple[list[SiteData], list[str]]:
     """Each mixture replaced by unlinked partitions, one for each of its classes; and notices."""
-    if all(own.sites.parts[0].classes == 1 for own in data):
+    if not any(own.sites.is_mixture for own in data):
         raise InputError("--by-class needs a mixture of branch lengths, such as --model JC+H2.")
     result, notices = [], []
     for own in data:
-        if own.sites.parts[0].classes == 1:
+        if not own.sites.is_mixture:
             result.append(own)
             continue
         trees = [

@@ -16,7 +16,7 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
     """Each tree's maximum-likelihood parameters, (d,)."""
     found: list[Array] = []
     for tree in trees:
-        if tree.sites.parts[0].classes > 1:
+        if tree.sites.is_mixture:
             found.append(fit(tree, batch).theta[:, 0])
             continue
         if len(batch.points) > 1.5 * _GLIMPSE:

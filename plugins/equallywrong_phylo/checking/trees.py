@@ -108,7 +108,7 @@ def compare_trees(
             notices += more
         for own in data:
             analyses.append(_analyse(own, named, prior, chosen, resamples, seed))
-            if own.sites.parts[0].classes > 1:
+            if own.sites.is_mixture:
                 notices += roughness(own.sites.name, analyses[-1].diagnosis)
             progress(len(analyses) / len(data))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
@@ -231,7 +231,7 @@ def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
         return Analysis(
             models, weights, data.batch, [peaks_of(model, data.batch) for model in models], PRECISE
         )
-    if data.sites.parts[0].classes > 1:
+    if data.sites.is_mixture:
         return mixture_analysis(trees, data, prior)
     starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
     return Analysis(

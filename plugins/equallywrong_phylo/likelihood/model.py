@@ -73,7 +73,7 @@ class TreeModel:
 
     @property
     def many_peaked(self) -> bool:
-        return self.sites.parts[0].classes > 1 and self.subtrees is None
+        return self.sites.is_mixture and self.subtrees is None
 
     @property
     def splits(self) -> dict[int, int]:

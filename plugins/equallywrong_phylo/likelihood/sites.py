@@ -32,6 +32,11 @@ class SiteModel:
         return names if len(self.parts) == 1 else f"{names} in {len(self.parts)} partitions"
 
     @property
+    def is_mixture(self) -> bool:
+        """Of branch lengths (+H). A mixture has no partitions, so its one part tells."""
+        return self.parts[0].classes > 1
+
+    @property
     def length_sets(self) -> int:
         """How many lengths each branch has."""
         return len(self.parts) if self.unlinked else self.parts[0].classes
