@@ -8,17 +8,24 @@ from measure import ROOT, Figure, benchmark, call, command
 from peers import mrbayes_quartet
 
 import equallywrong as ew
-from equallywrong.experiments.blocks import Block, analysis_of
+from equallywrong.experiments.blocks import Block, Source
 from equallywrong.theory.landscape import survey
 from equallywrong_phylo.quartets.jukes_cantor import pattern_classes
 from equallywrong_phylo.quartets.small_trees import parse_branch_prior, quartet_trees
 
 
 def posterior_rms(experiment, n, count=40):
-    """The error of a simulation's posteriors, against the engine at a far tighter tolerance."""
-    landscape, errors = survey(experiment), []
+    """The error of a simulation's posteriors, against the engine at a far tighter tolerance.
+
+    It is the larger of that in a run's first blocks and that in later ones, which share grids.
+    """
+    return max(_rms(experiment, n, Block(0, start, count // 4)) for start in (0, 10**6))
+
+
+def _rms(experiment, n, block):
+    source, errors = Source(survey(experiment), n), []
     for seed in range(4):
-        analysis = analysis_of(landscape, n, Block(0, 0, count // 4), seed)
+        analysis = source.analysis(block, seed)
         tight = ew.Tolerance(posterior=2e-4, log_marginal=0.01)
         precise = ew.evidence(experiment.models, analysis.batch, tolerance=tight)
         errors.append(analysis.evidence.posterior - precise.posterior)
@@ -64,12 +71,13 @@ def quartets_beside_mrbayes():
         ({"t": 0.1, "alpha": "inf"}, 10**3),
         ({"t": 0.05}, 10**3),
         ({"t": 0.05}, 10**4),
+        ({"t": 0.27, "alpha": 0.45, "internal": 0.007}, 2500),
     ]:
         experiment = ew.experiment("star-4", **settings)
-        speed, rms = rate(experiment, n, 100_000), posterior_rms(experiment, n)
+        speed, rms = rate(experiment, n, 100_000), posterior_rms(experiment, n, 400)
         ratio = speed * mrbayes_seconds()
         shown = " ".join(f"{key}={value}" for key, value in settings.items())
-        target = 100_000 if settings or n > 1000 else 300_000
+        target = 100_000 if settings else 300_000
         yield Figure(
             f"`star-4` {shown} n={n:.0e}",
             f"{speed:,.0f} a second, {ratio:,.0f} × MrBayes",

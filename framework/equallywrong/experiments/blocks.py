@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from attrs import evolve, frozen
@@ -10,6 +11,9 @@ from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Batch
 from equallywrong.base.errors import InputError, ModelError
 from equallywrong.base.truths import Categorical
+from equallywrong.integration.fitting import Starts
+from equallywrong.integration.grid import Grids
+from equallywrong.integration.grid_trials import choose_grids
 from equallywrong.integration.ledger import Tolerance
 from equallywrong.methods.analysis import Analysis
 from equallywrong.theory.landscape import Landscape
@@ -17,8 +21,11 @@ from equallywrong.theory.landscape import Landscape
 MAX_REPLICATES = 10**10
 QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong"})
 """Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
-_BUDGET = 1_400_000_000
+_BUDGET = 2_800_000_000
 """The guessed cost of a few seconds' work, in points times (parameters + 1)⁵."""
+_FIRST_BLOCK, _LAST_BLOCK = 125, 8000
+_WORTH_GRIDS, _TRIED = 1000, 200
+"""The replicate from which grids repay their making, and how many data sets try them out."""
 
 
 @frozen
@@ -71,7 +78,7 @@ def check_resampling(resamples: int | None, seed: int) -> None:
 
 
 def largest_block(comparison: Comparison, n: int) -> int:
-    """As many data sets as make about 100,000 points."""
+    """As many data sets as make about 120,000 points."""
     return 1 if _annealed(comparison) else _fitting_in_memory(specimen(comparison, n))
 
 
@@ -86,7 +93,7 @@ def specimen(comparison: Comparison, n: int) -> Batch:
 
 
 def _fitting_in_memory(batch: Batch) -> int:
-    return int(np.clip(100_000 // batch.weights.size, 1, 4000))
+    return int(np.clip(120_000 // batch.weights.size, 1, _LAST_BLOCK))
 
 
 def schedule_of(comparison: Comparison, n: int) -> Schedule:
@@ -97,33 +104,67 @@ def schedule_of(comparison: Comparison, n: int) -> Schedule:
     cost = batch.weights.size * sum((len(m.parameters) + 1) ** 5 for m in comparison.models)
     largest, affordable = _fitting_in_memory(batch), max(1, _BUDGET // cost)
     if affordable >= largest:
-        return Schedule(largest, max(1, largest // 32), shared=largest > 1)
+        return Schedule(largest, _smallest(largest), shared=largest > 1)
     return Schedule(affordable, max(1, affordable // 128), shared=False)
+
+
+def _smallest(largest: int) -> int:
+    return min(max(1, largest // 32), _FIRST_BLOCK)
 
 
 def blocks(replicates: int, largest: int) -> Iterator[Block]:
     """Blocks that double up to the largest, so that a short run computes little to spare."""
     index = start = 0
     while start < replicates:
-        size = int(np.clip(start, max(1, largest // 32), largest))
+        size = int(np.clip(start, _smallest(largest), largest))
         yield Block(index, start, size)
         index, start = index + 1, start + size
 
 
-def analysis_of(
-    landscape: Landscape, n: int, block: Block, seed: int, resamples: int | None = None
-) -> Analysis:
-    """A block's data sets, ready for any method."""
-    comparison = landscape.comparison
-    condition = int.from_bytes(hashlib.sha256(comparison.name.encode()).digest()[:16])
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(condition, n, block.index)))
-    batch = _draw(comparison, rng, n, block.size)
-    starts, own_seed = landscape.starts(n), int(rng.integers(2**63))
-    tolerance = Tolerance(comparison.precision, np.inf)
-    space = comparison.truth if isinstance(comparison.truth, Categorical) else None
-    return Analysis(
-        comparison.models, comparison.weights, batch, starts, tolerance, own_seed, space, resamples
-    )
+@frozen(eq=False)
+class Source:
+    """A condition's data sets of size n, with what all their blocks share."""
+
+    landscape: Landscape
+    n: int
+
+    def analysis(self, block: Block, seed: int, resamples: int | None = None) -> Analysis:
+        """A block's data sets, ready for any method."""
+        comparison = self.landscape.comparison
+        condition = int.from_bytes(hashlib.sha256(comparison.name.encode()).digest()[:16])
+        stream = np.random.SeedSequence(seed, spawn_key=(condition, self.n, block.index))
+        batch = _draw(comparison, rng := np.random.default_rng(stream), self.n, block.size)
+        return Analysis(
+            comparison.models,
+            comparison.weights,
+            batch,
+            self._starts,
+            self._tolerance,
+            int(rng.integers(2**63)),
+            comparison.truth if isinstance(comparison.truth, Categorical) else None,
+            resamples,
+            self._grids if batch.shared and block.start >= _WORTH_GRIDS else None,
+        )
+
+    @property
+    def _tolerance(self) -> Tolerance:
+        return Tolerance(self.landscape.comparison.precision, np.inf)
+
+    @cached_property
+    def _starts(self) -> list[Starts]:
+        return self.landscape.starts(self.n)
+
+    @cached_property
+    def _grids(self) -> Grids | None:
+        """They are tried out on a sample of their own, so that every block gets the same."""
+        own = self.landscape.comparison
+        sample = _draw(own, np.random.default_rng(0), self.n, _TRIED)
+        try:
+            return choose_grids(own.models, sample, own.weights, self._tolerance, self._starts)
+        except (MemoryError, OSError, Warning):
+            raise
+        except Exception:  # Grids only save time. A fault is reported where a replicate meets it.
+            return None
 
 
 def narrowed(analysis: Analysis, first: int, size: int) -> Analysis:

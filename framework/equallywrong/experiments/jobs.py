@@ -15,7 +15,7 @@ from equallywrong.experiments.blocks import (
     QUICK_METHODS,
     Piece,
     Schedule,
-    analysis_of,
+    Source,
     check_counts,
     check_resampling,
     narrowed,
@@ -200,6 +200,7 @@ class Bench:
     ) -> None:
         self.build, self.methods, self.sampling = build, methods, sampling
         self._last: tuple[str, Landscape, int | None] | None = None
+        self._source: Source | None = None
 
     def _survey(self, condition: Condition) -> tuple[Landscape, int | None]:
         if self._last is None or self._last[0] != condition.name:
@@ -215,7 +216,9 @@ class Bench:
         if self.sampling.expected_data:
             whole = expected_analysis(landscape, n, seed, resamples)
         else:
-            whole = analysis_of(landscape, n, piece.block, seed, resamples)
+            if self._source is None or (self._source.landscape, self._source.n) != (landscape, n):
+                self._source = Source(landscape, n)
+            whole = self._source.analysis(piece.block, seed, resamples)
         return narrowed(whole, piece.start - piece.block.start, piece.size)
 
     def do(self, job: Job) -> Outcome:

@@ -4,11 +4,13 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong.base.comparison import as_comparison, blaming, sample_sizes
+from equallywrong.base.data import Array, Batch
 from equallywrong.base.errors import InputError, unknown
 from equallywrong.base.protocols import Experiment
-from equallywrong.experiments.blocks import analysis_of, blocks, check_counts, largest_block
+from equallywrong.experiments.blocks import Source, blocks, check_counts, largest_block
 from equallywrong.integration.ledger import Tolerance
 from equallywrong.theory.landscape import survey
+from equallywrong.theory.local import LocalFit
 
 
 @frozen
@@ -48,17 +50,10 @@ def split_bayes_factor(
         fits = [landscape.fits[i] for k in pair if (i := landscape.best_of(k)) is not None]
         if len(fits) < 2:
             raise InputError("The split needs two models of finite divergence.")
+        source = Source(landscape, n)
         for block in blocks(replicates, largest_block(comparison, n)):
-            analysis = evolve(analysis_of(landscape, n, block, seed), tolerance=Tolerance(1, 0.02))
-            at_best = [
-                fit.piece.log_likelihood(
-                    analysis.batch,
-                    np.repeat(fit.theta[:, None].clip(*fit.piece.box.inner()), block.size, 1)[
-                        ..., None
-                    ],
-                )[:, 0]
-                for fit in fits
-            ]
+            analysis = evolve(source.analysis(block, seed), tolerance=Tolerance(1, 0.02))
+            at_best = [_at_best_fit(fit, analysis.batch) for fit in fits]
             marginal, maximised = analysis.evidence.log_marginal.T, analysis.log_likelihood.T
             levels = np.array([marginal[pair], maximised[pair], at_best])
             total, fitted, fixed = levels[:, 0] - levels[:, 1]
@@ -70,3 +65,9 @@ def split_bayes_factor(
         sd_error = ((values - values.mean()) ** 2).std() / (2 * sd * root) if sd else 0.0
         terms.append(Term(name, float(values.mean()), float(sd / root), sd, float(sd_error)))
     return Split(first, second, n, tuple(terms), int(np.hstack(failed)[:replicates].sum()))
+
+
+def _at_best_fit(fit: LocalFit, batch: Batch) -> Array:
+    """Each data set's log-likelihood at θ*."""
+    theta = fit.theta[:, None].clip(*fit.piece.box.inner())
+    return fit.piece.log_likelihood(batch, np.repeat(theta[..., None], len(batch), axis=1))[:, 0]

@@ -27,6 +27,10 @@ class Estimate:
     def take(self, *index: Array | slice | int) -> "Estimate":
         return Estimate(self.log_value[index], self.noise[index], self.doubt[index])
 
+    def put(self, index: tuple[Array | slice | int, ...], new: "Estimate") -> None:
+        self.log_value[index], self.noise[index] = new.log_value, new.noise
+        self.doubt[index] = new.doubt
+
     def summed(self, owner: Array) -> "Estimate":
         """The sum of the integrals, along the first axis, for each run of one `owner`."""
         first = np.flatnonzero(np.diff(owner, prepend=-1))

@@ -52,6 +52,15 @@ def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     return Fit(theta[best].T, total[best], values[best], converged[best])
 
 
+def starts_by_piece(models: Sequence[Model], starts: Sequence[Starts] | None) -> list[Array | None]:
+    """One entry for each piece of each model in turn."""
+    return [
+        own[j] if own else None
+        for model, own in zip(models, starts or [None] * len(models), strict=True)
+        for j in range(len(pieces(model)))
+    ]
+
+
 def peaks_of(model: Model, batch: Batch) -> Starts:
     """The peaks of one data set's likelihood, as starts for others like it."""
     starts: list[Array | None] = []

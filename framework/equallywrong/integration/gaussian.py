@@ -68,15 +68,20 @@ def _cut(y: Array, below: Array, above: Array, shift: Array) -> tuple[Array, Arr
     first, last = side * (below - shift), side * (above - shift)
     first, last = np.minimum(first, last), np.maximum(first, last)
     special = scipy.special
-    u = np.where(side > 0, special.ndtr(y), special.ndtr(-y))
+    lower, upper = special.ndtr(y), special.ndtr(-y)
+    u, rest = np.where(side > 0, lower, upper), np.where(side > 0, upper, lower)
     if last.min() > -30:
-        before = special.ndtr(first)
-        mass = special.ndtr(last) - before
-        z, log_mass = special.ndtri(before + u * mass), np.log(mass)
+        before = special.ndtr(first) if (first - np.minimum(last, 0)).max() > -13 else 0
+        tail = special.ndtr(-abs(last))
+        mass = np.where(last > 0, 1 - tail, tail) - before
+        # Each point is placed from its nearer tail, since the other would round to 1.
+        left, right = before + u * mass, np.where(last > 0, tail, 1 - tail) + rest * mass
+        z = np.copysign(special.ndtri(np.minimum(left, right)), left - right)
+        log_mass = np.log(mass)
     else:
         log_last = special.log_ndtr(last)
         share = -np.expm1(special.log_ndtr(first) - log_last)
-        z = special.ndtri_exp(log_last + np.log1p(share * (u - 1)))
+        z = special.ndtri_exp(log_last + np.log(u + rest * (1 - share)))
         log_mass = log_last + np.log(share)
     z = z.clip(first, last)
     return shift + side * z, log_mass + z * z / 2

@@ -32,6 +32,13 @@ class Evidence:
     failed: Array
     """(R,): the data sets that no stage could bring near the tolerance."""
 
+    def settled(self, tolerance: Tolerance) -> Array:
+        """(R,): the data sets that are within a tolerance, and of which every model is known."""
+        within = (self.posterior_error <= tolerance.posterior) & (
+            self.log_marginal_error <= min(tolerance.log_marginal, UNKNOWN / 2)
+        )
+        return np.asarray(within.all(axis=1))
+
 
 @frozen(eq=False)
 class Ledger:
@@ -47,19 +54,16 @@ class Ledger:
 
     def record(self, j: int, rows: Array, new: Estimate, *, always: bool = False) -> None:
         """Later rungs replace earlier ones, unless they are unsound and not to count `always`."""
-        old = self.estimate
-        keep = (new.doubt < UNKNOWN) | (old.doubt[j, rows] >= UNKNOWN) | always
+        keep = (new.doubt < UNKNOWN) | (self.estimate.doubt[j, rows] >= UNKNOWN) | always
         if not keep.all():
             rows, new = rows[keep], new.take(keep)
-        old.log_value[j, rows] = new.log_value
-        old.noise[j, rows] = new.noise
-        old.doubt[j, rows] = new.doubt
+        self.estimate.put((j, rows), new)
 
     def _by_model(self, rows: Array | slice) -> Estimate:
         values = self.estimate.log_value[:, rows] + self.log_piece_weight[:, None]
         return evolve(self.estimate.take(slice(None), rows), log_value=values).summed(self.owner)
 
-    def evidence(self, rows: Array | slice) -> Evidence:
+    def evidence(self, rows: Array | slice = slice(None)) -> Evidence:
         models = self._by_model(rows)
         posterior = normalise(models.log_value + self.log_model_weight[:, None], axis=0)
         shared = np.einsum("kr,krg->rg", posterior, models.noise)

@@ -1,20 +1,54 @@
 """Each stage of the engine takes the data sets that the ledger finds unsettled."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from equallywrong.base.data import Array, chunks
-from equallywrong.integration import gaussian, mixture
+from equallywrong.base.data import Array, Batch, chunks
+from equallywrong.base.protocols import HasMarginal, Model
+from equallywrong.integration import gaussian, grid, mixture
 from equallywrong.integration.annealing import anneal
 from equallywrong.integration.cubature import Rule
-from equallywrong.integration.estimate import UNKNOWN, Estimate
+from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
 from equallywrong.integration.fitting import highest, separate_peaks
 from equallywrong.integration.ladder import Ladder
-from equallywrong.integration.ledger import Ledger
+from equallywrong.integration.ledger import Ledger, Tolerance
 from equallywrong.integration.newton import Peak, maximise, widths
-from equallywrong.integration.surfaces import CubeRoot, Likelihood, Surface
+from equallywrong.integration.pieces import pieces
+from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
 NEAR_PEAK = 0.05
 """A peak is found well enough to integrate around once a step would gain less than this."""
+
+
+def exact_stage(
+    models: Sequence[Model], batch: Batch, weights: Sequence[float] | None, tolerance: Tolerance
+) -> tuple[Ledger, list[Likelihood]]:
+    """A new ledger with what needs no integration, and the surface of each of its pieces."""
+    parts = [(k, piece) for k, model in enumerate(models) for piece in pieces(model)]
+    estimate = blank(len(parts), len(batch))
+    for j, (_, piece) in enumerate(parts):
+        values = np.full(len(batch), np.nan)
+        if isinstance(piece.model, HasMarginal) and not piece.held:
+            values = piece.model.log_marginal(batch)
+        if not piece.priors and np.isnan(values).all():
+            values = piece.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
+        known = ~np.isnan(values)
+        estimate.log_value[j, known], estimate.doubt[j, known] = values[known], 0
+    ledger = Ledger(
+        estimate,
+        np.full((len(parts), len(batch)), np.inf),
+        np.array([k for k, _ in parts]),
+        np.array([piece.log_weight for _, piece in parts]),
+        np.log(np.ones(len(models)) if weights is None else weights),
+        tolerance,
+    )
+    return ledger, [Likelihood(piece, batch, with_prior=True) for _, piece in parts]
+
+
+def grid_stage(ledger: Ledger, surfaces: list[Likelihood], grids: Mapping[int, grid.Grid]) -> None:
+    for j, own in grids.items():
+        ledger.estimate.put((j,), grid.integrate(surfaces[j].piece, surfaces[j].batch, own))
 
 
 def gaussian_stage(
@@ -62,18 +96,18 @@ def gaussian_stage(
     return False
 
 
-def _integrate(surface: Surface, peak: Peak, rule: Rule, cube_root: bool) -> Estimate:
+def _integrate(surface: Likelihood, peak: Peak, rule: Rule, cube_root: bool) -> Estimate:
     if not cube_root:
         return gaussian.integrate(surface, peak, rule)
-    surface, peak = _in_cube_roots(surface, peak)
-    estimate = gaussian.integrate(surface, peak, rule)
+    roots, peak = in_cube_roots(surface, peak)
+    estimate = gaussian.integrate(roots, peak, rule)
     # Cube roots hide the skew that would betray a plateau, so probe, unless that is the most work.
     if 6 * len(peak.theta) <= len(rule.lead_of) or rule.skew is not None:
-        estimate.doubt[:] += gaussian.outlying_mass(surface, peak)
+        estimate.doubt[:] += gaussian.outlying_mass(roots, peak)
     return estimate
 
 
-def _in_cube_roots(surface: Surface, peak: Peak) -> tuple[Surface, Peak]:
+def in_cube_roots(surface: Likelihood, peak: Peak) -> tuple[CubeRoot, Peak]:
     roots = CubeRoot.around(surface, peak.theta)
     width = 1 / (1 / widths(peak.precision, surface.box) + abs(peak.gradient))
     start = roots.root(peak.theta, least=width / 2)

@@ -77,14 +77,14 @@ class CubeRoot:
     root is close to normal (Wilson and Hilferty 1931).
     """
 
-    surface: Surface
+    surface: Likelihood
     origin: Array
     sign: Array
     bounded: Array
     box: Box
 
     @classmethod
-    def around(cls, surface: Surface, theta: Array) -> Self:
+    def around(cls, surface: Likelihood, theta: Array) -> Self:
         low, high, scale = surface.box.low, surface.box.high, surface.box.scale
         bounded = np.isfinite(low) | np.isfinite(high)
         lower = theta - low <= high - theta
@@ -104,7 +104,7 @@ class CubeRoot:
         """The new coordinates of `theta`, (d, R), moved at least `least` away from the bound."""
         return np.where(self.bounded, np.cbrt(np.maximum(abs(theta - self.origin), least)), theta)
 
-    def _map(self, root: Array) -> tuple[Array, Array, Array]:
+    def original(self, root: Array) -> tuple[Array, Array, Array]:
         """Parameters, their squared roots and the log Jacobian, from `root` (d, R, S)."""
         square = np.where(self.bounded[..., None], root * root, 1.0)
         low, high = self.surface.box.inner()
@@ -113,14 +113,14 @@ class CubeRoot:
         return theta.clip(low[..., None], high[..., None]), square, log_jacobian
 
     def value(self, theta: Array) -> Array:
-        original, _, log_jacobian = self._map(theta)
-        return np.asarray(self.surface.value(original) + log_jacobian)
+        plain, _, log_jacobian = self.original(theta)
+        return np.asarray(self.surface.value(plain) + log_jacobian)
 
     def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
-        original, square, log_jacobian = (part[..., 0] for part in self._map(theta[..., None]))
+        plain, square, log_jacobian = (part[..., 0] for part in self.original(theta[..., None]))
         slope = self.sign * square * np.where(self.bounded, 3, 1)
         bend = self.bounded * 2 / np.where(self.bounded, theta, 1.0)
-        value, gradient, precision = self.surface.expand(original, abs(slope) * step)
+        value, gradient, precision = self.surface.expand(plain, abs(slope) * step)
         gradient = gradient * slope
         precision = precision * slope * slope[:, None]
         diagonal(precision)[:] += bend * (bend / 2 - gradient)

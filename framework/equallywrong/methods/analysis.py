@@ -13,6 +13,7 @@ from equallywrong.base.protocols import Model
 from equallywrong.base.truths import Categorical
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.fitting import Fit, Starts, fit
+from equallywrong.integration.grid import Grids
 from equallywrong.integration.ledger import PRECISE, Evidence, Tolerance
 
 IMPOSSIBLE = -1e9
@@ -34,6 +35,8 @@ class Analysis:
     space: Categorical | None = None
     """Lists the possible observations, if they are few. Its probabilities are not used."""
     resamples: int | None = None
+    grids: Grids | None = None
+    """Nodes that many data sets share. They are ignored once the models are changed."""
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -44,6 +47,7 @@ class Analysis:
             tolerance=self.tolerance,
             starts=self.starts,
             seed=self.seed,
+            grids=self.grids,
         )
 
     @property

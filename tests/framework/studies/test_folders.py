@@ -210,4 +210,4 @@ def test_pieces_cover_the_replicates_once(problem, method):
     ends = [piece.start + piece.size for piece in pieces]
     assert [piece.start for piece in pieces] == [0, *ends[:-1]]
     assert pieces[-1].start < 9001 <= ends[-1]
-    assert max(piece.size for piece in pieces) <= (125 if method == "cox" else 4000)
+    assert max(piece.size for piece in pieces) <= (125 if method == "cox" else 8000)

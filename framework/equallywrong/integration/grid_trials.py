@@ -1,0 +1,99 @@
+"""Choose the grids for many data sets, by trying some out on a sample of them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.protocols import Model
+from equallywrong.integration.fitting import Starts, climb, highest, starts_by_piece
+from equallywrong.integration.grid import MAX_AXES, Grid, Grids, lay_grid
+from equallywrong.integration.ledger import Evidence, Tolerance
+from equallywrong.integration.newton import Peak
+from equallywrong.integration.stages import NEAR_PEAK, exact_stage, grid_stage, in_cube_roots
+from equallywrong.integration.surfaces import CubeRoot, Likelihood
+
+_MOST_DENSITIES = 2**22
+_USEFUL, _ENOUGH = 0.25, 0.95
+"""The share of the sample that a grid must settle, and the share that ends the search."""
+
+
+def _fine(d: int) -> list[int]:
+    return [7 if d < 4 else 5] * d
+
+
+def _coarse(d: int) -> list[int]:
+    """The first axis is the one nearest a bound."""
+    return [4, *[3] * (d - 1)]
+
+
+def choose_grids(
+    models: Sequence[Model],
+    sample: Batch,
+    weights: Sequence[float],
+    tolerance: Tolerance,
+    starts: Sequence[Starts],
+) -> Grids:
+    """For data sets like those of the `sample`. There may be none."""
+    ledger, surfaces = exact_stage(models, sample, weights, tolerance)
+    guides = starts_by_piece(models, starts)
+    wanted = np.flatnonzero(ledger.estimate.doubt.any(axis=1)).tolist()
+    if not (wanted and sample.shared and all(_suits(surfaces[j], guides[j]) for j in wanted)):
+        return Grids(models, ())
+
+    def trial(grids: Mapping[int, Grid]) -> tuple[Evidence, Array]:
+        grid_stage(own := deepcopy(ledger), surfaces, grids)
+        return (found := own.evidence()), found.settled(tolerance)
+
+    mean = Batch(sample.points, sample.weights.mean(axis=0))
+    typical = {j: evolve(surfaces[j], batch=mean) for j in wanted}
+    plain = {j: (own, highest(climb(own, guides[j], NEAR_PEAK))) for j, own in typical.items()}
+    share, rungs = _rungs(trial, {j: in_cube_roots(*anchor) for j, anchor in plain.items()})
+    if share < _ENOUGH:
+        options = sorted([(share, rungs), _rungs(trial, plain)], key=lambda option: -option[0])
+        (share, rungs), (_, other) = options
+        rungs += other[-1:] if share < _ENOUGH else []
+    return Grids(models, tuple(rungs))
+
+
+def _suits(surface: Likelihood, start: Array | None) -> bool:
+    """Whether it is known to have one peak, and the table of its densities is of modest size."""
+    d, points = len(surface.piece.priors), surface.batch.weights.shape[1]
+    single = start is not None and start.shape[1] == 1
+    return single and 1 <= d <= MAX_AXES and math.prod(_fine(d)) * points <= _MOST_DENSITIES
+
+
+def _rungs(
+    trial: Callable[[Mapping[int, Grid]], tuple[Evidence, Array]],
+    anchors: Mapping[int, tuple[Likelihood | CubeRoot, Peak]],
+) -> tuple[float, list[dict[int, Grid]]]:
+    """The share of the sample that each rung settles, on average; and the rungs."""
+    sizes = {j: len(peak.theta) for j, (_, peak) in anchors.items()}
+    fine = {j: grid for j, d in sizes.items() if (grid := lay_grid(*anchors[j], _fine(d)))}
+    exact, known = trial(fine)
+    if (share := float(known.mean())) < _USEFUL:
+        return 0, []
+    coarse = {
+        j: grid for j, d in sizes.items() if d > 4 and (grid := lay_grid(*anchors[j], _coarse(d)))
+    }
+    if not coarse:
+        return share, [fine]
+    rough, settled = trial(fine | coarse)
+    if (settled & known).mean() < _USEFUL:
+        return share / 2, [fine]
+    # Three nodes an axis are too few to judge their own error, so the fine grid judges it.
+    inflation = _understatement(rough, exact, settled & known)
+    first = {j: evolve(grid, inflation=inflation) for j, grid in (fine | coarse).items()}
+    return (share + float(trial(first)[1].mean())) / 2, [first, fine]
+
+
+def _understatement(rough: Evidence, exact: Evidence, rows: Array) -> float:
+    """By how much the errors of `rough` must grow to cover its distance from `exact`."""
+    ratios = (
+        (rough.posterior - exact.posterior) / (rough.posterior_error + 1e-4),
+        (rough.log_marginal - exact.log_marginal) / (rough.log_marginal_error + 1e-3),
+    )
+    return max(1.0, *(float(np.sqrt(np.mean(ratio[rows] ** 2))) for ratio in ratios))
