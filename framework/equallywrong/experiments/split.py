@@ -69,5 +69,5 @@ def split_bayes_factor(
 
 def _at_best_fit(fit: LocalFit, batch: Batch) -> Array:
     """Each data set's log-likelihood at θ*."""
-    theta = fit.theta[:, None].clip(*fit.piece.box.inner())
-    return fit.piece.log_likelihood(batch, np.repeat(theta[..., None], len(batch), axis=1))[:, 0]
+    theta = fit.theta[:, None].clip(*fit.submodel.box.inner())
+    return fit.submodel.log_likelihood(batch, np.repeat(theta[..., None], len(batch), axis=1))[:, 0]

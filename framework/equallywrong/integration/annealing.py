@@ -42,13 +42,16 @@ def anneal(surface: Likelihood, size: int, rng: np.random.Generator) -> Estimate
 
 def _islands(surface: Likelihood, each: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Each island's log marginal likelihood (R, islands), and which data sets got all the way."""
-    piece, count, d = surface.piece, len(surface.batch), len(surface.piece.priors)
-    shape, (low, high) = (count, COMPONENTS, each), (b[..., None, None] for b in piece.box.inner())
+    submodel, count, d = surface.submodel, len(surface.batch), len(surface.submodel.priors)
+    shape, (low, high) = (
+        (count, COMPONENTS, each),
+        (b[..., None, None] for b in submodel.box.inner()),
+    )
 
     def measure(z: Array) -> tuple[Array, Array]:
         """The log of the posterior over the reference, and the log of the reference."""
-        theta = piece.quantile(1 / (1 + np.exp(-z.clip(-30, 30)))).clip(low, high)
-        found = piece.log_likelihood(surface.batch, theta.reshape(d, count, -1)).reshape(shape)
+        theta = submodel.quantile(1 / (1 + np.exp(-z.clip(-30, 30)))).clip(low, high)
+        found = submodel.log_likelihood(surface.batch, theta.reshape(d, count, -1)).reshape(shape)
         reference = _log_logistic(z / _WIDER) - d * np.log(_WIDER)
         return (found + _log_logistic(z) - reference).clip(-1e250, None), reference
 

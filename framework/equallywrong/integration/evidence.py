@@ -7,7 +7,7 @@ from attrs import astuple
 
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import Model
-from equallywrong.integration.fitting import Starts, climb, starts_by_piece
+from equallywrong.integration.fitting import Starts, climb, starts_by_submodel
 from equallywrong.integration.grid import Grids
 from equallywrong.integration.ladder import ladder_for
 from equallywrong.integration.ledger import PRECISE, Evidence, Ledger, Tolerance
@@ -37,7 +37,7 @@ def evidence(
     """Integrate each model's likelihood against its prior, for each data set of the batch."""
     ledger, surfaces = exact_stage(models, batch, weights, tolerance)
     if not (grids and grids.rungs and grids.models is models and batch.shared):
-        _one_by_one(ledger, surfaces, starts_by_piece(models, starts), seed)
+        _one_by_one(ledger, surfaces, starts_by_submodel(models, starts), seed)
         return ledger.evidence()
     grid_stage(ledger, surfaces, grids.rungs[0])
     found = ledger.evidence()
@@ -62,12 +62,13 @@ def _one_by_one(
     ledger: Ledger, surfaces: list[Likelihood], starts: list[Array | None], seed: int
 ) -> None:
     """The stages in which each data set has peaks and nodes of its own."""
-    ladder = ladder_for(max(len(surface.piece.priors) for surface in surfaces), ledger.tolerance)
+    ladder = ladder_for(max(len(surface.submodel.priors) for surface in surfaces), ledger.tolerance)
     # A model that needs many starts may have peaks that none of them finds, so it is annealed.
     peaks = {
         j: climb(surface, start, NEAR_PEAK)
         for j, (surface, start) in enumerate(zip(surfaces, starts, strict=True))
-        if ledger.estimate.doubt[j].any() and not (ladder.annealing and surface.piece.many_peaked)
+        if ledger.estimate.doubt[j].any()
+        and not (ladder.annealing and surface.submodel.many_peaked)
     }
     if not gaussian_stage(ledger, ladder, surfaces, peaks, seed):
         mixture_stage(ledger, ladder, surfaces, peaks, seed)

@@ -10,12 +10,12 @@ from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import HasStart, Model
 from equallywrong.integration.linalg import apply, covariance, single_threaded
 from equallywrong.integration.newton import Peak, maximise
-from equallywrong.integration.pieces import Piece, pieces
 from equallywrong.integration.points import lattices
+from equallywrong.integration.submodels import Submodel, submodels
 from equallywrong.integration.surfaces import Likelihood
 
 Starts: TypeAlias = Sequence[Array | None] | None
-"""For each piece of a model, M points (d, M) near all of its peaks; None where none is known."""
+"""For each submodel of a model, M points (d, M) near all of its peaks; None where none is known."""
 
 EXACT = 1e-9
 _SCREENED, _CLIMBED = 128, 16
@@ -39,53 +39,57 @@ class Fit:
 def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     """Fit a model to each data set, searching its whole prior unless `starts` are known."""
     fits = []
-    for j, piece in enumerate(pieces(model)):
-        peak = highest(climb(Likelihood(piece, batch), starts[j] if starts else None, EXACT))
-        values = piece.log_density(batch, peak.theta[..., None])[:, 0]
+    for j, submodel in enumerate(submodels(model)):
+        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, EXACT))
+        values = submodel.log_density(batch, peak.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
         total = np.einsum("rp,rp->r", values, batch.weights)
         fits.append(
-            (piece.complete(onto_bounds(piece, peak.theta)).T, total, values, peak.converged)
+            (submodel.complete(onto_bounds(submodel, peak.theta)).T, total, values, peak.converged)
         )
     theta, total, values, converged = (np.stack(part) for part in zip(*fits, strict=True))
     best = total.argmax(axis=0), np.arange(len(batch))
     return Fit(theta[best].T, total[best], values[best], converged[best])
 
 
-def starts_by_piece(models: Sequence[Model], starts: Sequence[Starts] | None) -> list[Array | None]:
-    """One entry for each piece of each model in turn."""
+def starts_by_submodel(
+    models: Sequence[Model], starts: Sequence[Starts] | None
+) -> list[Array | None]:
+    """One entry for each submodel of each model in turn."""
     return [
         own[j] if own else None
         for model, own in zip(models, starts or [None] * len(models), strict=True)
-        for j in range(len(pieces(model)))
+        for j in range(len(submodels(model)))
     ]
 
 
 def peaks_of(model: Model, batch: Batch) -> Starts:
     """The peaks of one data set's likelihood, as starts for others like it."""
     starts: list[Array | None] = []
-    for piece in pieces(model):
-        peaks = climb(Likelihood(piece, batch), None, 1e-3).take(0, slice(None))
+    for submodel in submodels(model):
+        peaks = climb(Likelihood(submodel, batch), None, 1e-3).take(0, slice(None))
         kept: list[Peak] = []
         for m in np.argsort(-peaks.value):
             peak = peaks.take(slice(m, m + 1))
             near = peak.converged[0] and peak.value[0] > max(peaks.value.max() - 30, -np.inf)
             # Repeats tell the engine how thoroughly a many-peaked model has been searched.
-            if near and (piece.many_peaked or all(apart(other, peak.theta)[0] for other in kept)):
+            if near and (
+                submodel.many_peaked or all(apart(other, peak.theta)[0] for other in kept)
+            ):
                 kept.append(peak)
         starts.append(np.concatenate([peak.theta for peak in kept], axis=1) if kept else None)
     return starts
 
 
-def onto_bounds(piece: Piece, theta: Array) -> Array:
+def onto_bounds(submodel: Submodel, theta: Array) -> Array:
     """Put what stopped a hair inside a bound, (d, R), onto it."""
-    box, (low, high) = piece.box, piece.box.inner()
+    box, (low, high) = submodel.box, submodel.box.inner()
     return np.where(theta <= low, box.low, np.where(theta >= high, box.high, theta))
 
 
 def climb(surface: Likelihood, starts: Array | None, tolerance: float) -> Peak:
     """The peak above each of M starts, for each data set: arrays that end in (R, M)."""
-    count, d = len(surface.batch), len(surface.piece.priors)
+    count, d = len(surface.batch), len(surface.submodel.priors)
     if starts is None:
         start = _search(surface)
     elif starts.shape[1] == 1 and d:
@@ -109,7 +113,7 @@ def _scored(surface: Likelihood, start: Array) -> Array:
     if not (batch.shared and count > 4 * points):
         return np.repeat(start, count, axis=1)
     mean = batch.weights.mean(axis=0)
-    probes = Likelihood(surface.piece, Batch(batch.points, np.vstack([np.eye(points), mean])))
+    probes = Likelihood(surface.submodel, Batch(batch.points, np.vstack([np.eye(points), mean])))
     theta = np.repeat(start.clip(*box.inner()), points + 1, axis=1)
     _, scores, precision = probes.expand(theta, np.broadcast_to(1e-4 * box.scale, theta.shape))
     if not (np.isfinite(scores).all() and np.isfinite(precision).all()):
@@ -122,17 +126,17 @@ def _scored(surface: Likelihood, start: Array) -> Array:
 
 def _search(surface: Likelihood) -> Array:
     """Starts (d, R, M): the prior's best points, for the peak, and a spread, for its rivals."""
-    piece, count = surface.piece, len(surface.batch)
-    d = len(piece.priors)
+    submodel, count = surface.submodel, len(surface.batch)
+    d = len(submodel.priors)
     if d == 0:
         return np.empty((0, count, 1))
-    if isinstance(piece.model, HasStart):
-        return piece.model.start(surface.batch)[piece.free]
+    if isinstance(submodel.model, HasStart):
+        return submodel.model.start(surface.batch)[submodel.free]
     u = lattices(d, 1, _SCREENED, np.random.default_rng(0))[:, 0]
     # A vague prior can hide the peak in a corner, so half of the points crowd toward the ends.
     u[:, ::2] = (np.tanh(9 * u[:, ::2] - 4.5) + 1) / 2
     diagonal = np.tile([0.5, 0.1, 0.01, 0.001], (d, 1))
-    grid = piece.quantile(np.concatenate([diagonal, u], axis=1)).clip(*piece.box.inner())
+    grid = submodel.quantile(np.concatenate([diagonal, u], axis=1)).clip(*submodel.box.inner())
     order = np.argsort(-surface.value(np.repeat(grid[:, None], count, axis=1)), axis=1)
     ranks = np.r_[0:8, np.linspace(8, _SCREENED * 3 // 4, _CLIMBED - 8).astype(int)]
     return grid[:, order[:, ranks]]

@@ -11,7 +11,7 @@ from equallywrong.integration.cubature import Rule
 from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
 from equallywrong.integration.linalg import cholesky, covariance, decouple, diagonal
 from equallywrong.integration.newton import Peak, pressed, widths
-from equallywrong.integration.pieces import Box
+from equallywrong.integration.submodels import Box
 from equallywrong.integration.surfaces import Surface
 
 _FAR = 5.5

@@ -23,7 +23,7 @@ from equallywrong.integration.cubature import hermite
 from equallywrong.integration.estimate import COMPONENTS, UNKNOWN, Estimate
 from equallywrong.integration.gaussian import proposal, transport
 from equallywrong.integration.newton import Peak
-from equallywrong.integration.pieces import Piece
+from equallywrong.integration.submodels import Submodel
 from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
 MAX_AXES = COMPONENTS // 2
@@ -65,7 +65,7 @@ class Grid:
 
 @frozen(eq=False)
 class Grids:
-    """Grids to try in turn on some models, each rung with one for every piece that needs it."""
+    """Grids to try in turn on some models, each rung with one for every submodel that needs it."""
 
     models: Sequence[Model]
     rungs: tuple[Mapping[int, Grid], ...]
@@ -99,7 +99,7 @@ def lay_grid(surface: Likelihood | CubeRoot, peak: Peak, orders: Sequence[int]) 
     margins = [np.arange(order)[:, None] == i for order, i in zip(orders, index, strict=True)]
     return Grid(
         theta,
-        (log_weight + surface.piece.log_prior(theta))[0] + np.hstack(log_weights),
+        (log_weight + surface.submodel.log_prior(theta))[0] + np.hstack(log_weights),
         np.vstack(margins, dtype="f4"),
         tuple(_axis(own[j], line) for j, own in enumerate(lines)),
     )
@@ -121,11 +121,11 @@ def _axis(places: Array, line: Array) -> _Axis:
     return _Axis(*(np.array(part, "f4") for part in ((root * orthogonal).T, basis, sums)))
 
 
-def integrate(piece: Piece, batch: Batch, grid: Grid) -> Estimate:
+def integrate(submodel: Submodel, batch: Batch, grid: Grid) -> Estimate:
     count, size = len(batch), grid.margins.shape[1]
     margins = np.empty((len(grid.margins), count), dtype="f4")
     with np.errstate(all="ignore"):
-        log_value, terms, departures = _factors(piece, batch, grid)
+        log_value, terms, departures = _factors(submodel, batch, grid)
         for rows in chunks(count, size, 2**16):
             values = terms[:size] @ departures[:, rows]
             margins[:, rows] = grid.margins @ np.exp2(values, out=values)
@@ -151,10 +151,10 @@ def integrate(piece: Piece, batch: Batch, grid: Grid) -> Estimate:
     return Estimate(log_value, noise.T, doubt)
 
 
-def _factors(piece: Piece, batch: Batch, grid: Grid) -> tuple[Array, Array, Array]:
+def _factors(submodel: Submodel, batch: Batch, grid: Grid) -> tuple[Array, Array, Array]:
     """A log level (R,), and two matrices whose product is each node's log term above it."""
     mean = np.full(len(batch), 1 / len(batch)) @ batch.weights
-    densities = piece.log_density(batch.take(slice(1)), grid.theta)[0]
+    densities = submodel.log_density(batch.take(slice(1)), grid.theta)[0]
     typical = densities @ mean + grid.log_weights
     top = typical[: grid.margins.shape[1]].argmax()
     terms = np.empty((1 + len(mean), len(typical)), dtype="f4")

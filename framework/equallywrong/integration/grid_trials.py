@@ -9,7 +9,7 @@ from attrs import evolve
 
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import Model
-from equallywrong.integration.fitting import Starts, climb, highest, starts_by_piece
+from equallywrong.integration.fitting import Starts, climb, highest, starts_by_submodel
 from equallywrong.integration.grid import MAX_AXES, Grid, Grids, lay_grid
 from equallywrong.integration.ledger import Evidence, Tolerance
 from equallywrong.integration.newton import Peak
@@ -39,7 +39,7 @@ def choose_grids(
 ) -> Grids:
     """For data sets like those of the `sample`. There may be none."""
     ledger, surfaces = exact_stage(models, sample, weights, tolerance)
-    guides = starts_by_piece(models, starts)
+    guides = starts_by_submodel(models, starts)
     wanted = np.flatnonzero(ledger.estimate.doubt.any(axis=1)).tolist()
     if not (wanted and sample.shared and all(_suits(surfaces[j], guides[j]) for j in wanted)):
         return Grids(models, ())
@@ -61,7 +61,7 @@ def choose_grids(
 
 def _suits(surface: Likelihood, start: Array | None) -> bool:
     """Whether it is known to have one peak, and the table of its densities is of modest size."""
-    d, points = len(surface.piece.priors), surface.batch.weights.shape[1]
+    d, points = len(surface.submodel.priors), surface.batch.weights.shape[1]
     single = start is not None and start.shape[1] == 1
     return single and 1 <= d <= MAX_AXES and math.prod(_fine(d)) * points <= _MOST_DENSITIES
 

@@ -42,13 +42,13 @@ class Evidence:
 
 @frozen(eq=False)
 class Ledger:
-    """The best estimate so far for each of J pieces and R data sets."""
+    """The best estimate so far for each of J submodels and R data sets."""
 
     estimate: Estimate
     ceiling: Array
     """What each log integral cannot exceed: the highest log-likelihood, where that is known."""
     owner: Array
-    log_piece_weight: Array
+    log_submodel_weight: Array
     log_model_weight: Array
     tolerance: Tolerance
 
@@ -60,7 +60,7 @@ class Ledger:
         self.estimate.put((j, rows), new)
 
     def _by_model(self, rows: Array | slice) -> Estimate:
-        values = self.estimate.log_value[:, rows] + self.log_piece_weight[:, None]
+        values = self.estimate.log_value[:, rows] + self.log_submodel_weight[:, None]
         return evolve(self.estimate.take(slice(None), rows), log_value=values).summed(self.owner)
 
     def evidence(self, rows: Array | slice = slice(None)) -> Evidence:
@@ -82,11 +82,11 @@ class Ledger:
         )
 
     def _risk(self, rows: Array | slice, models: Estimate, posterior: Array) -> Array:
-        """The posterior that each piece could still gain, if no stage has vouched for it."""
+        """The posterior that each submodel could still gain, if no stage has vouched for it."""
         unsound = self.estimate.doubt[:, rows] >= UNKNOWN
         if not unsound.any():
             return np.zeros(unsound.shape)
-        log_weight = self.log_piece_weight + self.log_model_weight[self.owner]
+        log_weight = self.log_submodel_weight + self.log_model_weight[self.owner]
         total = log_sum_exp(models.log_value + self.log_model_weight[:, None], axis=0)
         with np.errstate(invalid="ignore"):
             gain = np.exp(np.fmin(self.ceiling[:, rows] + log_weight[:, None] - total, 0))
@@ -97,15 +97,15 @@ class Ledger:
         return np.asarray(self.evidence(rows).posterior_error.max(1) < 3 * self.tolerance.posterior)
 
     def unsettled(self, rows: Array | slice) -> Array:
-        """Which pieces, (J, rows), should go on to the next rung."""
+        """Which submodels, (J, rows), should go on to the next rung."""
         now, tolerance = self.evidence(rows), self.tolerance
         part = self.estimate.take(slice(None), rows)
         total = now.log_marginal.T[self.owner]
         with np.errstate(invalid="ignore"):
-            error = part.error * np.exp(part.log_value + self.log_piece_weight[:, None] - total)
+            error = part.error * np.exp(part.log_value + self.log_submodel_weight[:, None] - total)
         loose_posterior = (now.posterior_error > tolerance.posterior).any(axis=1)
         loose_marginal = (now.log_marginal_error > tolerance.log_marginal).T[self.owner]
-        # A piece goes on only if its own error is a fair part of what is too large.
+        # A submodel goes on only if its own error is a fair part of what is too large.
         few = 5 * len(self.owner)
         return np.asarray(
             loose_posterior & (error * now.posterior.T[self.owner] > tolerance.posterior / few)

@@ -18,8 +18,8 @@ from equallywrong.integration.clusters import fit_mixture
 from equallywrong.integration.estimate import COMPONENTS, UNKNOWN, Estimate, blank
 from equallywrong.integration.gaussian import proposal, transport
 from equallywrong.integration.newton import Peak
-from equallywrong.integration.pieces import Box
 from equallywrong.integration.points import lattices
+from equallywrong.integration.submodels import Box
 from equallywrong.integration.surfaces import Likelihood
 
 _WIDE = 0.03
@@ -134,7 +134,7 @@ def _sample(
     surface: Likelihood, particles: Array, student: Array, scouts: Array, seeds: Array
 ) -> tuple[Array, Array]:
     """Points (R, d, N), stratum by stratum, and log weights that sum to the integral."""
-    piece, box, (count, d, known) = surface.piece, surface.box, particles.shape
+    submodel, box, (count, d, known) = surface.submodel, surface.box, particles.shape
     least = 1e-13 * (box.scale + abs(particles[..., :1]))
     edges = _Edges(box, np.maximum(particles.std(axis=2, keepdims=True), least) / 4)
     cloud = edges.unfold(particles)[0]
@@ -145,12 +145,14 @@ def _sample(
     first, middle, last = np.sort(cloud, axis=2)[..., [known // 4, known // 2, -known // 4]].T
     middle, reach = middle.T[..., None], np.maximum((last - first).T[..., None] / 2, least)
     near = edges.fold(middle + reach * np.tan(np.pi * ((scouts - far) / (1 - far) - 0.5)))
-    from_prior = piece.quantile(np.where(scouts < far, scouts / far, 0.5)).clip(*box.inner())
+    from_prior = submodel.quantile(np.where(scouts < far, scouts / far, 0.5)).clip(*box.inner())
     drawn = edges.fold(mixture.place(student)), np.where(scouts < far, from_prior, near)
     theta = np.concatenate(drawn, axis=2)
 
     by_axis = np.ascontiguousarray(theta.transpose(1, 0, 2))
-    log_priors = np.stack([p.log_density(x) for p, x in zip(piece.priors, by_axis, strict=True)], 1)
+    log_priors = np.stack(
+        [p.log_density(x) for p, x in zip(submodel.priors, by_axis, strict=True)], 1
+    )
     free, slope = edges.unfold(theta)
     cauchy = slope / (np.pi * reach * (1 + ((free - middle) / reach) ** 2))
     log_scouts = np.log(far * np.exp(log_priors) + (1 - far) * cauchy).sum(axis=1)
@@ -160,7 +162,7 @@ def _sample(
     each = student.shape[2]
     shares = np.repeat(mixture.shares / each, each, axis=1)
     shares = np.c_[shares, np.full((count, scouts.shape[1]), _SCOUTS / scouts.shape[1])]
-    log_target = piece.log_likelihood(surface.batch, by_axis) + log_priors.sum(axis=1)
+    log_target = submodel.log_likelihood(surface.batch, by_axis) + log_priors.sum(axis=1)
     log_weight = log_target - log_proposal + np.log(shares)
     return theta, np.where(np.isnan(log_weight), -np.inf, log_weight)
 

@@ -7,7 +7,7 @@ from attrs import astuple, frozen
 
 from equallywrong.base.data import Array
 from equallywrong.integration.linalg import apply, covariance, decouple, diagonal
-from equallywrong.integration.pieces import Box
+from equallywrong.integration.submodels import Box
 from equallywrong.integration.surfaces import Surface
 
 MAX_STEPS, _WATCHED = 300, 100

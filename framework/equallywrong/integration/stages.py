@@ -14,7 +14,7 @@ from equallywrong.integration.fitting import highest, separate_peaks
 from equallywrong.integration.ladder import Ladder
 from equallywrong.integration.ledger import Ledger, Tolerance
 from equallywrong.integration.newton import Peak, maximise, widths
-from equallywrong.integration.pieces import pieces
+from equallywrong.integration.submodels import submodels
 from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
 NEAR_PEAK = 0.05
@@ -24,31 +24,31 @@ NEAR_PEAK = 0.05
 def exact_stage(
     models: Sequence[Model], batch: Batch, weights: Sequence[float] | None, tolerance: Tolerance
 ) -> tuple[Ledger, list[Likelihood]]:
-    """A new ledger with what needs no integration, and the surface of each of its pieces."""
-    parts = [(k, piece) for k, model in enumerate(models) for piece in pieces(model)]
+    """A new ledger with what needs no integration, and the surface of each of its submodels."""
+    parts = [(k, submodel) for k, model in enumerate(models) for submodel in submodels(model)]
     estimate = blank(len(parts), len(batch))
-    for j, (_, piece) in enumerate(parts):
+    for j, (_, submodel) in enumerate(parts):
         values = np.full(len(batch), np.nan)
-        if isinstance(piece.model, HasMarginal) and not piece.held:
-            values = piece.model.log_marginal(batch)
-        if not piece.priors and np.isnan(values).all():
-            values = piece.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
+        if isinstance(submodel.model, HasMarginal) and not submodel.held:
+            values = submodel.model.log_marginal(batch)
+        if not submodel.priors and np.isnan(values).all():
+            values = submodel.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
         known = ~np.isnan(values)
         estimate.log_value[j, known], estimate.doubt[j, known] = values[known], 0
     ledger = Ledger(
         estimate,
         np.full((len(parts), len(batch)), np.inf),
         np.array([k for k, _ in parts]),
-        np.array([piece.log_weight for _, piece in parts]),
+        np.array([submodel.log_weight for _, submodel in parts]),
         np.log(np.ones(len(models)) if weights is None else weights),
         tolerance,
     )
-    return ledger, [Likelihood(piece, batch, with_prior=True) for _, piece in parts]
+    return ledger, [Likelihood(submodel, batch, with_prior=True) for _, submodel in parts]
 
 
 def grid_stage(ledger: Ledger, surfaces: list[Likelihood], grids: Mapping[int, grid.Grid]) -> None:
     for j, own in grids.items():
-        ledger.estimate.put((j,), grid.integrate(surfaces[j].piece, surfaces[j].batch, own))
+        ledger.estimate.put((j,), grid.integrate(surfaces[j].submodel, surfaces[j].batch, own))
 
 
 def gaussian_stage(
@@ -62,8 +62,8 @@ def gaussian_stage(
     for j, found in peaks.items():
         # The slack covers the difference between the posterior's peak and the likelihood's.
         peak = highest(found)
-        height = peak.value - surfaces[j].piece.log_prior(peak.theta) + 2
-        if not surfaces[j].piece.many_peaked:
+        height = peak.value - surfaces[j].submodel.log_prior(peak.theta) + 2
+        if not surfaces[j].submodel.many_peaked:
             # A search that finds three peaks may well have missed a fourth, so scouts must look.
             counted, _, tangled = separate[j]
             tangled |= counted.sum(axis=1) > 2
@@ -83,7 +83,7 @@ def gaussian_stage(
                 owner, which = np.nonzero(counted[rows])
                 surface, peak = surfaces[j].take(rows[owner]), peaks[j].take(rows[owner], which)
                 new = _integrate(surface, peak, rule, cube_root)
-                if surface.piece.many_peaked:
+                if surface.submodel.many_peaked:
                     # Peaks that one start alone found stand for as many that none did (Good 1953).
                     new.doubt[:] += once[rows[owner], which]
                 new = new.summed(owner)
@@ -122,9 +122,9 @@ def mixture_stage(
         return
     sampled = np.zeros(ledger.estimate.doubt.shape, dtype=bool)
     for j, surface in enumerate(surfaces):
-        sampled[j] = j not in peaks or surface.piece.many_peaked
+        sampled[j] = j not in peaks or surface.submodel.many_peaked
     everything = np.arange(len(sampled.T))
-    # A piece that looked negligible may matter once its rivals are known better.
+    # A submodel that looked negligible may matter once its rivals are known better.
     while (pending := ledger.unsettled(everything) & ~sampled).any():
         sampled |= pending
         hard = np.flatnonzero(pending.any(axis=0))

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import HasDerivatives
 from equallywrong.integration.linalg import diagonal
-from equallywrong.integration.pieces import Box, Piece
+from equallywrong.integration.submodels import Box, Submodel
 
 
 class Surface(Protocol):
@@ -29,38 +29,41 @@ class Surface(Protocol):
 
 @frozen(eq=False)
 class Likelihood:
-    """The log-likelihood of a piece, plus its log prior if `with_prior`."""
+    """The log-likelihood of a submodel, plus its log prior if `with_prior`."""
 
-    piece: Piece
+    submodel: Submodel
     batch: Batch
     with_prior: bool = False
 
     @property
     def box(self) -> Box:
-        return self.piece.box
+        return self.submodel.box
 
     def take(self, rows: Array | slice) -> Self:
         return evolve(self, batch=self.batch.take(rows))
 
     def value(self, theta: Array) -> Array:
-        value = self.piece.log_likelihood(self.batch, theta)
-        return value + self.piece.log_prior(theta) if self.with_prior else value
+        value = self.submodel.log_likelihood(self.batch, theta)
+        return value + self.submodel.log_prior(theta) if self.with_prior else value
 
     def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
-        piece = self.piece
-        if not piece.differentiable:
+        submodel = self.submodel
+        if not submodel.differentiable:
             return differences(self.value, theta, step, self.box)
         with np.errstate(all="ignore"):
-            model = cast(HasDerivatives, piece.model)
-            value, gradient, hessian = model.derivatives(self.batch, piece.complete(theta))
-        if piece.held:
-            gradient, hessian = gradient[piece.free], hessian[np.ix_(piece.free, piece.free)]
+            model = cast(HasDerivatives, submodel.model)
+            value, gradient, hessian = model.derivatives(self.batch, submodel.complete(theta))
+        if submodel.held:
+            gradient, hessian = (
+                gradient[submodel.free],
+                hessian[np.ix_(submodel.free, submodel.free)],
+            )
         precision = -hessian
         if self.with_prior:
             centre, step = _inside(theta, step, self.box)
             at = np.stack([theta, centre - step, centre, centre + step], axis=1)
             here, before, middle, after = np.stack(
-                [prior.log_density(x) for prior, x in zip(piece.priors, at, strict=True)], axis=1
+                [prior.log_density(x) for prior, x in zip(submodel.priors, at, strict=True)], axis=1
             )
             curvature = (2 * middle - before - after) / step**2
             diagonal(precision)[:] += curvature

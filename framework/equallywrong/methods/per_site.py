@@ -5,8 +5,8 @@ import numpy as np
 from equallywrong.base.data import Array, Batch, chunks, normalise
 from equallywrong.base.errors import InputError
 from equallywrong.base.protocols import Model
-from equallywrong.integration.pieces import pieces
 from equallywrong.integration.points import lattices
+from equallywrong.integration.submodels import submodels
 from equallywrong.methods.analysis import Analysis, Method, Support
 
 _GROUPS = 8
@@ -15,15 +15,15 @@ _GROUPS = 8
 def prior_predictive(model: Model, points: Array, seed: int = 0) -> Array:
     """∫ p(x | θ) π(θ) dθ for each of P points: (8, P), from independent lattices."""
     batch, total = Batch(points, np.ones(len(points))), np.zeros((_GROUPS, len(points)))
-    for piece in pieces(model):
-        size = int(np.clip(2**20 // len(points), 2**8, 2**16)) if piece.priors else 1
-        u = lattices(len(piece.priors), _GROUPS, size, np.random.default_rng(seed))
+    for submodel in submodels(model):
+        size = int(np.clip(2**20 // len(points), 2**8, 2**16)) if submodel.priors else 1
+        u = lattices(len(submodel.priors), _GROUPS, size, np.random.default_rng(seed))
         for group, theta in enumerate(
-            piece.quantile(u).clip(*(b[..., None] for b in piece.box.inner())).swapaxes(0, 1)
+            submodel.quantile(u).clip(*(b[..., None] for b in submodel.box.inner())).swapaxes(0, 1)
         ):
             for part in chunks(size, len(points), 2**16):
                 density = np.exp(
-                    piece.log_density(batch, theta[:, None, part])[0] + piece.log_weight
+                    submodel.log_density(batch, theta[:, None, part])[0] + submodel.log_weight
                 )
                 total[group] += density.sum(axis=0) / size
     return total

@@ -20,12 +20,12 @@ from equallywrong.theory.classification import behavior
 
 def derivatives_match(case: Case) -> None:
     for fit in case.best_fits():
-        if not (fit.piece.differentiable and len(fit.theta)):
+        if not (fit.submodel.differentiable and len(fit.theta)):
             continue
         batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
         width = fit.width(case.landscape.nodes)
         own, general = (
-            Likelihood(evolve(fit.piece, differentiable=analytic), batch).expand(
+            Likelihood(evolve(fit.submodel, differentiable=analytic), batch).expand(
                 theta, 1e-4 * width
             )
             for analytic in (True, False)
@@ -77,7 +77,7 @@ def seed_repeats(case: Case) -> None:
     )
     for fit in case.best_fits():
         theta = np.repeat(case.around(fit, 1)[..., None], len(first), axis=1)
-        once, again = (fit.piece.log_likelihood(first, theta) for _ in range(2))
+        once, again = (fit.submodel.log_likelihood(first, theta) for _ in range(2))
         require(
             np.array_equal(once, again),
             f"Two calls of the log_density of {place(fit, theta[:, 0, 0])} differ. It must not "
@@ -89,7 +89,7 @@ def best_fit_is_minimum(case: Case) -> None:
     nodes, truth = case.landscape.nodes, case.comparison.truth
     count = int(np.clip(2e7 // len(nodes.weights), 200, 8192))
     for fit in case.best_fits():
-        piece, best = fit.piece, float(nodes.mean(fit.log_density))
+        submodel, best = fit.submodel, float(nodes.mean(fit.log_density))
         if isinstance(truth, HasDensity):
             loss = truth.log_density(nodes.points) - fit.log_density
             require(
@@ -97,11 +97,11 @@ def best_fit_is_minimum(case: Case) -> None:
                 f"The divergence of {place(fit, fit.theta)} is {nodes.mean(loss):.3g}, below 0. "
                 "Look at whether the model and the truth are normalised on the same measure.",
             )
-        spread = piece.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
+        spread = submodel.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
         centre = fit.theta[:, None]
         near = centre + (case.around(fit, 60) - centre) * np.geomspace(0.003, 1, 60)
-        theta = np.c_[spread, near].clip(*piece.box.inner())
-        gain = piece.log_likelihood(nodes.expected(1), theta[:, None])[0] - best
+        theta = np.c_[spread, near].clip(*submodel.box.inner())
+        gain = submodel.log_likelihood(nodes.expected(1), theta[:, None])[0] - best
         require(
             gain.max() < 1e-8 + fit.noise + 4 * nodes.error(fit.log_density) * 1e-2,
             f"The search stopped at {place(fit, fit.theta)}, but "

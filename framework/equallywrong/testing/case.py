@@ -49,7 +49,7 @@ class Case:
 
     def around(self, fit: LocalFit, count: int) -> Array:
         """Parameter values (d, count) that the data could plausibly suggest, inside the bounds."""
-        box, centre = fit.piece.box, fit.theta[:, None]
+        box, centre = fit.submodel.box, fit.theta[:, None]
         width, side = fit.width(self.landscape.nodes), fit.side[:, None]
         room_below, room_above = centre - box.low, box.high - centre
         # Stay halfway clear of a bound, or a little inside the one that the fit lies on.
@@ -61,5 +61,5 @@ class Case:
 
 def place(fit: LocalFit, theta: Array) -> str:
     """For messages: "model 'gamma' at a=2, scale=0.5"."""
-    at = ", ".join(f"{name}={value:.6g}" for name, value in fit.piece.describe(theta).items())
-    return f"model {fit.piece.model.name!r}" + (f" at {at}" if at else "")
+    at = ", ".join(f"{name}={value:.6g}" for name, value in fit.submodel.describe(theta).items())
+    return f"model {fit.submodel.model.name!r}" + (f" at {at}" if at else "")

@@ -150,7 +150,9 @@ def _require_unit_mass(log_density: LogDensity, case: Case, subject: str) -> Non
 
 
 def _log_density(fit: LocalFit, theta: Array, x: Array) -> Array:
-    return np.asarray(fit.piece.log_density(Batch(x, np.ones(len(x))), theta[:, None, None])[0, 0])
+    return np.asarray(
+        fit.submodel.log_density(Batch(x, np.ones(len(x))), theta[:, None, None])[0, 0]
+    )
 
 
 def densities_normalised(case: Case) -> None:

@@ -50,7 +50,7 @@ def _one_a_ridge(landscape: Landscape, members: list[int]) -> list[int]:
     for i in members:
         fit = landscape.fits[i]
         fit.require_regular()
-        ridge = fit.model, *fit.piece.held.values(), landscape.groups[i]
+        ridge = fit.model, *fit.submodel.held.values(), landscape.groups[i]
         first.setdefault(ridge if fit.directions()[1].size else i, i)
     return list(first.values())
 
@@ -88,7 +88,7 @@ def _integrate(
     owners = np.eye(len(comparison.models))[[fit.model for fit in fits]]
     parts = [quadratic(fit, landscape.nodes, n, own) for fit, own in zip(fits, sums, strict=True)]
     for i, (_, own) in zip(members, parts, strict=True):
-        own[:, 0] += landscape.fits[i].piece.log_weight + _ridge_correction(landscape, i, n)
+        own[:, 0] += landscape.fits[i].submodel.log_weight + _ridge_correction(landscape, i, n)
     weights = [comparison.weights[fit.model] for fit in fits]
     result = evidence(*side_by_side(parts), weights=weights, tolerance=_TOLERANCE)
     return result.posterior @ owners, result.failed

@@ -20,9 +20,11 @@ def dimension(fit: LocalFit, nodes: Nodes) -> float:
     curved, flat = fit.directions()
     total = curved.shape[1] + 2.0 * fit.pressed.sum()
     for j in np.flatnonzero(fit.side):
-        if fit.pressed[j] or abs(curved[j]).max(initial=0) > 1e-6 * fit.piece.box.scale[j, 0]:
-            near = fit.theta[j] + fit.side[j] * fit.piece.box.scale[j, 0] * np.array([1e-7, 2e-7])
-            power = np.diff(fit.piece.priors[j].log_density(near))[0] / np.log(2)
+        if fit.pressed[j] or abs(curved[j]).max(initial=0) > 1e-6 * fit.submodel.box.scale[j, 0]:
+            near = fit.theta[j] + fit.side[j] * fit.submodel.box.scale[j, 0] * np.array(
+                [1e-7, 2e-7]
+            )
+            power = np.diff(fit.submodel.priors[j].log_density(near))[0] / np.log(2)
             total += power * (2 if fit.pressed[j] else 1)
     if flat.size:
         # Along a plain ridge nothing changes. Ridges that cross, and directions that are flat
@@ -37,15 +39,15 @@ def dimension(fit: LocalFit, nodes: Nodes) -> float:
 def ridge_size(fit: LocalFit) -> float:
     """A sample size at which the peak is sharp, but a ridge not yet too thin to integrate."""
     curved, _ = fit.directions()
-    return float(5000 * ((curved / fit.piece.box.scale) ** 2).sum(axis=0).max(initial=0.01))
+    return float(5000 * ((curved / fit.submodel.box.scale) ** 2).sum(axis=0).max(initial=0.01))
 
 
 def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
-    """Of the fit's piece on expected data, less the log-likelihood at θ*."""
-    found = evidence([fit.piece.as_model()], nodes.expected(n), tolerance=Tolerance(1, 0.005))
+    """Of the fit's submodel on expected data, less the log-likelihood at θ*."""
+    found = evidence([fit.submodel.as_model()], nodes.expected(n), tolerance=Tolerance(1, 0.005))
     if found.failed[0]:
         raise ComputationError(
-            f"Model {fit.piece.model.name!r} has unidentified parameters at its best fit, and "
+            f"Model {fit.submodel.model.name!r} has unidentified parameters at its best fit, and "
             "the integral over them failed."
         )
     return float(found.log_marginal[0, 0] - n * nodes.mean(fit.log_density))
@@ -73,7 +75,7 @@ def _generators(fit: LocalFit, nodes: Nodes) -> Array:
     """Unit columns whose positive combinations make up the cone."""
     scores = nodes.standardise(fit.scores)
     size = np.linalg.norm(scores, axis=1)
-    moving = ~fit.pressed & (size * fit.piece.box.scale[:, 0] > 1e-5)
+    moving = ~fit.pressed & (size * fit.submodel.box.scale[:, 0] > 1e-5)
     units, side = scores[moving] / size[moving, None], fit.side[moving]
     return np.concatenate([units[side >= 0], -units[side <= 0]]).T
 

@@ -9,7 +9,7 @@ from equallywrong.base.comparison import Comparison
 from equallywrong.base.data import Array
 from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.integration.fitting import Starts
-from equallywrong.integration.pieces import pieces
+from equallywrong.integration.submodels import submodels
 from equallywrong.theory.cones import dimension
 from equallywrong.theory.local import SIGMAS, LocalFit, Nodes, local_fits, nodes_of
 
@@ -92,14 +92,14 @@ class Landscape:
         result: list[Starts] = []
         for k, model in enumerate(self.comparison.models):
             guide: list[Array | None] = []
-            for piece in pieces(model):
+            for submodel in submodels(model):
                 own = [
                     i
                     for i, fit in enumerate(self.fits)
-                    if fit.model == k and fit.piece.held == piece.held
+                    if fit.model == k and fit.submodel.held == submodel.held
                 ]
                 near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
-                known = near and self.fits[own[0]].regular and not piece.many_peaked
+                known = near and self.fits[own[0]].regular and not submodel.many_peaked
                 guide.append(np.stack(near, axis=1) if known else None)
             result.append(guide)
         return result
@@ -111,8 +111,8 @@ def survey(comparison: Comparison) -> Landscape:
     fits = [
         fit
         for k, model in enumerate(comparison.models)
-        for piece in pieces(model)
-        for fit in local_fits(k, piece, nodes)
+        for submodel in submodels(model)
+        for fit in local_fits(k, submodel, nodes)
     ]
     if not fits:
         raise ModelError(

@@ -11,7 +11,7 @@ from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.base.protocols import TrueDistribution
 from equallywrong.integration.fitting import EXACT, apart, climb, onto_bounds
 from equallywrong.integration.newton import Peak, pressed, widths
-from equallywrong.integration.pieces import Box, Piece
+from equallywrong.integration.submodels import Box, Submodel
 from equallywrong.integration.surfaces import Likelihood, differences
 
 SIGMAS = 4
@@ -65,10 +65,10 @@ def nodes_of(truth: TrueDistribution) -> Nodes:
 
 @frozen(eq=False)
 class LocalFit:
-    """A local best fit θ* of one piece of a model. Arrays cover the continuous parameters."""
+    """A local best fit θ* of one submodel of a model. Arrays cover the continuous parameters."""
 
     model: int
-    piece: Piece
+    submodel: Submodel
     theta: Array
     log_density: Array
     """(P,)"""
@@ -88,8 +88,8 @@ class LocalFit:
     def require_regular(self) -> None:
         if not self.regular:
             raise ComputationError(
-                f"The theory does not cover model {self.piece.model.name!r}: its likelihood jumps, "
-                f"or has no maximum, near {self.piece.describe(self.theta)}. It can be simulated. "
+                f"The theory does not cover model {self.submodel.model.name!r}: its likelihood jumps, "
+                f"or has no maximum, near {self.submodel.describe(self.theta)}. It can be simulated. "
                 "If it should be smooth, look for a density that underflows to 0."
             )
 
@@ -99,27 +99,29 @@ class LocalFit:
 
     def width(self, nodes: Nodes) -> Array:
         """(d, 1): how far each parameter can move before a single observation would notice."""
-        return np.asarray((nodes.mean(self.scores**2)[:, None] + self.piece.box.scale**-2) ** -0.5)
+        return np.asarray(
+            (nodes.mean(self.scores**2)[:, None] + self.submodel.box.scale**-2) ** -0.5
+        )
 
     def directions(self) -> tuple[Array, Array]:
         """Unpressed directions, as columns: curved ones, of unit curvature, and flat ones."""
-        scale = self.piece.box.scale[:, 0]
+        scale = self.submodel.box.scale[:, 0]
         axes = np.diag((abs(np.diag(self.curvature)) + 0.1 / scale**2) ** -0.5)[:, ~self.pressed]
         values, vectors = np.linalg.eigh(axes.T @ self.curvature @ axes)
         curved = values > _ZERO
         return axes @ vectors[:, curved] / np.sqrt(values[curved]), axes @ vectors[:, ~curved]
 
 
-def local_fits(model: int, piece: Piece, nodes: Nodes) -> list[LocalFit]:
+def local_fits(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     """Every separate local best fit, the best first; none if the divergence is infinite."""
-    surface, starts = Likelihood(piece, nodes.expected(_SHARPNESS)), None
+    surface, starts = Likelihood(submodel, nodes.expected(_SHARPNESS)), None
     if len(nodes.weights) > 2 * _SEARCHED:  # Search on a part, and only polish on the whole.
         at = np.searchsorted(nodes.weights.cumsum(), (np.arange(_SEARCHED) + 0.5) / _SEARCHED)
         part = Batch(nodes.points[at], np.full(_SEARCHED, _SHARPNESS / _SEARCHED))
-        if found := _peaks(Likelihood(piece, part), None):
+        if found := _peaks(Likelihood(submodel, part), None):
             starts = np.concatenate([peak.theta for peak in found], axis=1)
     peaks = _peaks(surface, starts) or _peaks(surface, None)
-    return [_describe(model, piece, nodes, peak) for peak in peaks]
+    return [_describe(model, submodel, nodes, peak) for peak in peaks]
 
 
 def _peaks(surface: Likelihood, starts: Array | None) -> list[Peak]:
@@ -182,14 +184,16 @@ def _simplex(surface: Likelihood, theta: Array) -> Array:
     return theta
 
 
-def _expand(piece: Piece, nodes: Nodes, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+def _expand(
+    submodel: Submodel, nodes: Nodes, theta: Array, step: Array
+) -> tuple[Array, Array, Array]:
     """The log-density (P,) and scores (d, P) at each node, and the mean curvature (d, d)."""
-    batch, box = nodes.expected(1), piece.box
+    batch, box = nodes.expected(1), submodel.box
 
     def at_nodes(values: Array) -> Array:
-        return np.asarray(piece.log_density(batch, values)[0].T)
+        return np.asarray(submodel.log_density(batch, values)[0].T)
 
-    if not (piece.differentiable and len(theta)):
+    if not (submodel.differentiable and len(theta)):
         log_density, scores, curvatures = differences(at_nodes, theta, step, box)
         with np.errstate(invalid="ignore"):
             return log_density, scores, nodes.mean(curvatures)
@@ -207,18 +211,18 @@ def _expand(piece: Piece, nodes: Nodes, theta: Array, step: Array) -> tuple[Arra
     return (
         at_nodes(theta[..., None])[:, 0],
         scores,
-        Likelihood(piece, batch).expand(theta, step)[2][..., 0],
+        Likelihood(submodel, batch).expand(theta, step)[2][..., 0],
     )
 
 
-def _describe(model: int, piece: Piece, nodes: Nodes, peak: Peak) -> LocalFit:
-    box, expand = piece.box, partial(_expand, piece, nodes, peak.theta)
+def _describe(model: int, submodel: Submodel, nodes: Nodes, peak: Peak) -> LocalFit:
+    box, expand = submodel.box, partial(_expand, submodel, nodes, peak.theta)
     log_density, scores, curvature = expand(1e-4 * widths(peak.precision / _SHARPNESS, box))
-    zero, theta = np.zeros(len(scores)), onto_bounds(piece, peak.theta)[:, 0]
-    fit = LocalFit(model, piece, theta, log_density, scores, curvature, zero, zero, noise=0.0)
+    zero, theta = np.zeros(len(scores)), onto_bounds(submodel, peak.theta)[:, 0]
+    fit = LocalFit(model, submodel, theta, log_density, scores, curvature, zero, zero, noise=0.0)
     if not (peak.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
         return evolve(fit, regular=False)
-    if len(nodes.perturbations) and not piece.differentiable:
+    if len(nodes.perturbations) and not submodel.differentiable:
         # A kink shows its curvature only to a step that spans many nodes.
         width = (nodes.mean(scores**2)[:, None] + 10 * box.scale**-2) ** -0.5
         (_, _, wide), (_, _, narrow) = expand(0.1 * width), expand(0.05 * width)

@@ -54,8 +54,8 @@ def quadratic(fit: LocalFit, nodes: Nodes, n: float, sums: Array) -> tuple[Quadr
     level = sums[:, 0] + (pull @ inverse * pull).sum(axis=1) / 2 + prior[0].sum()
     level -= np.linalg.slogdet(block / (2 * np.pi))[1] / 2
     model = Quadratic(
-        fit.piece.model.name,
-        tuple(fit.piece.model.parameters[fit.piece.free[j]] for j in kept),
+        fit.submodel.model.name,
+        tuple(fit.submodel.model.parameters[fit.submodel.free[j]] for j in kept),
         fit.theta[kept],
         precision[np.ix_(kept, kept)] - across.T @ inverse @ across,
     )
@@ -86,7 +86,7 @@ def _precision(fit: LocalFit, n: float) -> Array:
 
 def _far(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
     """The parameters to integrate out; and their log priors' value, slope and curvature, (3, k)."""
-    box, (curved, flat) = fit.piece.box, fit.directions()
+    box, (curved, flat) = fit.submodel.box, fit.directions()
     spread = curved @ curved.T
     # A posterior's own width, and that of its centre from one data set to the next.
     width = np.sqrt(
@@ -98,7 +98,7 @@ def _far(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
     far, shapes = [], []
     for j in np.flatnonzero((clearance > 4) & (not flat.size) | forced & (room > 0)):
         step = max(min(width[j], room[j] / 4), 1e-6 * min(room[j], box.scale[j, 0]))
-        values = fit.piece.priors[j].log_density(
+        values = fit.submodel.priors[j].log_density(
             fit.theta[j] + step * np.array([-2.0, -1, 0, 1, 2])
         )
         if forced[j] or abs(np.diff(values, 3)).max() < 0.01:

@@ -67,7 +67,7 @@ def summarise(landscape: Landscape) -> tuple[ModelSummary, ...]:
         return ModelSummary(
             name,
             *_divergence(landscape, i),
-            best_fit=fit.piece.describe(fit.theta),
+            best_fit=fit.submodel.describe(fit.theta),
             dimension=landscape.dimension(i) if fit.regular else None,
             cone=_cone(fit),
             win_share=float(shares[k]),
@@ -90,8 +90,8 @@ def _divergence(landscape: Landscape, i: int) -> tuple[float, float]:
 
 def _cone(fit: LocalFit) -> dict[str, str]:
     return {
-        fit.piece.model.parameters[j].name: "pressed" if pressed else _WAYS[int(side)]
-        for j, pressed, side in zip(fit.piece.free, fit.pressed, fit.side, strict=True)
+        fit.submodel.model.parameters[j].name: "pressed" if pressed else _WAYS[int(side)]
+        for j, pressed, side in zip(fit.submodel.free, fit.pressed, fit.side, strict=True)
     }
 
 
@@ -117,8 +117,8 @@ def _pair(landscape: Landscape, i: int, j: int) -> Pair:
     elif landscape.dimension(i) != landscape.dimension(j):
         occam = "log n"
     return Pair(
-        first.piece.model.name,
-        second.piece.model.name,
+        first.submodel.model.name,
+        second.submodel.model.name,
         gap,
         gap_error=max(float(landscape.nodes.error(contrast)), first.noise + second.noise),
         variance=variance,

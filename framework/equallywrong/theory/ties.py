@@ -11,7 +11,7 @@ from attrs import frozen
 from equallywrong.base.comparison import as_comparison, blaming
 from equallywrong.base.errors import InputError, unknown
 from equallywrong.base.protocols import Experiment
-from equallywrong.integration.pieces import pieces
+from equallywrong.integration.submodels import submodels
 from equallywrong.theory.local import local_fits, nodes_of
 
 _STEPS = 12
@@ -39,7 +39,9 @@ def _gap(experiment: Experiment, pair: tuple[str, str] | None) -> tuple[float, f
                 raise unknown("model", name, names)
             model = comparison.models[names.index(name)]
             fits = [
-                fit.log_density for piece in pieces(model) for fit in local_fits(0, piece, nodes)
+                fit.log_density
+                for submodel in submodels(model)
+                for fit in local_fits(0, submodel, nodes)
             ]
             hopeless = np.full(len(nodes.weights), -1e100)
             best[name] = max(fits, key=lambda values: float(nodes.mean(values)), default=hopeless)

@@ -1,4 +1,4 @@
-"""A model as a sum of smooth pieces: one for each combination of its discrete parameters."""
+"""A model as a sum of smooth submodels: one for each combination of its discrete parameters."""
 
 import math
 from itertools import product
@@ -12,7 +12,7 @@ from equallywrong.base.models import ArrayModel
 from equallywrong.base.priors import Discrete, Parameter, Prior
 from equallywrong.base.protocols import HasDerivatives, Model
 
-MAX_PIECES = 1000
+MAX_SUBMODELS = 1000
 _CACHE = 2**16
 """Densities in one call to a model: enough to hide Python's overhead, few enough for the cache."""
 
@@ -32,7 +32,7 @@ class Box:
 
 
 @frozen(eq=False)
-class Piece:
+class Submodel:
     """A model with its discrete parameters held. `theta` here is the continuous ones alone."""
 
     model: Model
@@ -135,7 +135,7 @@ class Piece:
         )
 
 
-def pieces(model: Model) -> list[Piece]:
+def submodels(model: Model) -> list[Submodel]:
     priors, choices, spans = [], [], []
     for j, parameter in enumerate(model.parameters):
         prior = parameter.prior
@@ -146,14 +146,14 @@ def pieces(model: Model) -> list[Piece]:
             priors.append(prior)
             first, last = prior.quantile(np.array([0.16, 0.84]))
             spans.append((prior.low, prior.high, (last - first) / 2))
-    if math.prod(map(len, choices)) > MAX_PIECES:
+    if math.prod(map(len, choices)) > MAX_SUBMODELS:
         raise ModelError(
             f"The discrete parameters of model {model.name!r} have more than "
-            f"{MAX_PIECES} combinations."
+            f"{MAX_SUBMODELS} combinations."
         )
     box = Box(*np.reshape(spans, (-1, 3)).T[..., None])
     return [
-        Piece(
+        Submodel(
             model,
             tuple(priors),
             box,
