@@ -9,7 +9,7 @@ import click
 
 import equallywrong
 import equallywrong_phylo
-from equallywrong import terminal, testing
+from equallywrong import extending, terminal, testing
 from equallywrong.base.problem import show
 from equallywrong.terminal.main import command_group
 
@@ -119,7 +119,7 @@ def entry(name, thing):
 def python(_):
     yield "# Python reference\n"
     yield f"Every public name. Types and the meaning of each field are in the source. {NOTE}"
-    for module in (equallywrong, testing, terminal, equallywrong_phylo):
+    for module in (equallywrong, testing, extending, terminal, equallywrong_phylo):
         yield f"## `{module.__name__}`\n"
         names = sorted(module.__all__, key=lambda name: (not name.islower(), name))
         yield "\n".join(entry(name, getattr(module, name)) for name in names) + "\n"

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import evolve
 
 import equallywrong as ew
+from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
 from equallywrong_phylo.checking.site_data import load, site_data
 from equallywrong_phylo.likelihood.model import tree_model
@@ -53,8 +54,8 @@ def simulate(alignment, trees, fits, truth, analysis, replicates, rng):
     blank, rows = ew.Batch(np.ones((1, taxa), dtype=np.uint32), [RESIDUES]), []
     for _ in range(replicates):
         batch = ew.Batch.of(source.simulate(rng, fits[truth][1], blank).points[0])
-        own = ew.Analysis(rivals, [1, 1], batch, starts, ROUGH)
-        posterior, ml = (m.compute(own) for m in ew.methods_named(["posterior", "ml"]))
+        own = Analysis(rivals, [1, 1], batch, starts, ROUGH)
+        posterior, ml = (m.compute(own) for m in methods_named(["posterior", "ml"]))
         support = posterior.values[0, 0]
         rows.append([support, support > 0.5, ml.values[0, 0], (posterior.failed | ml.failed)[0]])
     (mean, bayes, ml, failed), (error, *_) = mean_and_error(np.transpose(rows))
@@ -93,5 +94,5 @@ def main(alignment, trees, taxa, every, model, classes, replicates, seed):
 
 
 if __name__ == "__main__":
-    with ew.single_threaded():
+    with single_threaded():
         main()

@@ -1,6 +1,7 @@
 """Coin-tossing problems, with exact binomial answers."""
 
-from equallywrong import Exhibit, Problem, hookimpl
+from equallywrong import Problem, hookimpl
+from equallywrong.extending import Exhibit
 from equallywrong_coin.problems import COIN_INTERVALS, FAIR_COIN
 from equallywrong_coin.yang_zhu import EXHIBITS
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from equallywrong import Array, Batch, Exhibit, Finding, Panel, classify, evidence, run
+from equallywrong import Array, Batch, classify, evidence, run
+from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_coin.coins import FACES
 from equallywrong_coin.problems import COIN_INTERVALS, FAIR_COIN, moderate_band
 

@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 from attrs import frozen
 
-from equallywrong import Array, Batch, normal_nodes
+from equallywrong import Array, Batch
+from equallywrong.extending import normal_nodes
 
 _RAW_UP_TO = 128
 

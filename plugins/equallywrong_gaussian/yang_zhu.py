@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from equallywrong import Exhibit, Finding, Panel, classify, run, split_bayes_factor
+from equallywrong import classify, run, split_bayes_factor
+from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_gaussian.balance import (
     BALANCE_SIGN,
     BALANCE_VARIANCE,

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from equallywrong import Exhibit, Method, Problem, Reader, hookimpl
+from equallywrong import Problem, hookimpl
+from equallywrong.extending import Exhibit, Method, Reader
 from equallywrong_phylo.command import trees_command
 from equallywrong_phylo.methods.debiased import DEBIASED
 from equallywrong_phylo.methods.star_priors import POLYTOMY, SHRINKING

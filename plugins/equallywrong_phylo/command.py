@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from equallywrong import InputError, Registry, terminal
+from equallywrong import InputError, terminal
+from equallywrong.extending import Registry
 from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 
 

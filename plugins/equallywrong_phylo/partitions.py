@@ -10,7 +10,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from equallywrong import InputError, unknown
+from equallywrong import InputError
+from equallywrong.extending import unknown
 from equallywrong_phylo.alignment.alignment import name_key
 from equallywrong_phylo.alignment.matrix import MAX_BYTES, split_quoted
 from equallywrong_phylo.alignment.nexus_syntax import BEGINNING, QUOTED, Command, commands

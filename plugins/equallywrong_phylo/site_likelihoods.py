@@ -5,7 +5,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from equallywrong import Array, InputError, Reader, Scores
+from equallywrong import Array, InputError
+from equallywrong.extending import Reader, Scores
 
 _SAMPLE = 100
 """How many of each tree's values show how many digits the file prints."""

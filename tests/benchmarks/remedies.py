@@ -10,6 +10,7 @@ from peers import iqtree_au
 import equallywrong as ew
 from equallywrong.experiments.adequacy import check_fit
 from equallywrong.experiments.diagnosis import flip_chances
+from equallywrong.extending import Analysis
 from equallywrong.theory.landscape import survey
 
 SIZES = [10**k for k in range(2, 8)]
@@ -80,7 +81,7 @@ def flips(experiments, n):
     for e in experiments:
         starts = survey(e).starts(n)
         first, second = (
-            ew.Analysis(
+            Analysis(
                 e.models, e.weights, e.truth.draw(rng, n, 60), starts, ew.SIMULATION, resamples=100
             )
             for _ in range(2)

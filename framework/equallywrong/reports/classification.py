@@ -7,7 +7,8 @@ from attrs import asdict
 
 from equallywrong.experiments.split import Split
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
-from equallywrong.theory.classification import Classification, ModelSummary
+from equallywrong.theory.classification import Classification
+from equallywrong.theory.standings import ModelSummary
 
 _MARKS = {"up": " (on its bound)", "down": " (on its bound)", "pressed": " (pressed)"}
 

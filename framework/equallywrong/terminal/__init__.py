@@ -1,7 +1,7 @@
 """The command line. These names are for plugins that add commands of their own."""
 
 from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
-from equallywrong.reports.layout import Report, Table, estimate_text
+from equallywrong.reports.layout import Report, Table
 from equallywrong.reports.notebook import show_in_notebooks
 from equallywrong.reports.pages import save_page
 from equallywrong.reports.plots import save_figure
@@ -13,7 +13,7 @@ from equallywrong.terminal.options import (
     resamples_option,
     seed_option,
 )
-from equallywrong.terminal.output import conclude, emit, notify, progress_bar, warn
+from equallywrong.terminal.output import conclude, emit, notify, progress_bar
 
 __all__ = [
     "Report",
@@ -21,7 +21,6 @@ __all__ = [
     "conclude",
     "describe_diagnosis",
     "emit",
-    "estimate_text",
     "fit_warning",
     "format_option",
     "method_option",
@@ -35,5 +34,4 @@ __all__ = [
     "seed_option",
     "show_in_notebooks",
     "support_text",
-    "warn",
 ]

@@ -13,8 +13,6 @@ from equallywrong.theory.landscape import Landscape, survey
 from equallywrong.theory.local import SIGMAS
 from equallywrong.theory.standings import ModelSummary, Pair, compare, summarise
 
-__all__ = ["Classification", "ModelSummary", "behavior", "classify"]
-
 
 @frozen
 class Classification:

@@ -88,9 +88,9 @@ class LocalFit:
     def require_regular(self) -> None:
         if not self.regular:
             raise ComputationError(
-                f"The theory does not cover model {self.submodel.model.name!r}: its likelihood jumps, "
-                f"or has no maximum, near {self.submodel.describe(self.theta)}. It can be simulated. "
-                "If it should be smooth, look for a density that underflows to 0."
+                f"The theory does not cover model {self.submodel.model.name!r}: its likelihood "
+                f"jumps, or has no maximum, near {self.submodel.describe(self.theta)}. It can be "
+                "simulated. If it should be smooth, look for a density that underflows to 0."
             )
 
     @property

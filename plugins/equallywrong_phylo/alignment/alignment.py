@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from equallywrong import InputError, unknown
+from equallywrong import InputError
+from equallywrong.extending import unknown
 
 Alphabet = Literal["nucleotide", "protein"]
 

@@ -7,12 +7,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import (
+from equallywrong import Array, InputError, Prior
+from equallywrong.extending import (
     Adequacy,
-    Array,
-    InputError,
     Method,
-    Prior,
     check_fit,
     methods_named,
     single_threaded,

@@ -11,7 +11,8 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Analysis, Array, Batch, Prior, Support, Tolerance, evidence, fit
+from equallywrong import Array, Batch, Prior, Tolerance, evidence, fit
+from equallywrong.extending import Analysis, Support
 from equallywrong_phylo.checking.climbing import climb, inside, precision_at
 from equallywrong_phylo.likelihood.model import Subtrees, TreeModel, tree_model
 from equallywrong_phylo.likelihood.pruning import prune

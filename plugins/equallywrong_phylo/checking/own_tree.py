@@ -17,8 +17,8 @@ from equallywrong import (
     Model,
     Sampled,
     TrueDistribution,
-    unknown,
 )
+from equallywrong.extending import unknown
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.checking.site_data import load, site_data
 from equallywrong_phylo.checking.tree_fitting import fit_trees

@@ -5,16 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
-from equallywrong import (
-    Analysis,
-    Array,
-    Diagnosis,
-    InputError,
-    Prior,
-    Tolerance,
-    fit,
-    peaks_of,
-)
+from equallywrong import Array, Diagnosis, InputError, Prior, Tolerance, fit
+from equallywrong.extending import Analysis, peaks_of
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.checking.site_data import SiteData, site_data
 from equallywrong_phylo.checking.tree_fitting import tolerance_for

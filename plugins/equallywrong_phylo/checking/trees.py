@@ -7,15 +7,10 @@ from pathlib import Path
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import (
-    PRECISE,
+from equallywrong import PRECISE, Diagnosis, Evidence, InputError, Model, Prior
+from equallywrong.extending import (
     Analysis,
-    Diagnosis,
-    Evidence,
-    InputError,
     Method,
-    Model,
-    Prior,
     assess,
     check_fit,
     methods_named,

@@ -10,7 +10,8 @@ import numpy as np
 import scipy
 from attrs import evolve, frozen
 
-from equallywrong import Array, Exponential, InputError, Parameter, Uniform, unknown
+from equallywrong import Array, Exponential, InputError, Parameter, Uniform
+from equallywrong.extending import unknown
 from equallywrong_phylo.likelihood.shares import falling_shares, parts_of, share_parameters, shares
 
 STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV"}

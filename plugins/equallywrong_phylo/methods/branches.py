@@ -6,7 +6,8 @@ from typing import Any, Protocol, cast, runtime_checkable
 import numpy as np
 from attrs import evolve
 
-from equallywrong import Discrete, InputError, Model, Parameter, Prior, Starts
+from equallywrong import Discrete, InputError, Model, Parameter, Prior
+from equallywrong.extending import Starts
 
 
 @runtime_checkable

@@ -7,7 +7,8 @@ gains the most. Multiplying by s takes that away.
 
 import numpy as np
 
-from equallywrong import Analysis, Array, Batch, Method, Support, fit
+from equallywrong import Array, Batch, fit
+from equallywrong.extending import Analysis, Method, Support
 from equallywrong_phylo.methods.branches import Branched, as_trees, contested, star_of
 from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree, pattern_classes
 

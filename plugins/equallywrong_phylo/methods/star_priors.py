@@ -3,7 +3,8 @@
 import numpy as np
 from attrs import evolve
 
-from equallywrong import Analysis, Exponential, Method, Support
+from equallywrong import Exponential
+from equallywrong.extending import Analysis, Method, Support
 from equallywrong_phylo.methods.branches import as_trees, contested, star_of, with_prior
 
 GAMMA = 2 / 3

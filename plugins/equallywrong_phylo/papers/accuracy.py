@@ -6,16 +6,8 @@ import numpy as np
 import scipy
 from attrs import frozen
 
-from equallywrong import (
-    Analysis,
-    Array,
-    Batch,
-    Comparison,
-    ComputationError,
-    Tolerance,
-    fit,
-    methods_named,
-)
+from equallywrong import Array, Batch, Comparison, ComputationError, Tolerance, fit
+from equallywrong.extending import Analysis, methods_named
 
 METHODS = "posterior", "ml"
 SITES = 5000

@@ -5,19 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from equallywrong import (
-    Array,
-    Chart,
-    Comparison,
-    Exhibit,
-    Finding,
-    Panel,
-    Problem,
-    Simulation,
-    classify,
-    find_tie,
-    run,
-)
+from equallywrong import Array, Comparison, Problem, Simulation, classify, find_tie, run
+from equallywrong.extending import Chart, Exhibit, Finding, Panel
 from equallywrong_phylo.papers.accuracy import METHODS, mean_and_error, needed_lengths, picks
 from equallywrong_phylo.papers.per_site_figures import (
     ATTRACTED,

@@ -4,17 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from equallywrong import (
-    Array,
-    Batch,
-    Chart,
-    Comparison,
-    Finding,
-    Model,
-    fit,
-    prior_predictive,
-    run,
-)
+from equallywrong import Array, Batch, Comparison, Model, fit, run
+from equallywrong.extending import Chart, Finding, prior_predictive
 from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE
 from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR, TERMINALS
 from equallywrong_phylo.quartets.jukes_cantor import pattern_classes

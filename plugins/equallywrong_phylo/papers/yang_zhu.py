@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from equallywrong import Exhibit, Finding, Panel, Simulation, classify, run
+from equallywrong import Simulation, classify, run
+from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_phylo.problems.stars import STAR_3, STAR_4
 
 _REPLICATES, _IN_PAPER, _IN_REFERENCE = 12_000, 1000, 40_000

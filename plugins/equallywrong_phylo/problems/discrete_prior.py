@@ -3,15 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from equallywrong import (
-    Array,
-    Comparison,
-    Discrete,
-    Parameter,
-    Problem,
-    Setting,
-    Theory,
-)
+from equallywrong import Array, Comparison, Discrete, Parameter, Problem, Setting, Theory
 from equallywrong_phylo.problems.attraction import CITATION, beside_ml
 from equallywrong_phylo.quartets.jukes_cantor import (
     JukesCantorTree,

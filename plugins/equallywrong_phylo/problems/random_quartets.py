@@ -3,16 +3,7 @@
 import numpy as np
 from attrs import field, frozen
 
-from equallywrong import (
-    Array,
-    Batch,
-    Categorical,
-    Comparison,
-    InputError,
-    Prior,
-    Problem,
-    Setting,
-)
+from equallywrong import Array, Batch, Categorical, Comparison, InputError, Prior, Problem, Setting
 from equallywrong_phylo.problems.attraction import CITATION, beside_ml
 from equallywrong_phylo.quartets.jukes_cantor import (
     pattern_classes,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equallywrong import Exponential, InputError, Parameter, Prior, Setting, Uniform, unknown
+from equallywrong import Exponential, InputError, Parameter, Prior, Setting, Uniform
+from equallywrong.extending import unknown
 from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree, Shape
 
 DEFAULT_BRANCH_PRIOR = "exponential:0.1"

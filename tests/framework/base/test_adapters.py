@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import equallywrong as ew
+from equallywrong.base.truths import scipy_truth
 
 
 @pytest.mark.parametrize(
@@ -10,7 +11,7 @@ import equallywrong as ew
     [stats.gamma(0.5), stats.beta(2, 3), stats.poisson(4), stats.Normal(mu=1, sigma=2)],
 )
 def test_a_scipy_truth_has_its_distributions_moments(distribution):
-    nodes = ew.scipy_truth(distribution).expectation()
+    nodes = scipy_truth(distribution).expectation()
     assert nodes.weights[0] @ nodes.points == pytest.approx(distribution.mean(), abs=1e-9)
 
 

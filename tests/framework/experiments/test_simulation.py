@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from equallywrong import Comparison, Method, Support, Uniform, experiment, run, split_bayes_factor
+from equallywrong import Comparison, Uniform, experiment, run, split_bayes_factor
+from equallywrong.extending import Method, Support
 from toys import FAIR, bernoulli, point, toy
 
 

@@ -3,6 +3,7 @@ import pytest
 from scipy import special, stats
 
 import equallywrong as ew
+from equallywrong.extending import Analysis
 from equallywrong.methods.reweighting import Urn
 
 FOR_TABLES = ["bagged", "ml", "aic", "bic", "bootstrap", "vuong", "kh", "sh", "au"]
@@ -53,7 +54,7 @@ def test_reweighted_sums_have_the_moments_of_a_bootstrap(points, scale):
     rng = np.random.default_rng(2)
     values, counts = rng.standard_t(3, (points, 3)), rng.integers(1, 4, points)
     models = [ew.density_model(str(k), lambda x, k: x[..., k], k=k) for k in range(3)]
-    analysis = ew.Analysis(models, [1] * 3, ew.Batch(values, counts))
+    analysis = Analysis(models, [1] * 3, ew.Batch(values, counts))
     sums = Urn.of(analysis, 0).draw(rng, 40_000, scale)
     covariance = counts.sum() * np.cov(analysis.pointwise[0].T, fweights=counts, ddof=0) / scale
     sd = np.sqrt(covariance.max())
@@ -114,7 +115,7 @@ def test_the_exact_level_of_calibrated_support_on_tied_coins(p1, p2):
     coin = ew.experiment("fair-coin", truth=tie, p1=p1, p2=p2)
     for n in [*range(100, 200, 3), 1000, 10_000]:
         heads = np.arange(n + 1)
-        analysis = ew.Analysis(coin.models, coin.weights, ew.Batch([0, 1], np.c_[n - heads, heads]))
+        analysis = Analysis(coin.models, coin.weights, ew.Batch([0, 1], np.c_[n - heads, heads]))
         support = ew.load_registry().methods["calibrated"].compute(analysis).values
         assert stats.binom.pmf(heads, n, tie) @ (support.max(axis=1) > 0.95) <= 0.05
 

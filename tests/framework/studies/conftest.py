@@ -9,23 +9,24 @@ PLUGIN = """
 import os, time
 import numpy as np
 import equallywrong as ew
+from equallywrong.extending import Method, Support
 
 def counted(analysis):
     with open(os.path.join(os.path.dirname(__file__), "calls"), "a") as log:
         log.write(f"{analysis.seed} {os.getpid()}\\n")
     time.sleep(float(os.environ.get("PAUSE", 0)))
     values = analysis.rng("counted").dirichlet([1] * len(analysis.models), len(analysis.batch))
-    return ew.Support(values, values / 100, np.zeros(len(values), bool))
+    return Support(values, values / 100, np.zeros(len(values), bool))
 
 def fragile(analysis):
     if (analysis.batch.weights[:, 1] == 7).any():
         raise ZeroDivisionError("<b>seven</b> heads")
     found = analysis.evidence
-    return ew.Support(found.posterior, found.posterior_error, found.failed)
+    return Support(found.posterior, found.posterior_error, found.failed)
 
 @ew.hookimpl
 def equallywrong_methods():
-    return [ew.Method("counted", "", counted), ew.Method("fragile", "", fragile)]
+    return [Method("counted", "", counted), Method("fragile", "", fragile)]
 """
 
 

@@ -9,6 +9,7 @@ import pytest
 import equallywrong as ew
 from equallywrong.experiments.blocks import QUICK_METHODS, schedule_of
 from equallywrong.experiments.jobs import Bench
+from equallywrong.extending import Method
 from equallywrong.studies import folder as folders
 from toys import FAIR, point
 
@@ -198,7 +199,7 @@ def test_no_two_pieces_share_an_array_of_points():
         seen.append(analysis.batch.points)
         return ew.load_registry().method("ml").compute(analysis)
 
-    ew.run(ew.experiment("fair-coin"), n=10, methods=[ew.Method("record", "", record)])
+    ew.run(ew.experiment("fair-coin"), n=10, methods=[Method("record", "", record)])
     assert len({id(points) for points in seen}) == len(seen) == 8
 
 

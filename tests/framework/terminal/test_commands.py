@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 PLUGIN = """
-from equallywrong import Exhibit, Finding, hookimpl
+from equallywrong import hookimpl
+from equallywrong.extending import Exhibit, Finding
 
 @hookimpl
 def equallywrong_exhibits():

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
 
-from equallywrong import Batch, Exponential, Method, Support, classify, evidence, experiment, run
+from equallywrong import Batch, Exponential, classify, evidence, experiment, run
+from equallywrong.extending import Method, Support
 from equallywrong_phylo.quartets.jukes_cantor import pattern_classes, site_patterns
 from equallywrong_phylo.quartets.small_trees import QUARTETS, parse_branch_prior, quartet_trees
 
