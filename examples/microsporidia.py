@@ -12,7 +12,7 @@ from attrs import evolve
 import equallywrong as ew
 from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
-from equallywrong_phylo.checking.site_data import load, site_data
+from equallywrong_phylo.checking.site_data import load_alignment, site_data
 from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.papers.accuracy import mean_and_error
 from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
@@ -78,7 +78,7 @@ def simulate(alignment, trees, fits, truth, analysis, replicates, rng):
 @click.option("--seed", type=click.IntRange(0), default=0)
 def main(alignment, trees, taxa, every, model, classes, replicates, seed):
     try:
-        data = load(alignment, taxa and taxa.split(","))
+        data = load_alignment(alignment, taxa and taxa.split(","))
         data = evolve(data, states=data.states[:, ::every])
         pair = read_trees(trees, data.names, prune=bool(taxa))
         if len(pair) != 2:

@@ -76,52 +76,74 @@ def trees_command(
     With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
     --plot and --annotate need --audit.
     """
-    # Imported here, so that no other command waits for them.
-    from equallywrong_phylo import tree_files
-    from equallywrong_phylo.checking import tree_picture, tree_reports
-    from equallywrong_phylo.checking.audit import audit_tree
-    from equallywrong_phylo.checking.site_data import load
-    from equallywrong_phylo.checking.trees import compare_trees
+    # Imported here and below, so that no other command waits for them.
+    from equallywrong_phylo.checking.site_data import load_alignment
+    from equallywrong_phylo.tree_files import check_tree_destination, read_trees
 
     if candidates and audit:
         raise InputError("Give --candidates or --audit, not both.")
     if (annotate or plot) and not audit:
         raise InputError("--annotate and --plot need --audit.")
     if annotate:
-        tree_files.check_tree_destination(annotate)
+        check_tree_destination(annotate)
         if annotate.resolve() in (alignment.resolve(), Path(audit or "").resolve()):
             raise InputError(f"--annotate would overwrite the input {annotate}.")
     options |= {"model": models, "methods": [registry.method(name) for name in methods]}
-    loaded = load(alignment, None if taxa is None else [name.strip() for name in taxa.split(",")])
+    chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
+    options["alignment"] = loaded = load_alignment(alignment, chosen)
     given = [
         tree
         for source in ([audit] if audit else candidates)
-        for tree in tree_files.read_trees(source, loaded.names, prune=bool(taxa))
+        for tree in read_trees(source, loaded.names, prune=bool(taxa))
     ]
     if not audit:
-        with terminal.progress_bar("Weighing trees") as progress:
-            comparison = compare_trees(loaded, given or None, progress=progress, **options)
-        terminal.notify(comparison.notices)
-        terminal.emit(report := tree_reports.describe_comparison(comparison, str(alignment)), form)
-        if page:
-            terminal.save_page(report, page)
-        terminal.conclude(
-            [f"{name} under {a.model}" for a in comparison.analyses for name in a.diagnosis.failed]
-        )
+        _compare(options | {"candidates": given or None}, str(alignment), form, page)
         return
-    terminal.notify([f"{audit} has {len(given)} trees. The first is audited."] * (len(given) > 1))
-    with terminal.progress_bar("Auditing branches") as progress:
-        result = audit_tree(loaded, given[0], progress=progress, **options)
+    if len(given) > 1:
+        terminal.notify([f"{audit} has {len(given)} trees. The first is audited."])
+    _audit(options | {"tree": given[0]}, str(alignment), form, page, plot, annotate)
+
+
+def _compare(arguments: dict[str, Any], title: str, form: str, page: Path | None) -> None:
+    from equallywrong_phylo.checking.comparison_report import describe_comparison
+    from equallywrong_phylo.checking.trees import compare_trees
+
+    with terminal.progress_bar("Weighing trees") as progress:
+        result = compare_trees(**arguments, progress=progress)
     terminal.notify(result.notices)
-    report = tree_reports.describe_audit(result, str(alignment))
-    terminal.emit(report, form)
-    marked = result.topology, result.lengths.tolist(), tree_reports.annotations(result)
-    if annotate:
-        tree_files.write_annotated(annotate, *marked)
-    if plot:
-        terminal.save_figure(tree_picture.plot_audit(*marked, report.title), plot)
+    terminal.emit(report := describe_comparison(result, title), form)
     if page:
-        terminal.save_page(report, page, tree_picture.plot_audit(*marked, report.title))
+        terminal.save_page(report, page)
+    terminal.conclude(
+        [f"{name} under {own.model}" for own in result.analyses for name in own.diagnosis.failed]
+    )
+
+
+def _audit(
+    arguments: dict[str, Any],
+    title: str,
+    form: str,
+    page: Path | None,
+    plot: Path | None,
+    annotate: Path | None,
+) -> None:
+    from equallywrong_phylo.checking.audit import audit_tree
+    from equallywrong_phylo.checking.audit_report import annotations, describe_audit
+    from equallywrong_phylo.checking.tree_picture import plot_audit
+    from equallywrong_phylo.tree_files import write_annotated
+
+    with terminal.progress_bar("Auditing branches") as progress:
+        result = audit_tree(**arguments, progress=progress)
+    terminal.notify(result.notices)
+    report = describe_audit(result, title)
+    terminal.emit(report, form)
+    marked = result.topology, result.lengths.tolist(), annotations(result)
+    if annotate:
+        write_annotated(annotate, *marked)
+    if plot:
+        terminal.save_figure(plot_audit(*marked, report.title), plot)
+    if page:
+        terminal.save_page(report, page, plot_audit(*marked, report.title))
     failed = [b.clade for b in result.branches if any(own.failed for own in b.by_model)]
     terminal.conclude(
         [*(f"the fit of {own}" for own in result.unconverged), *map(",".join, failed)]

@@ -15,14 +15,10 @@ from equallywrong.catalogue.by_name import installed, methods_named
 from equallywrong.catalogue.registry import Registry
 from equallywrong.experiments.blocks import check_resampling
 from equallywrong.experiments.diagnosis import Diagnosis, assess
-from equallywrong.experiments.own_data import (
-    analysis_of_observations,
-    analysis_of_scores,
-    as_scores,
-    chosen_columns,
-)
+from equallywrong.experiments.own_observations import analysis_of_observations
+from equallywrong.experiments.own_scores import analysis_of_scores
 from equallywrong.methods.analysis import Analysis, Method
-from equallywrong.tables import read_observations, read_scores
+from equallywrong.tables import as_scores, chosen_columns, read_observations, read_scores
 
 DEFAULT_METHODS = "bootstrap", "au", "kh", "sh"
 

@@ -58,7 +58,7 @@ def split_bayes_factor(
             levels = np.array([marginal[pair], maximised[pair], at_best])
             total, fitted, fixed = levels[:, 0] - levels[:, 1]
             parts.append([total - fitted, fitted - fixed, fixed, total])
-            failed.append(analysis.evidence.failed)
+            failed.append(analysis.evidence.failed | analysis.unconverged)
     terms = []
     for name, values in zip(("ΔA", "ΔB", "ΔC", "Δ"), np.hstack(parts)[:, :replicates], strict=True):
         sd, root = float(values.std()), np.sqrt(replicates)

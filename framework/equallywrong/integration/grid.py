@@ -49,7 +49,7 @@ class _Axis:
 
 
 @frozen(eq=False)
-class Grid:
+class NodeGrid:
     """S nodes: a product rule; then, for each axis, that rule's nodes on it and a fine line."""
 
     theta: Array
@@ -68,10 +68,10 @@ class Grids:
     """Grids to try in turn on some models, each rung with one for every submodel that needs it."""
 
     models: Sequence[Model]
-    rungs: tuple[Mapping[int, Grid], ...]
+    rungs: tuple[Mapping[int, NodeGrid], ...]
 
 
-def lay_grid(surface: Likelihood | CubeRoot, peak: Peak, orders: Sequence[int]) -> Grid | None:
+def lay_grid(surface: Likelihood | CubeRoot, peak: Peak, orders: Sequence[int]) -> NodeGrid | None:
     """Around the peak of one data set; None if that peak is too irregular."""
     reach = 12 if min(orders) < 5 else 16
     line = _STEP * np.arange(-reach, reach + 1)
@@ -97,7 +97,7 @@ def lay_grid(surface: Likelihood | CubeRoot, peak: Peak, orders: Sequence[int]) 
         theta, _, log_jacobian = surface.original(theta)
         surface, log_weight = surface.surface, log_weight + log_jacobian
     margins = [np.arange(order)[:, None] == i for order, i in zip(orders, index, strict=True)]
-    return Grid(
+    return NodeGrid(
         theta,
         (log_weight + surface.submodel.log_prior(theta))[0] + np.hstack(log_weights),
         np.vstack(margins, dtype="f4"),
@@ -121,7 +121,7 @@ def _axis(places: Array, line: Array) -> _Axis:
     return _Axis(*(np.array(part, "f4") for part in ((root * orthogonal).T, basis, sums)))
 
 
-def integrate(submodel: Submodel, batch: Batch, grid: Grid) -> Estimate:
+def integrate(submodel: Submodel, batch: Batch, grid: NodeGrid) -> Estimate:
     count, size = len(batch), grid.margins.shape[1]
     margins = np.empty((len(grid.margins), count), dtype="f4")
     with np.errstate(all="ignore"):
@@ -151,7 +151,7 @@ def integrate(submodel: Submodel, batch: Batch, grid: Grid) -> Estimate:
     return Estimate(log_value, noise.T, doubt)
 
 
-def _factors(submodel: Submodel, batch: Batch, grid: Grid) -> tuple[Array, Array, Array]:
+def _factors(submodel: Submodel, batch: Batch, grid: NodeGrid) -> tuple[Array, Array, Array]:
     """A log level (R,), and two matrices whose product is each node's log term above it."""
     mean = np.full(len(batch), 1 / len(batch)) @ batch.weights
     densities = submodel.log_density(batch.take(slice(1)), grid.theta)[0]

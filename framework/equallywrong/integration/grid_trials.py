@@ -10,7 +10,7 @@ from attrs import evolve
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import Model
 from equallywrong.integration.fitting import Starts, climb, highest, starts_by_submodel
-from equallywrong.integration.grid import MAX_AXES, Grid, Grids, lay_grid
+from equallywrong.integration.grid import MAX_AXES, Grids, NodeGrid, lay_grid
 from equallywrong.integration.ledger import Evidence, Tolerance
 from equallywrong.integration.newton import Peak
 from equallywrong.integration.stages import NEAR_PEAK, exact_stage, grid_stage, in_cube_roots
@@ -44,7 +44,7 @@ def choose_grids(
     if not (wanted and sample.shared and all(_suits(surfaces[j], guides[j]) for j in wanted)):
         return Grids(models, ())
 
-    def trial(grids: Mapping[int, Grid]) -> tuple[Evidence, Array]:
+    def trial(grids: Mapping[int, NodeGrid]) -> tuple[Evidence, Array]:
         grid_stage(own := deepcopy(ledger), surfaces, grids)
         return (found := own.evidence()), found.settled(tolerance)
 
@@ -67,9 +67,9 @@ def _suits(surface: Likelihood, start: Array | None) -> bool:
 
 
 def _rungs(
-    trial: Callable[[Mapping[int, Grid]], tuple[Evidence, Array]],
+    trial: Callable[[Mapping[int, NodeGrid]], tuple[Evidence, Array]],
     anchors: Mapping[int, tuple[Likelihood | CubeRoot, Peak]],
-) -> tuple[float, list[dict[int, Grid]]]:
+) -> tuple[float, list[dict[int, NodeGrid]]]:
     """The share of the sample that each rung settles, on average; and the rungs."""
     sizes = {j: len(peak.theta) for j, (_, peak) in anchors.items()}
     fine = {j: grid for j, d in sizes.items() if (grid := lay_grid(*anchors[j], _fine(d)))}

@@ -46,7 +46,9 @@ def exact_stage(
     return ledger, [Likelihood(submodel, batch, with_prior=True) for _, submodel in parts]
 
 
-def grid_stage(ledger: Ledger, surfaces: list[Likelihood], grids: Mapping[int, grid.Grid]) -> None:
+def grid_stage(
+    ledger: Ledger, surfaces: list[Likelihood], grids: Mapping[int, grid.NodeGrid]
+) -> None:
     for j, own in grids.items():
         ledger.estimate.put((j,), grid.integrate(surfaces[j].submodel, surfaces[j].batch, own))
 

@@ -155,7 +155,9 @@ def forecast_matches(case: Case) -> None:
     if max(row.error for row in predicted) > 0.15:  # Any simulation would agree with it.
         raise Inconclusive
     # About a second's work, but enough data sets to show a real disagreement.
-    replicates = int(np.clip(4 * schedule_of(comparison, n).largest, 60, 2000 if cheap else 250))
+    schedule = schedule_of(comparison, n)
+    affordable = schedule.largest * (4 if schedule.shared else 2)
+    replicates = int(np.clip(affordable, 60, 2000 if cheap else 250))
     seen = simulate(comparison, n, replicates, (), case.seed, lambda _: None)
     for row in predicted:
         other = seen.row(row.statistic)

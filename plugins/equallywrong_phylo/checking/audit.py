@@ -20,7 +20,12 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.checking.long_branches import joins_long_branches
 from equallywrong_phylo.checking.neighbourhood import FittedTree, Neighbourhood, neighbourhood
 from equallywrong_phylo.checking.site_classes import by_classes
-from equallywrong_phylo.checking.site_data import SiteData, load, trees_for, under_each_model
+from equallywrong_phylo.checking.site_data import (
+    SiteData,
+    load_alignment,
+    trees_for,
+    under_each_model,
+)
 from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.partitions import Partition
@@ -108,7 +113,7 @@ def audit_tree(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Audit:
     """Weigh each internal branch of `tree`, a file or Newick text, against its rearrangements."""
-    prior, loaded = parse_branch_prior(branch_prior), load(alignment, taxa)
+    prior, loaded = parse_branch_prior(branch_prior), load_alignment(alignment, taxa)
     chosen = methods_named(["calibrated", *methods_named(methods)])
     source = [tree] if isinstance(tree, GivenTree) else tree
     given, *others = trees_for(loaded, source, prune=taxa is not None)

@@ -20,7 +20,7 @@ from equallywrong import (
 )
 from equallywrong.extending import unknown
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.checking.site_data import load, site_data
+from equallywrong_phylo.checking.site_data import load_alignment, site_data
 from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.likelihood.simulation import evolve_sites
@@ -91,12 +91,21 @@ class _SampledTree:
         return Batch(sample.points, np.vstack([weights, weights + changes]) / weights.sum())
 
 
-def _truth(tree: TreeModel, theta: Array, edge: int) -> TrueDistribution:
-    size, taxa = tree.sites.parts[0].size, len(tree.topology.taxa)
-    if size**taxa <= _LISTED:
-        patterns = np.array(list(product(1 << np.arange(size), repeat=taxa)), dtype=np.uint32)
-        chances = np.exp(_log_density(tree, theta, patterns))
-        return Categorical(patterns, chances / chances.sum())
+def _listed(tree: TreeModel, theta: Array, analysis: SiteModel) -> Categorical:
+    """One pattern for each class that neither the truth nor the analysis tells apart."""
+    symmetries = tree.sites.parts[0].symmetries() & analysis.parts[0].symmetries()
+    taxa = len(tree.topology.taxa)
+    states = np.array(list(product(range(4), repeat=taxa)))
+    least = (np.array(sorted(symmetries))[:, states] @ 4 ** np.arange(taxa)[::-1]).min(axis=0)
+    first, sizes = np.unique(least, return_counts=True)
+    patterns = (1 << states[first]).astype(np.uint32)
+    chances = np.exp(_log_density(tree, theta, patterns)) * sizes
+    return Categorical(patterns, chances / chances.sum(), sizes)
+
+
+def _truth(tree: TreeModel, theta: Array, edge: int, analysis: SiteModel) -> TrueDistribution:
+    if tree.sites.parts[0].size ** len(tree.topology.taxa) <= _LISTED:
+        return _listed(tree, theta, analysis)
     nearby = [(tree, theta * (1 - 1e-3 * row)) for row in np.eye(len(theta))[theta > 0]]
     for topology in (tree.topology, *tree.topology.rearrangements(edge)):
         for length in (0.0, 0.01):
@@ -139,7 +148,7 @@ def tree_experiment(
     """
     prior, loaded = (
         parse_branch_prior(branch_prior),
-        None if alignment is None else load(alignment, None),
+        None if alignment is None else load_alignment(alignment, None),
     )
     if isinstance(tree, str | Path):
         tree = read_trees(tree, None if loaded is None else loaded.names)[0]
@@ -170,7 +179,7 @@ def tree_experiment(
     ]
     generating = rivals[0].name if source.lengths(theta)[edge] > 0 else None
     return Comparison(
-        _truth(source, theta, edge),
+        _truth(source, theta, edge, sites),
         rivals,
         sizes=(length, 10 * length),
         name="your-tree",

@@ -3,8 +3,9 @@
 from equallywrong.terminal import show_in_notebooks
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.checking.audit import Audit, audit_tree
+from equallywrong_phylo.checking.audit_report import describe_audit
+from equallywrong_phylo.checking.comparison_report import describe_comparison
 from equallywrong_phylo.checking.own_tree import tree_experiment
-from equallywrong_phylo.checking.tree_reports import describe_audit, describe_comparison
 from equallywrong_phylo.checking.trees import TreeComparison, compare_trees
 from equallywrong_phylo.tree_files import read_trees
 

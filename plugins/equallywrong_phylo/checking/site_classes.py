@@ -5,36 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
-from equallywrong import Array, Diagnosis, InputError, Prior, Tolerance, fit
-from equallywrong.extending import Analysis, peaks_of
+from equallywrong import Array, Diagnosis, InputError, Prior, fit
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.checking.site_data import SiteData, site_data
-from equallywrong_phylo.checking.tree_fitting import tolerance_for
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.likelihood.shares import falling_shares
 from equallywrong_phylo.likelihood.sites import SiteModel
 from equallywrong_phylo.methods.branches import star_of
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.quartets.heterotachy import mixtures
-from equallywrong_phylo.topology import Topology, every_topology
+from equallywrong_phylo.topology import Topology
 
-_TOLERANCE = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
-"""Within reach of two rounds of annealing for two classes, and of one for six."""
 _ROUGH, _UNBOUNDED = 0.5, 100
 """Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""
-
-
-def mixture_analysis(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
-    """Quartets under JC are annealed. For any other mixture, the separate peaks are summed."""
-    weights, batch, classes = [1.0] * len(trees), data.batch, data.sites.length_sets
-    if len(data.taxa) > 4 or data.sites.name != f"JC+H{classes}":
-        starts = [peaks_of(tree, batch) for tree in trees]
-        # Each peak takes the effort anew, and no amount of it would make up for a missed one.
-        effort = np.clip(tolerance_for(trees[0], batch).effort / 50, 200, 800)
-        return Analysis(trees, weights, batch, starts, evolve(_TOLERANCE, effort=effort))
-    fast = dict(zip(every_topology(data.taxa), mixtures(prior, classes, data.taxa), strict=True))
-    models = [fast[tree.topology].named(tree.name) for tree in trees]
-    return Analysis(models, weights, batch, [peaks_of(own, batch) for own in models], _TOLERANCE)
 
 
 def roughness(model: str, diagnosis: Diagnosis) -> list[str]:

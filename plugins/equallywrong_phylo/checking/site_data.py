@@ -25,7 +25,7 @@ class SiteData:
     """For each pattern, the first site that has it."""
 
 
-def load(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
+def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
     if not isinstance(alignment, Alignment):
         alignment = read_alignment(alignment)
     if taxa is not None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equallywrong import Array, Batch, Tolerance, fit
+from equallywrong import Array, Batch, fit
 from equallywrong_phylo.checking.climbing import climb, precision_at
 from equallywrong_phylo.likelihood.model import TreeModel
 
@@ -64,11 +64,3 @@ def _off_the_bounds(tree: TreeModel, theta: Array, safe: Array) -> Array:
     lengths = np.arange(len(theta)) < tree.branch_count
     huge = (theta > np.maximum(20 * safe, 2)) | ~lengths & (abs(theta - 1) < 1e-4)
     return np.where(huge, safe, np.maximum(theta, safe / np.where(lengths, 20, 5)))
-
-
-def tolerance_for(tree: TreeModel, batch: Batch, candidates: int = 2) -> Tolerance:
-    """As precise as a long MCMC run, with a cap on the work of about half a minute a tree."""
-    # Of many candidates most are far behind, and rough marginal likelihoods do for those.
-    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
-    effort = float(np.clip(2e10 / tree.cost(batch), 200, 2**18))
-    return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

@@ -7,32 +7,33 @@ from pathlib import Path
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import PRECISE, Diagnosis, Evidence, InputError, Model, Prior
+from equallywrong import Diagnosis, Evidence, Prior
 from equallywrong.extending import (
-    Analysis,
     Method,
     assess,
     check_fit,
     methods_named,
-    peaks_of,
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.checking.candidates import distinct_candidates, every_candidate
 from equallywrong_phylo.checking.long_branches import joins_long_branches
-from equallywrong_phylo.checking.site_classes import by_classes, mixture_analysis, roughness
-from equallywrong_phylo.checking.site_data import SiteData, load, trees_for, under_each_model
-from equallywrong_phylo.checking.tree_fitting import fit_trees, tolerance_for
-from equallywrong_phylo.likelihood.model import TreeModel, tree_model
+from equallywrong_phylo.checking.routes import analysis_of_trees
+from equallywrong_phylo.checking.site_classes import by_classes, roughness
+from equallywrong_phylo.checking.site_data import (
+    SiteData,
+    load_alignment,
+    trees_for,
+    under_each_model,
+)
+from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.quartets.small_trees import (
     DEFAULT_BRANCH_PRIOR,
     parse_branch_prior,
-    quartet_trees,
 )
-from equallywrong_phylo.topology import Topology, every_topology
+from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
-
-MAX_ENUMERATED, MAX_CANDIDATES = 6, 1000
 
 
 @frozen
@@ -90,11 +91,11 @@ def compare_trees(
     `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
     """
     prior, chosen = parse_branch_prior(branch_prior), methods_named(methods)
-    loaded = load(alignment, taxa)
+    loaded = load_alignment(alignment, taxa)
     if candidates is None:
-        named, notices = _every_candidate(loaded.names), list[str]()
+        named, notices = every_candidate(loaded.names), list[str]()
     else:
-        named, notices = _distinct(trees_for(loaded, candidates, prune=taxa is not None))
+        named, notices = distinct_candidates(trees_for(loaded, candidates, prune=taxa is not None))
     data = under_each_model(loaded, model, partitions, unlinked=unlinked)
     analyses = []
     with single_threaded():
@@ -110,56 +111,6 @@ def compare_trees(
     return TreeComparison(tuple(analyses), exhaustive, (*loaded.notices, *notices))
 
 
-def _every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
-    if len(taxa) > MAX_ENUMERATED:
-        raise InputError(
-            f"There are {len(taxa)} taxa, and every topology is tried only for up to "
-            f"{MAX_ENUMERATED}. Give --candidates TREES or --audit TREE, or choose with --taxa."
-        )
-    return {_spelled(topology): topology for topology in every_topology(taxa)}
-
-
-def _distinct(given: Sequence[GivenTree]) -> tuple[dict[str, Topology], list[str]]:
-    """Each topology under a name of its own, and notices of those that were repeated."""
-    names: dict[Topology, str] = {}
-    notices = []
-    for number, tree in enumerate(given, start=1):
-        name = tree.name or f"tree{number}"
-        while name in names.values():
-            name += f" (tree{number})"
-        if not tree.topology.resolved:
-            raise InputError(
-                f"Candidate {name} has a polytomy at {_polytomy(tree.topology)}. Candidates must "
-                "be fully resolved. An audit accepts polytomies."
-            )
-        if (first := names.setdefault(tree.topology, name)) != name:
-            notices.append(f"{name} is the same unrooted tree as {first}, and counts once.")
-    if not 2 <= len(names) <= MAX_CANDIDATES:
-        raise InputError(
-            f"From 2 to {MAX_CANDIDATES} different candidates are needed, not {len(names)}. To "
-            "check one tree, use --audit."
-        )
-    if len(notices) > 5:
-        notices = [f"{len(notices)} trees repeat earlier ones, and count once."]
-    return {name: topology for topology, name in names.items()}, notices
-
-
-def _spelled(topology: Topology) -> str:
-    if len(topology.taxa) > 4:
-        return newick(topology).rstrip(";")
-    pair = topology.clade(topology.splits[0])
-    return ",".join(pair) + "|" + ",".join(name for name in topology.taxa if name not in pair)
-
-
-def _polytomy(topology: Topology) -> str:
-    """One taxon from each branch of a node that has more than three."""
-    around = max(topology.neighbours, key=len)
-    masks = (topology.beyond(*pair) for pair in around)
-    return "the node that joins " + ", ".join(
-        topology.taxa[mask.bit_length() - 1] for mask in masks
-    )
-
-
 def _analyse(
     data: SiteData,
     named: dict[str, Topology],
@@ -172,7 +123,7 @@ def _analyse(
     trees = [
         tree_model(name, own.ordered_like(first), data.sites, prior) for name, own in named.items()
     ]
-    analysis = evolve(_analysis(trees, data, prior), seed=seed, resamples=resamples)
+    analysis = evolve(analysis_of_trees(trees, data, prior), seed=seed, resamples=resamples)
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
     thetas = [own.theta[:, 0] for own in analysis.fits]
     lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]
@@ -215,20 +166,3 @@ def _contested_clades(
         if len(own) < len(topologies)
     ]
     return sorted(rows, key=lambda row: -row[1])
-
-
-def _analysis(trees: list[TreeModel], data: SiteData, prior: Prior) -> Analysis:
-    weights = [1.0] * len(trees)
-    if len(data.taxa) == 4 and data.sites.name == "JC":
-        # The quartet fast path makes a search of the whole prior, and full precision, cheap.
-        fast = dict(zip(every_topology(data.taxa), quartet_trees(prior, data.taxa), strict=True))
-        models: list[Model] = [evolve(fast[tree.topology], name=tree.name) for tree in trees]
-        return Analysis(
-            models, weights, data.batch, [peaks_of(model, data.batch) for model in models], PRECISE
-        )
-    if data.sites.is_mixture:
-        return mixture_analysis(trees, data, prior)
-    starts = [[theta[:, None]] for theta in fit_trees(trees, data.batch)]
-    return Analysis(
-        trees, weights, data.batch, starts, tolerance_for(trees[0], data.batch, len(trees))
-    )

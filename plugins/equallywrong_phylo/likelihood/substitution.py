@@ -4,6 +4,7 @@ import json
 import re
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import permutations
 from typing import Literal, Self
 
 import numpy as np
@@ -190,6 +191,13 @@ class Substitution:
             for own in _decomposed(*self._exchange(named, count if varies else 1))
         )
         return Process(frequencies, decays, right, left, rates, weights)
+
+    def symmetries(self) -> set[tuple[int, ...]]:
+        """The relabellings of the four nucleotides that change no likelihood, at any parameters."""
+        generic = np.random.default_rng(0).uniform(0.1, 0.9, (len(self.parameters), 1))
+        (exchange,), (frequencies,) = self._exchange(self.natural(generic), 1)
+        rates = exchange * frequencies
+        return {own for own in permutations(range(4)) if (rates[np.ix_(own, own)] == rates).all()}
 
     def _exchange(self, named: dict[str, Array], count: int) -> tuple[Array, Array]:
         """Exchangeabilities (B, S, S) and frequencies (B, S)."""

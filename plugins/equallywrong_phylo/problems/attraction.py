@@ -86,13 +86,13 @@ def _two_classes(
         )
         return beside_ml(
             Categorical(points, chances.ravel(), np.tile(sizes, 2)),
-            partitioned(prior, (share, 1 - share)),
+            partitioned(quartet_trees(prior), (share, 1 - share)),
             **more,
         )
     truth = Categorical(patterns, chances.sum(axis=0), sizes)
     if analysis == "JC":
         return beside_ml(truth, quartet_trees(prior), **more)
-    models = mixtures(prior, int(analysis[-1]))
+    models = mixtures(quartet_trees(prior), int(analysis[-1]))
     return beside_ml(truth, models, precision=0.08, kind=_OfMixtures, **more)
 
 

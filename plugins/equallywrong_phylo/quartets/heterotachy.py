@@ -1,15 +1,13 @@
 """Quartets whose sites fall into classes, each with branch lengths of its own, under JC."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
-from equallywrong import Array, Batch, Parameter, Prior
+from equallywrong import Array, Batch, Parameter
 from equallywrong_phylo.likelihood.shares import falling_shares, scattered_classes, share_parameters
 from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree
-from equallywrong_phylo.quartets.small_trees import quartet_trees
 
 ANALYSES = ("JC", *(f"JC+H{k}" for k in range(2, 7)), "partitioned")
 
@@ -29,9 +27,6 @@ class _Classes:
     @property
     def name(self) -> str:
         return self.tree.name
-
-    def named(self, name: str) -> Self:
-        return evolve(self, tree=evolve(self.tree, name=name))
 
     @property
     def splits(self) -> dict[int, tuple[int, ...]]:
@@ -87,16 +82,10 @@ class Partitioned(_Classes):
         return value, gradient, hessian
 
 
-def mixtures(prior: Prior, classes: int, taxa: Sequence[str] = "abcd") -> list[Mixture]:
+def mixtures(trees: Sequence[JukesCantorTree], classes: int) -> list[Mixture]:
     shares = share_parameters([f"class_{h + 1}" for h in range(classes)])
-    return [
-        Mixture(tree, classes, (*_lengths(tree, classes), *shares))
-        for tree in quartet_trees(prior, taxa)
-    ]
+    return [Mixture(tree, classes, (*_lengths(tree, classes), *shares)) for tree in trees]
 
 
-def partitioned(prior: Prior, shares: tuple[float, ...]) -> list[Partitioned]:
-    return [
-        Partitioned(tree, len(shares), _lengths(tree, len(shares)), shares)
-        for tree in quartet_trees(prior)
-    ]
+def partitioned(trees: Sequence[JukesCantorTree], shares: tuple[float, ...]) -> list[Partitioned]:
+    return [Partitioned(tree, len(shares), _lengths(tree, len(shares)), shares) for tree in trees]

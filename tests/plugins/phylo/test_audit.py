@@ -6,8 +6,8 @@ from attrs import evolve
 
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.checking import neighbourhood
+from equallywrong_phylo.checking.audit_report import annotations
 from equallywrong_phylo.checking.tree_picture import plot_audit
-from equallywrong_phylo.checking.tree_reports import annotations
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"

@@ -18,6 +18,7 @@ from equallywrong_phylo.checking.site_classes import class_log_chances
 from equallywrong_phylo.checking.site_data import site_data
 from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.quartets.heterotachy import mixtures
+from equallywrong_phylo.quartets.small_trees import quartet_trees
 from equallywrong_phylo.topology import every_topology
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -55,7 +56,9 @@ def test_annealing_finds_all_eight_peaks_within_its_error():
 def test_three_routes_to_a_mixture_agree():
     data = site_data(read_alignment(APES).select(FOUR), "JC+H3")
     x, theta = data.batch.points, np.random.default_rng(0).uniform(0.01, 0.9, 17)
-    for topology, fast in zip(every_topology(data.taxa), mixtures(PRIOR, 3), strict=True):
+    for topology, fast in zip(
+        every_topology(data.taxa), mixtures(quartet_trees(PRIOR), 3), strict=True
+    ):
         tree = tree_model("", topology, data.sites, PRIOR)
         right = tree.log_density(x, theta[:, None, None])[0]
         assert fast.log_density(x, theta[:, None, None])[0] == pytest.approx(right)

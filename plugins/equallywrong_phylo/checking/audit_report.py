@@ -1,78 +1,18 @@
-"""The reports of `trees`."""
+"""The report of an audit."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
-from equallywrong.terminal import Report, Table, describe_diagnosis, fit_warning, support_text
+from equallywrong.terminal import Report, Table, fit_warning, support_text
 from equallywrong_phylo.checking.audit import Audit, Branch, BranchSupport
-from equallywrong_phylo.checking.trees import TreeAnalysis, TreeComparison
+from equallywrong_phylo.checking.comparison_report import ATTRACTION, clade_text
 
-_ATTRACTION = "joins long branches, which attract each other whether or not they are related"
 _KEY = (
     "Each posterior weighs the branch against its two nearest-neighbour rearrangements, given the "
     "rest of the tree. A verdict is on the best of the three: stable if new data would pick it "
     "again, overconfident if its posterior passes 0.95 though they might not, and refuted if a "
     "rearrangement is stable."
 )
-
-
-def _clade(taxa: Sequence[str]) -> str:
-    return ", ".join(taxa) if len(taxa) <= 6 else f"{', '.join(taxa[:4])} and {len(taxa) - 4} more"
-
-
-def _one_model(analysis: TreeAnalysis) -> Report:
-    report = describe_diagnosis(analysis.diagnosis)
-    alarms = [
-        f"WARNING: the branch to {_clade(clade)} {_ATTRACTION}." for clade in analysis.long_branches
-    ]
-    blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
-    clades = [(own, p, analysis.clade_errors[own]) for own, p in analysis.clades.items()]
-    likely = [[_clade(own), support_text(p, error)] for own, p, error in clades if p >= 0.001]
-    if len(analysis.newicks[0].split(",")) > 4:
-        blocks.append(Table("Contested clades", ["clade", "posterior"], likely[:20]))
-    if 0 < len(analysis.substitution) <= 30:
-        fitted = ", ".join(f"{name}={value:.4g}" for name, value in analysis.substitution.items())
-        blocks.append(f"Fitted with the winner: {fitted}.")
-    data: dict[str, Any] = {"model": analysis.model} | dict(report.data)
-    data["models"] = [
-        own | {"newick": text} for own, text in zip(data["models"], analysis.newicks, strict=True)
-    ]
-    data |= {
-        "substitution": analysis.substitution,
-        "clades": [{"clade": own, "posterior": p, "posterior_error": e} for own, p, e in clades],
-        "long_branches": analysis.long_branches,
-    }
-    records = [{"model": analysis.model} | dict(record) for record in report.records]
-    return Report(analysis.model, blocks, data, records, [*report.alarms, *alarms])
-
-
-def describe_comparison(result: TreeComparison, title: str) -> Report:
-    """JSON has the first model's keys at the top, and every model's under `by_model`."""
-    reports = [_one_model(analysis) for analysis in result.analyses]
-    blocks: list[str | Table] = []
-    alarms = [alarm for report in reports for alarm in report.alarms]
-    if result.model_dependent:
-        winners = "; ".join(f"{a.diagnosis.winner} under {a.model}" for a in result.analyses)
-        blocks.append(f"WARNING: the winner changes with the substitution model: {winners}.")
-        alarms.insert(0, str(blocks[0]))
-    for report in reports:
-        blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
-    if not result.exhaustive:
-        blocks.append(
-            f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
-            "tree left out could be better."
-        )
-    data = dict(reports[0].data) | {
-        "conditional": not result.exhaustive,
-        "model_dependent": result.model_dependent,
-        "notices": result.notices,
-        "by_model": [report.data for report in reports],
-    }
-    records = [record for report in reports for record in report.records]
-    return Report(
-        f"{title} under {', '.join(r.title for r in reports)}", blocks, data, records, alarms
-    )
 
 
 def _record(own: BranchSupport) -> dict[str, Any]:
@@ -85,10 +25,10 @@ def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> l
     first = own is branch.by_model[0]
     notes = ["winner changes with the model"] * (first and branch.model_dependent)
     if own.winner != branch.clade:
-        notes.append(f"{_clade(own.winner)} has {own.winner_posterior:.3f}")
+        notes.append(f"{clade_text(own.winner)} has {own.winner_posterior:.3f}")
     notes += ["long branches"] * own.long_branches + ["imprecise"] * own.failed
     return [
-        _clade(branch.clade) * first,
+        clade_text(branch.clade) * first,
         *[own.model] * several,
         *[(branch.given or "") * first] * given,
         *(support_text(value, own.errors[name]) for name, value in own.support.items()),
@@ -97,7 +37,7 @@ def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> l
     ]
 
 
-def _audit_alarms(result: Audit) -> list[str]:
+def _alarms(result: Audit) -> list[str]:
     alarms = [
         line.replace("the winning model", name, 1)
         for name, fit in result.fits.items()
@@ -109,11 +49,11 @@ def _audit_alarms(result: Audit) -> list[str]:
     ]
     if count := sum(any(own.long_branches for own in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
-        alarms.append(f"WARNING: at {where}, the best arrangement {_ATTRACTION}.")
+        alarms.append(f"WARNING: at {where}, the best arrangement {ATTRACTION}.")
     return alarms
 
 
-def _audit_summary(result: Audit) -> str:
+def _summary(result: Audit) -> str:
     first, *others = result.fits
     counts = Counter(branch.verdict for branch in result.branches).most_common()
     text = f"Branches under {first}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}."
@@ -122,7 +62,7 @@ def _audit_summary(result: Audit) -> str:
     return f"{text} The winner changes with the model at {where}." if others else text
 
 
-def _audit_table(result: Audit) -> Table:
+def _table(result: Audit) -> Table:
     branches = result.branches
     several, given = len(result.fits) > 1, any(branch.given for branch in branches)
     methods = branches[0].by_model[0].support
@@ -133,7 +73,7 @@ def _audit_table(result: Audit) -> Table:
 
 
 def describe_audit(result: Audit, title: str) -> Report:
-    branches, alarms = result.branches, _audit_alarms(result)
+    branches, alarms = result.branches, _alarms(result)
     data = {
         "sites": result.sites,
         "models": [
@@ -160,7 +100,7 @@ def describe_audit(result: Audit, title: str) -> Report:
         for b in branches
         for own in b.by_model
     ]
-    blocks: list[str | Table] = [*alarms, _audit_summary(result), _audit_table(result), _KEY]
+    blocks: list[str | Table] = [*alarms, _summary(result), _table(result), _KEY]
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 

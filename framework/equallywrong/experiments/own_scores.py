@@ -1,0 +1,101 @@
+"""From a user's table of log-likelihoods to an analysis."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.base.comparison import check_models
+from equallywrong.base.data import Array, Batch
+from equallywrong.base.errors import InputError
+from equallywrong.methods.analysis import Analysis
+from equallywrong.tables import Scores
+
+
+@frozen
+class _Column:
+    """A model that was fitted elsewhere. An observation is a row of log-likelihoods."""
+
+    name: str
+    index: int
+    fitted_elsewhere: int
+    parameters: tuple[()] = ()
+
+    def log_density(self, x: Array, theta: Array) -> Array:
+        return x[..., self.index]
+
+    def log_marginal(self, batch: Batch) -> Array:
+        """Schwarz's approximation, which is all that maximised likelihoods allow."""
+        if not self.fitted_elsewhere:
+            return np.full(len(batch), np.nan)
+        values = np.where(batch.weights > 0, batch.points[..., self.index], 0) * batch.weights
+        return np.asarray(values.sum(axis=1) - self.fitted_elsewhere / 2 * np.log(batch.n))
+
+
+def analysis_of_scores(
+    scores: Scores, names: Sequence[str] | None, parameters: Sequence[float] | None
+) -> tuple[Analysis, list[str]]:
+    """With notices. Columns that differ only by their rounding are made the same."""
+    many, notices = len(scores.names), list(scores.notices)
+    names = scores.names if names is None else [str(name) for name in names]
+    if len(names) != many:
+        raise InputError(f"There are {many} models, but {len(names)} names.")
+    counts: list[Any] = [0] * many if parameters is None else list(parameters)
+    whole = all(isinstance(d, Real) and float(d) >= 0 and d % 1 == 0 for d in counts)
+    if len(counts) != many or not whole:
+        raise InputError(
+            f"Give a whole number of parameters for each of the {many} models, in a list."
+        )
+    models = [_Column(name, k, int(counts[k])) for k, name in enumerate(names)]
+    check_models(models, [1.0] * many)
+    values = np.array(scores.values, order="F")
+    if (scores.counts @ values > 0).all():
+        notices.append(
+            "Every column has a positive sum. Check that they hold log-likelihoods, not their "
+            "negatives, likelihoods or raw observations."
+        )
+    for original, copy in _copies(scores):
+        values[:, copy] = values[:, original]
+        notices.append(
+            f"{names[original]} and {names[copy]} differ at most in the last digit, so they count "
+            "as the same fit."
+        )
+    return Analysis(models, [1.0] * many, Batch(values, scores.counts)), notices
+
+
+def _copies(scores: Scores) -> Iterator[tuple[int, int]]:
+    """Each column that repeats an earlier one but for rounding, after the first that it repeats."""
+    values = scores.values
+    resolution = scores.resolution if np.any(scores.resolution) else _resolution(values)
+    unit = np.broadcast_to(resolution, values.shape)
+    for j in range(1, values.shape[1]):
+        # A few rows dismiss nearly every candidate.
+        for i in _alike(values[:20], unit[:20], np.arange(j), j):
+            if len(_alike(values, unit, np.array([i]), j)):
+                yield i, j
+                break
+
+
+def _resolution(values: Array) -> Array | float:
+    """Of binary numbers, which may once have been printed or stored in single precision."""
+    sizes = np.where(np.isfinite(values), abs(values), 0)
+    with np.errstate(over="ignore"):
+        # Fewer decimals than these are more likely to be exact than rounded.
+        if not np.array_equal(sizes.round(2), sizes):
+            for decimals in range(3, 11):
+                if all(np.array_equal(part.round(decimals), part) for part in (sizes[:20], sizes)):
+                    return 10.0**-decimals
+        single = sizes.astype(np.float32)
+    return np.spacing(single) if np.array_equal(single, sizes) else 0.0
+
+
+def _alike(values: Array, unit: Array, candidates: Array, j: int) -> Array:
+    """The candidate columns that are within the last printed digit of column j in every row."""
+    own, others = values[:, j, None], values[:, candidates]
+    with np.errstate(invalid="ignore"):
+        last = np.maximum(unit[:, j, None], unit[:, candidates])
+        # In a table with few decimals the last digit is real, but for one unit of rounding.
+        near = abs(others - own) <= np.where(last < 0.005, 9.5, 1.01) * last
+    return np.asarray(candidates[(near | (others == own)).all(axis=0)])
