@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from equallywrong import Array, Batch
-from equallywrong_phylo.likelihood.pruning import Slopes, slopes
+from equallywrong_phylo.likelihood.pruning import Chain, Slopes, slopes
 
 if TYPE_CHECKING:
     from equallywrong_phylo.likelihood.model import TreeModel
@@ -23,7 +23,7 @@ def gradient(tree: "TreeModel", batch: Batch, theta: Array) -> tuple[Array, Arra
     for part, own in tree.partitions(batch.points):
         found = _slopes(tree, part, batch.points[own], batch.weights[:, own], theta, second=False)
         value += found.value
-        slope += _gradient(tree, part, theta, found)
+        slope += _gradient(tree, part, theta, tree.chain(theta, part), found)
     return value, slope
 
 
@@ -34,11 +34,12 @@ def expansion(tree: "TreeModel", batch: Batch, theta: Array) -> tuple[Array, Arr
     for part, own in tree.partitions(batch.points):
         x, weights = batch.points[own], batch.weights[:, own]
         found = _slopes(tree, part, x, weights, theta, second=True)
-        own_slope = _gradient(tree, part, theta, found)
+        links = tree.chain(theta, part)
+        own_slope = _gradient(tree, part, theta, links, found)
         value += found.value
         slope += own_slope
         branches = tree.branches_of(part)
-        hessian[np.ix_(branches, branches)] += _hessian_in_lengths(tree, part, theta, found)
+        hessian[np.ix_(branches, branches)] += _hessian_in_lengths(links, found)
         if len(others := tree.others_of(part)):
             columns = _differenced_columns(tree, part, x, weights, theta, own_slope)
             hessian[:, others] += columns
@@ -68,8 +69,8 @@ def _by_length(found: Slopes, change: Array) -> Array:
     return effects.reshape(-1, len(found.value))
 
 
-def _gradient(tree: "TreeModel", part: int, theta: Array, found: Slopes) -> Array:
-    links, result = tree.chain(theta, part), np.zeros(theta.shape)
+def _gradient(tree: "TreeModel", part: int, theta: Array, links: Chain, found: Slopes) -> Array:
+    result = np.zeros(theta.shape)
     result[tree.branches_of(part)] = _by_length(found, links.generator @ links.transitions)
     if len(others := tree.others_of(part)):
         down, up = _nudged(tree, theta, others, 1e-5)
@@ -83,9 +84,8 @@ def _gradient(tree: "TreeModel", part: int, theta: Array, found: Slopes) -> Arra
     return result
 
 
-def _hessian_in_lengths(tree: "TreeModel", part: int, theta: Array, found: Slopes) -> Array:
+def _hessian_in_lengths(links: Chain, found: Slopes) -> Array:
     assert found.cross is not None
-    links = tree.chain(theta, part)
     twice = _by_length(found, links.generator @ links.generator @ links.transitions)
     cross = found.cross.reshape(-1, len(twice), len(twice)).T
     return np.asarray(cross + np.eye(len(twice))[..., None] * twice)
@@ -100,7 +100,7 @@ def _differenced_columns(
     beside = np.where((up - here).sum(axis=0) >= (here - down).sum(axis=0) / 2, up, down)
     flat = beside.reshape(len(theta), -1)
     found = _slopes(tree, part, x, np.tile(weights, (len(others), 1)), flat, second=False)
-    moved = _gradient(tree, part, flat, found).reshape(beside.shape)
+    moved = _gradient(tree, part, flat, tree.chain(flat, part), found).reshape(beside.shape)
     columns: Array = (moved - slope[:, None]) / (beside - here).sum(axis=0)
     columns[others] = (columns[others] + columns[others].swapaxes(0, 1)) / 2
     return columns

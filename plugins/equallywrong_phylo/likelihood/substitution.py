@@ -184,13 +184,14 @@ class Substitution:
             weights = np.c_[weights * varying, named["invariant"]]
         weights = named.get("classes", np.ones((count, 1)))[..., None] * weights[:, None]
 
-        # A matrix without parameters is decomposed once for all B.
-        varies = named.keys() & {"kappa", "pairs", "frequencies"}
-        frequencies, decays, right, left = (
-            np.broadcast_to(own, (count, *own.shape[1:]))
-            for own in _decomposed(*self._exchange(named, count if varies else 1))
-        )
+        if named.keys() & {"kappa", "pairs", "frequencies"}:
+            return Process(*_decomposed(*self._exchange(named, count)), rates, weights)
+        frequencies, decays, right, left = (own.repeat(count, axis=0) for own in self._fixed_matrix)
         return Process(frequencies, decays, right, left, rates, weights)
+
+    @cached_property
+    def _fixed_matrix(self) -> tuple[Array, Array, Array, Array]:
+        return _decomposed(*self._exchange({}, 1))
 
     def symmetries(self) -> set[tuple[int, ...]]:
         """The relabellings of the four nucleotides that change no likelihood, at any parameters."""
@@ -227,9 +228,10 @@ def _decomposed(exchange: Array, frequencies: Array) -> tuple[Array, Array, Arra
 
 def gamma_rates(alpha: Array, categories: int) -> Array:
     """(B, categories): the mean rate of each equally likely category (Yang 1994)."""
-    alpha = alpha.clip(2e-3, 1e4)
+    alpha, below = alpha.clip(2e-3, 1e4), np.zeros((len(alpha), categories + 1))
     cuts = scipy.special.gammaincinv(alpha, np.arange(1, categories) / categories)
-    return np.diff(scipy.special.gammainc(alpha + 1, cuts), prepend=0, append=1) * categories
+    below[:, 1:-1], below[:, -1] = scipy.special.gammainc(alpha + 1, cuts), 1
+    return np.diff(below) * categories
 
 
 @cache
