@@ -155,16 +155,11 @@ class Source:
         return self.landscape.starts(self.n)
 
     @cached_property
-    def _grids(self) -> Grids | None:
+    def _grids(self) -> Grids:
         """They are tried out on a sample of their own, so that every block gets the same."""
         own = self.landscape.comparison
         sample = _draw(own, np.random.default_rng(0), self.n, _TRIED)
-        try:
-            return choose_grids(own.models, sample, own.weights, self._tolerance, self._starts)
-        except (MemoryError, OSError, Warning):
-            raise
-        except Exception:  # Grids only save time. A fault is reported where a replicate meets it.
-            return None
+        return choose_grids(own.models, sample, own.weights, self._tolerance, self._starts)
 
 
 def narrowed(analysis: Analysis, first: int, size: int) -> Analysis:

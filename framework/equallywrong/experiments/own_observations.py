@@ -34,7 +34,8 @@ def analysis_of_observations(
     analysis = Analysis(models, weights, batch, starts, space=_space(truth, batch.points))
     if isinstance(truth, Categorical):
         _check_outcomes(analysis, truth)
-    labels = [" ".join(f"{value:.8g}" for value in np.ravel(point)) for point in batch.points]
+    rows = batch.points.reshape(len(batch.points), -1).tolist()
+    labels = [" ".join([f"{value:.8g}" for value in row]) for row in rows]
     return analysis, labels
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.protocols import HasStart, Model
@@ -12,13 +12,13 @@ from equallywrong.integration.linalg import apply, covariance, single_threaded
 from equallywrong.integration.newton import Peak, maximise
 from equallywrong.integration.points import lattices
 from equallywrong.integration.submodels import Submodel, submodels
-from equallywrong.integration.surfaces import Likelihood
+from equallywrong.integration.surfaces import Likelihood, differences
 
 Starts: TypeAlias = Sequence[Array | None] | None
 """For each submodel of a model, M points (d, M) near all of its peaks; None where none is known."""
 
 EXACT = 1e-9
-_SCREENED, _CLIMBED = 128, 16
+_SCREENED, _CLIMBED, _PART = 128, 16, 1000
 
 
 @frozen(eq=False)
@@ -36,11 +36,14 @@ class Fit:
 
 
 @single_threaded()
-def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
-    """Fit a model to each data set, searching its whole prior unless `starts` are known."""
+def fit(model: Model, batch: Batch, starts: Starts = None, *, within: float = EXACT) -> Fit:
+    """Fit a model to each data set, searching its whole prior unless `starts` are known.
+
+    The climb ends when a step promises less than `within`, in log units.
+    """
     fits = []
     for j, submodel in enumerate(submodels(model)):
-        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, EXACT))
+        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, within))
         values = submodel.log_density(batch, peak.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
         total = np.einsum("rp,rp->r", values, batch.weights)
@@ -67,7 +70,7 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
     """The peaks of one data set's likelihood, as starts for others like it."""
     starts: list[Array | None] = []
     for submodel in submodels(model):
-        peaks = climb(Likelihood(submodel, batch), None, 1e-3).take(0, slice(None))
+        peaks = search(Likelihood(submodel, batch), 1e-3)
         kept: list[Peak] = []
         for m in np.argsort(-peaks.value):
             peak = peaks.take(slice(m, m + 1))
@@ -79,6 +82,42 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
                 kept.append(peak)
         starts.append(np.concatenate([peak.theta for peak in kept], axis=1) if kept else None)
     return starts
+
+
+def search(surface: Likelihood, tolerance: float) -> Peak:
+    """M peaks of one data set, some perhaps the same. Many points are first searched on a part."""
+    batch, submodel = surface.batch, surface.submodel
+    if len(batch.points) > 2 * _PART and submodel.priors and not submodel.many_peaked:
+        rough = _separate(climb(evolve(surface, batch=_part_of(batch)), None, 1e-3))
+        found = climb(surface, np.hstack([peak.theta for peak in rough]), tolerance)
+        # A point outside the part may be impossible at the part's peaks.
+        if np.isfinite(found.value).all() and highest(found).converged[0]:
+            return found.take(0, slice(None))
+    return climb(surface, None, tolerance).take(0, slice(None))
+
+
+def _separate(peaks: Peak) -> list[Peak]:
+    """One data set's best peak, and each other that is apart from all above it."""
+    kept: list[Peak] = []
+    for m in np.argsort(-peaks.value[0]):
+        peak = peaks.take(0, slice(m, m + 1))
+        if not kept or (peak.converged[0] and all(apart(own, peak.theta)[0] for own in kept)):
+            kept.append(peak)
+    return kept
+
+
+def _part_of(batch: Batch) -> Batch:
+    """The outermost points, which may make a peak of their own, and a sample for the rest."""
+    weights, order = batch.weights[0], batch.points.reshape(len(batch.points), -1).argsort(axis=0)
+    each = max(1, _PART // (10 * order.shape[1]))
+    outer = np.unique([order[:each], order[-each:]])
+    kept = np.zeros(len(weights))
+    kept[outer] = weights[outer]
+    mass = (weights - kept).cumsum()
+    np.add.at(
+        kept, mass.searchsorted((np.arange(_PART) + 0.5) / _PART * mass[-1]), mass[-1] / _PART
+    )
+    return Batch(batch.points[kept > 0], kept[kept > 0])
 
 
 def onto_bounds(submodel: Submodel, theta: Array) -> Array:
@@ -108,18 +147,20 @@ def _scored(surface: Likelihood, start: Array) -> Array:
 
     Each point's score serves every data set, so this step costs next to nothing.
     """
-    batch, box = surface.batch, surface.box
-    count, points = batch.weights.shape
-    if not (batch.shared and count > 4 * points):
+    batch, box, count = surface.batch, surface.box, len(surface.batch)
+    if not (batch.shared and count > 2 * (len(start) + 1) ** 2):
         return np.repeat(start, count, axis=1)
-    mean = batch.weights.mean(axis=0)
-    probes = Likelihood(surface.submodel, Batch(batch.points, np.vstack([np.eye(points), mean])))
-    theta = np.repeat(start.clip(*box.inner()), points + 1, axis=1)
-    _, scores, precision = probes.expand(theta, np.broadcast_to(1e-4 * box.scale, theta.shape))
-    if not (np.isfinite(scores).all() and np.isfinite(precision).all()):
+    one = batch.take(slice(1))
+    _, scores, precisions = differences(
+        lambda theta: surface.submodel.log_density(one, theta)[0].T,
+        start.clip(*box.inner()),
+        1e-4 * box.scale,
+        box,
+    )
+    if not (np.isfinite(scores).all() and np.isfinite(precisions).all()):
         return np.repeat(start, count, axis=1)
-    spread = covariance(precision[..., -1:], box.scale**-2)[..., 0]
-    step = spread @ scores[:, :-1] @ batch.weights.T
+    precision = precisions @ batch.weights.mean(axis=0)[:, None]
+    step = covariance(precision, box.scale**-2)[..., 0] @ scores @ batch.weights.T
     # The step stops halfway to a bound, where the likelihood may vanish.
     return np.asarray(start + step.clip((box.low - start) / 2, (box.high - start) / 2))
 

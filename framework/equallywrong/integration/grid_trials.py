@@ -38,11 +38,26 @@ def choose_grids(
     starts: Sequence[Starts],
 ) -> Grids:
     """For data sets like those of the `sample`. There may be none."""
+    try:
+        return Grids(models, _choose(models, sample, weights, tolerance, starts))
+    except (MemoryError, OSError, Warning):
+        raise
+    except Exception:  # Grids only save time. A fault is reported where a data set meets it.
+        return Grids(models, ())
+
+
+def _choose(
+    models: Sequence[Model],
+    sample: Batch,
+    weights: Sequence[float],
+    tolerance: Tolerance,
+    starts: Sequence[Starts],
+) -> tuple[dict[int, NodeGrid], ...]:
     ledger, surfaces = exact_stage(models, sample, weights, tolerance)
     guides = starts_by_submodel(models, starts)
     wanted = np.flatnonzero(ledger.estimate.doubt.any(axis=1)).tolist()
     if not (wanted and sample.shared and all(_suits(surfaces[j], guides[j]) for j in wanted)):
-        return Grids(models, ())
+        return ()
 
     def trial(grids: Mapping[int, NodeGrid]) -> tuple[Evidence, Array]:
         grid_stage(own := deepcopy(ledger), surfaces, grids)
@@ -56,7 +71,7 @@ def choose_grids(
         options = sorted([(share, rungs), _rungs(trial, plain)], key=lambda option: -option[0])
         (share, rungs), (_, other) = options
         rungs += other[-1:] if share < _ENOUGH else []
-    return Grids(models, tuple(rungs))
+    return tuple(rungs)
 
 
 def _suits(surface: Likelihood, start: Array | None) -> bool:

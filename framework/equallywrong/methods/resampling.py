@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from equallywrong.base.data import Array, chunks, normalise
+from equallywrong.integration.grid_trials import choose_grids
 from equallywrong.integration.ledger import Tolerance
 from equallywrong.methods.analysis import Analysis, Support
 from equallywrong.methods.reweighting import urns
@@ -13,6 +14,7 @@ from equallywrong.methods.reweighting import urns
 _ROUGH = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
 _AFFORDABLE, _MOST_PARAMETERS = 30_000, 8
 _TOLERATED_FAILURES = 0.02
+_WORTH_GRIDS = 400
 
 
 def refits(analysis: Analysis) -> bool:
@@ -52,12 +54,17 @@ def refitted(
     batch = analysis.batch
     rows = np.repeat(np.arange(len(batch)), count)
     values, failed = np.empty((len(rows), len(analysis.models))), np.empty(len(rows))
+    rough = evolve(analysis, tolerance=_ROUGH, grids=None)
     for part in chunks(len(rows), batch.weights.shape[1], 60_000):
         own = batch.take(rows[part])
         chance = rng.gamma(own.weights) if predictive else own.weights
         counts = rng.multinomial(np.rint(own.n).astype(int), chance / chance.sum(1, keepdims=True))
         resamples, seed = evolve(own, weights=counts), int(rng.integers(2**63))
-        support = measure(evolve(analysis, batch=resamples, tolerance=_ROUGH, seed=seed))
+        if measure is posterior and not part.start and len(rows) >= _WORTH_GRIDS and rough.starts:
+            sample = resamples.take(slice(None, None, 1 + len(resamples) // 200))
+            grids = choose_grids(rough.models, sample, rough.weights, _ROUGH, rough.starts)
+            rough = evolve(rough, grids=grids)
+        support = measure(evolve(rough, batch=resamples, seed=seed))
         values[part], failed[part] = support.values, support.failed
     return values.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)
 

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.base.protocols import TrueDistribution
-from equallywrong.integration.fitting import EXACT, apart, climb, onto_bounds
+from equallywrong.integration.fitting import EXACT, apart, onto_bounds, search
 from equallywrong.integration.newton import Peak, pressed, widths
 from equallywrong.integration.submodels import Box, Submodel
 from equallywrong.integration.surfaces import Likelihood, differences
@@ -18,7 +18,6 @@ SIGMAS = 4
 """An inexact expectation counts as zero within this many of its errors."""
 _SHARPNESS = 1e6
 """The size of the expected data set that is fitted; it sets only the fit's precision."""
-_SEARCHED = 1000
 _ZERO = 1e-6
 """Standardised slopes and distances below this are rounding."""
 
@@ -114,18 +113,12 @@ class LocalFit:
 
 def local_fits(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     """Every separate local best fit, the best first; none if the divergence is infinite."""
-    surface, starts = Likelihood(submodel, nodes.expected(_SHARPNESS)), None
-    if len(nodes.weights) > 2 * _SEARCHED:  # Search on a part, and only polish on the whole.
-        at = np.searchsorted(nodes.weights.cumsum(), (np.arange(_SEARCHED) + 0.5) / _SEARCHED)
-        part = Batch(nodes.points[at], np.full(_SEARCHED, _SHARPNESS / _SEARCHED))
-        if found := _peaks(Likelihood(submodel, part), None):
-            starts = np.concatenate([peak.theta for peak in found], axis=1)
-    peaks = _peaks(surface, starts) or _peaks(surface, None)
+    peaks = _peaks(Likelihood(submodel, nodes.expected(_SHARPNESS)))
     return [_describe(model, submodel, nodes, peak) for peak in peaks]
 
 
-def _peaks(surface: Likelihood, starts: Array | None) -> list[Peak]:
-    peaks = climb(surface, starts, EXACT).take(0, slice(None))
+def _peaks(surface: Likelihood) -> list[Peak]:
+    peaks = search(surface, EXACT)
     found: list[Peak] = []
 
     def separate(higher: Peak, lower: Peak) -> bool:

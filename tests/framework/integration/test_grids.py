@@ -114,7 +114,7 @@ def test_a_run_goes_on_without_grids_if_choosing_them_raises(monkeypatch):
     def broken(*_):
         raise ValueError("too far")
 
-    monkeypatch.setattr("equallywrong.experiments.blocks.choose_grids", broken)
+    monkeypatch.setattr("equallywrong.integration.grid_trials.lay_grid", broken)
     analysis = late_block(ew.experiment("star-3"), 1000, 20)
-    assert analysis.grids is None
+    assert not analysis.grids.rungs
     assert not analysis.evidence.failed.any()
