@@ -4,8 +4,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import Figure, benchmark, call, command
+from measure import COMMAND, ROOT, Figure, benchmark, call, command, process
 from peers import iqtree_au
+from scipy import stats
 
 import equallywrong as ew
 from equallywrong.experiments.adequacy import check_fit
@@ -208,3 +209,20 @@ def level_and_power():
 if __name__ == "__main__":
     for row in level_and_power():
         print("|", " | ".join(row), "|", flush=True)
+
+
+@benchmark
+def own_observations():
+    scale = {"scale": ew.Exponential(3)}
+    models = [
+        ew.scipy_model("gamma", stats.gamma, a=ew.Exponential(3), **scale),
+        ew.scipy_model("log-logistic", stats.fisk, c=ew.Exponential(3), **scale),
+    ]
+    for n in (100, 1000, 10_000, 100_000):
+        seconds, result = call(ew.diagnose, stats.lognorm(0.6).rvs(n, random_state=n), models)
+        job = f"`diagnose`, two `scipy_model`s on {n:,} observations, in Python"
+        error = max(model.log_marginal_error for model in result.models)
+        yield Figure(job, f"{seconds:.1f} s", accuracy=f"log marginals ±{error:.4f}")
+    line = "diagnose examples/data/lifetimes.csv --plugin examples/lifetimes.py --problem lifetimes"
+    timing = process(COMMAND, *line.split(), folder=ROOT)
+    yield timing.figure("`diagnose --problem lifetimes`, three models on 400 observations")

@@ -62,6 +62,11 @@ def papers():
 @benchmark
 def quartets_beside_mrbayes():
     yield Figure("MrBayes, one quartet of 1,000 sites", f"{mrbayes_seconds():.2f} s")
+    timing = command(f"{(line := 'run star-4 --n 1e3 --replicates 1e6')} --format json")
+    ratio = 1e6 / timing.seconds * mrbayes_seconds()
+    result = f"{timing.seconds:.2f} s, {ratio:,.0f} × MrBayes"
+    yield Figure(f"`{line}`, with start-up", result, "300,000 ×", ratio >= 3e5, "", timing.memory)
+    ew.run(ew.experiment("star-3"), n=100, replicates=1)  # The first run imports parts of SciPy.
     for settings, n in [
         ({}, 10**3),
         ({}, 10**5),
