@@ -39,9 +39,8 @@ def evidence(
     if not (grids and grids.rungs and grids.models is models and batch.shared):
         _one_by_one(ledger, surfaces, starts_by_submodel(models, starts), seed)
         return ledger.evidence()
-    grid_stage(ledger, surfaces, grids.rungs[0])
-    found = ledger.evidence()
-    if len(left := np.flatnonzero(~found.settled(tolerance))):
+    found, settled = grid_stage(ledger, surfaces, grids.rungs[0])
+    if len(left := np.flatnonzero(~settled)):
         rest = evidence(
             models,
             batch.take(left),

@@ -11,7 +11,7 @@ from equallywrong.base.protocols import HasStart, Model
 from equallywrong.integration.linalg import apply, covariance, single_threaded
 from equallywrong.integration.newton import Peak, maximise
 from equallywrong.integration.points import lattices
-from equallywrong.integration.submodels import Submodel, submodels
+from equallywrong.integration.submodels import Box, Submodel, submodels
 from equallywrong.integration.surfaces import Likelihood, differences
 
 Starts: TypeAlias = Sequence[Array | None] | None
@@ -36,14 +36,11 @@ class Fit:
 
 
 @single_threaded()
-def fit(model: Model, batch: Batch, starts: Starts = None, *, within: float = EXACT) -> Fit:
-    """Fit a model to each data set, searching its whole prior unless `starts` are known.
-
-    The climb ends when a step promises less than `within`, in log units.
-    """
+def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
+    """Fit a model to each data set, searching its whole prior unless `starts` are known."""
     fits = []
     for j, submodel in enumerate(submodels(model)):
-        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, within))
+        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, EXACT))
         values = submodel.log_density(batch, peak.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
         total = np.einsum("rp,rp->r", values, batch.weights)
@@ -138,8 +135,15 @@ def climb(surface: Likelihood, starts: Array | None, tolerance: float) -> Peak:
     rows = np.repeat(np.arange(count), start.shape[2])
     spread = surface.box.scale / np.sqrt(1 + abs(surface.batch.n[rows]))
     repeated = surface if len(rows) == count else surface.take(rows)
-    peak = maximise(repeated, start.reshape(d, len(rows)), tolerance, spread)
+    start = start.reshape(d, len(rows))
+    peak = maximise(repeated, start, tolerance, np.minimum(spread, _room(start, surface.box)))
     return peak.grouped(count)
+
+
+def _room(theta: Array, box: Box, share: float = 1) -> Array:
+    """The widest first difference. A vague prior's own scale could step right over a peak."""
+    room = share * np.minimum(theta - box.low, box.high - theta)
+    return np.asarray(room.clip(1e-6 * box.scale))
 
 
 def _scored(surface: Likelihood, start: Array) -> Array:
@@ -154,7 +158,7 @@ def _scored(surface: Likelihood, start: Array) -> Array:
     _, scores, precisions = differences(
         lambda theta: surface.submodel.log_density(one, theta)[0].T,
         start.clip(*box.inner()),
-        1e-4 * box.scale,
+        np.minimum(1e-4 * box.scale, _room(start, box, 0.01)),
         box,
     )
     if not (np.isfinite(scores).all() and np.isfinite(precisions).all()):
@@ -176,7 +180,7 @@ def _search(surface: Likelihood) -> Array:
     u = lattices(d, 1, _SCREENED, np.random.default_rng(0))[:, 0]
     # A vague prior can hide the peak in a corner, so half of the points crowd toward the ends.
     u[:, ::2] = (np.tanh(9 * u[:, ::2] - 4.5) + 1) / 2
-    diagonal = np.tile([0.5, 0.1, 0.01, 0.001], (d, 1))
+    diagonal = np.tile([0.5, *np.geomspace(0.1, 1e-6, 6)], (d, 1))
     grid = submodel.quantile(np.concatenate([diagonal, u], axis=1)).clip(*submodel.box.inner())
     order = np.argsort(-surface.value(np.repeat(grid[:, None], count, axis=1)), axis=1)
     ranks = np.r_[0:8, np.linspace(8, _SCREENED * 3 // 4, _CLIMBED - 8).astype(int)]

@@ -1,7 +1,5 @@
 """The fast stage: integrate a surface against the Gaussian at its peak, cut to the bounds."""
 
-from itertools import product
-
 import numpy as np
 import scipy
 from attrs import frozen
@@ -152,32 +150,3 @@ def integrate(surface: Surface, peak: Peak, rule: Rule) -> Estimate:
             doubt = unseen + variance + 0.07 * np.sqrt(variance)
             result.doubt[rows] = np.where(sound & peak.converged[rows], doubt, UNKNOWN)
     return result
-
-
-def outlying_mass(surface: Surface, peak: Peak) -> Array:
-    """Roughly the share of each integral that lies too far from the peak for a rule to see.
-
-    A saturated branch, for one, leaves a low plateau that can outweigh the peak.
-    """
-    d, count = peak.theta.shape
-    low, high = (bound[..., None] for bound in surface.box.inner())
-    mass = np.zeros(count)
-    with np.errstate(all="ignore"):
-        spread = covariance(peak.precision, 0.1 / surface.box.scale**2)
-        sd = np.sqrt(diagonal(spread))
-        for j, side in product(range(d), (-1, 1)):
-            room = abs((high if side > 0 else low)[j, 0] - peak.theta[j]) / sd[j]
-            room = np.minimum(room, 20 + 5 * surface.box.scale[j] / sd[j])
-            if not len(rows := np.flatnonzero(room > 4)):
-                continue
-            reach = 4 * (room[rows, None] / 4) ** np.array([0, 0.3, 0.99])
-            # The other coordinates follow along the ridge, as far as it is likely to be straight.
-            theta = peak.theta[:, rows, None] + side * 4 * (spread[j] / sd[j])[:, rows, None]
-            theta = np.repeat(theta, 3, axis=2)
-            theta[j] = peak.theta[j, rows, None] + side * reach * sd[j, rows, None]
-            fall = surface.take(rows).value(theta.clip(low, high)) - peak.value[rows, None]
-            fall = fall.clip(-200, 50)
-            slope = abs(np.diff(fall)) + 1e-9
-            height = np.exp(np.maximum(fall[:, 1:], fall[:, :-1])) * -np.expm1(-slope) / slope
-            mass[rows] += (height * np.diff(reach)).sum(axis=1) / np.sqrt(2 * np.pi)
-    return mass

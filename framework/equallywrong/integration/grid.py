@@ -22,7 +22,9 @@ from equallywrong.base.protocols import Model
 from equallywrong.integration.cubature import hermite
 from equallywrong.integration.estimate import COMPONENTS, UNKNOWN, Estimate
 from equallywrong.integration.gaussian import proposal, transport
+from equallywrong.integration.linalg import diagonal
 from equallywrong.integration.newton import Peak
+from equallywrong.integration.outskirts import FAR_OUT, probes
 from equallywrong.integration.submodels import Submodel
 from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
@@ -50,7 +52,7 @@ class _Axis:
 
 @frozen(eq=False)
 class NodeGrid:
-    """S nodes: a product rule; then, for each axis, that rule's nodes on it and a fine line."""
+    """S nodes: a product rule; for each axis, that rule's nodes on it and a fine line; probes."""
 
     theta: Array
     """(d, 1, S)"""
@@ -92,6 +94,13 @@ def lay_grid(surface: Likelihood | CubeRoot, peak: Peak, orders: Sequence[int]) 
         return None
     places = np.linalg.pinv(plan.factor[..., 0], 0) @ (theta[:, 0] - plan.mode)
     lines = np.split(places, np.cumsum([len(part) for part in log_weights]), axis=1)[1:-1]
+    # Each probe stands for the room up to the next, at the peak's width along the other axes.
+    volume = np.log(np.sqrt(2 * np.pi) * diagonal(plan.lower)).sum() - np.log(2 * np.pi) / 2
+    far, (distance,) = probes(peak, surface.box, FAR_OUT)
+    ways = distance[:, -1] > FAR_OUT
+    theta = np.concatenate([theta, far[:, :, ways, 1:].reshape(len(theta), 1, -1)], axis=2)
+    log_weights.append(np.log(distance[ways][:, [2, 3, 3]]).ravel())
+    log_weight = np.c_[log_weight, np.full((1, len(log_weights[-1])), volume)]
     theta = theta.clip(*(bound[..., None] for bound in surface.box.inner()))
     if isinstance(surface, CubeRoot):
         theta, _, log_jacobian = surface.original(theta)
@@ -136,14 +145,15 @@ def integrate(submodel: Submodel, batch: Batch, grid: NodeGrid) -> Estimate:
             length, order = axis.basis.shape
             found.append(_along(terms[size : size + length] @ departures, margins[:order], axis))
             margins, size = margins[order:], size + length
-        correction, last_power, roughness, ends, entangled = np.stack(found, axis=1)
+        correction, last_power, roughness, beyond, entangled = np.stack(found, axis=1)
         log_value += correction.sum(axis=0)
         noise = np.zeros((COMPONENTS, count), dtype="f4")
         noise[: len(found)], noise[MAX_AXES:][: len(found)] = 0.7 * last_power, roughness
         variance = np.einsum("gr,gr->r", noise, noise)
         entangled = entangled.sum(axis=0) / (min(len(axis.powers) for axis in grid.axes) - 1)
-        # A part of the noise never cancels between models, and a line's ends may hide a plateau.
-        doubt = 0.07 * np.sqrt(variance) + 0.06 * entangled + 10 * ends.sum(axis=0)
+        # A part of the noise never cancels between models.
+        doubt = 0.07 * np.sqrt(variance) + 0.06 * entangled + beyond.sum(axis=0)
+        doubt += np.exp2((terms[size:] @ departures).clip(-100, 100)).sum(axis=0) / total
         sound = (entangled < _ENTANGLED) & (variance < 0.01) & (doubt < 0.1)
         unsound = np.flatnonzero(~(sound & np.isfinite(log_value)))
         noise, doubt = grid.inflation * noise, grid.inflation * doubt
@@ -168,8 +178,8 @@ def _along(line: Array, margin: Array, axis: _Axis) -> tuple[Array, ...]:
     """The margin is the line times a slow factor, known at the grid's nodes and interpolated.
 
     Returns, each (R,): the log of the fine integral over the grid's; how much of that is due to the
-    factor's highest power; the change if every second node is left out; the share at the line's
-    ends; and the variance of the log factor.
+    factor's highest power; the change if every second node is left out; the share that may lie
+    beyond; and the variance of the log factor.
     """
     factor = np.log2(margin) - line[: len(margin)]
     powers = axis.powers @ factor
@@ -178,10 +188,13 @@ def _along(line: Array, margin: Array, axis: _Axis) -> tuple[Array, ...]:
     mass += line
     np.exp2(mass.clip(-100, 127, out=mass), out=mass)  # Underflow is slow.
     coarse, coarse_top, fine, fine_top, alternating, ends = axis.sums @ mass
+    # A margin whose tail is far heavier than the line's, as in a funnel, goes on past the grid.
+    outer = [0, len(margin) - 1]
+    heavy = (_LOG_2 * axis.basis[outer, 2:] @ powers[2:] - 1).clip(0) * margin[outer]
     return (
         np.log(fine / coarse),
         _LOG_2 * powers[-1] * (fine_top / fine - coarse_top / coarse),
         alternating / fine,
-        ends / fine,
+        10 * ends / fine + heavy.sum(axis=0),
         _LOG_2**2 * np.einsum("kr,kr->r", powers, powers),
     )

@@ -60,8 +60,7 @@ def _choose(
         return ()
 
     def trial(grids: Mapping[int, NodeGrid]) -> tuple[Evidence, Array]:
-        grid_stage(own := deepcopy(ledger), surfaces, grids)
-        return (found := own.evidence()), found.settled(tolerance)
+        return grid_stage(deepcopy(ledger), surfaces, grids)
 
     mean = Batch(sample.points, sample.weights.mean(axis=0))
     typical = {j: evolve(surfaces[j], batch=mean) for j in wanted}

@@ -44,7 +44,7 @@ def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
         rungs = _stars(8, 3, 6), _stars(10, 3, 12, roots=True)
     else:
         rungs = (
-            _stars(2, 1, 1),
+            _stars(3, 1, 1),  # Two nodes could not tell a funnel from a skew.
             _stars(5, 2, 1),
             _stars(4, 2, 1, roots=True),
             _stars(8, 3, 3),

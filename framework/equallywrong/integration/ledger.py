@@ -32,21 +32,15 @@ class Evidence:
     failed: Array
     """(R,): the data sets that no stage could bring near the tolerance."""
 
-    def settled(self, tolerance: Tolerance) -> Array:
-        """(R,): the data sets that are within a tolerance, and of which every model is known."""
-        within = (self.posterior_error <= tolerance.posterior) & (
-            self.log_marginal_error <= min(tolerance.log_marginal, UNKNOWN / 2)
-        )
-        return np.asarray(within.all(axis=1))
-
 
 @frozen(eq=False)
 class Ledger:
     """The best estimate so far for each of J submodels and R data sets."""
 
     estimate: Estimate
+    floor: Array
     ceiling: Array
-    """What each log integral cannot exceed: the highest log-likelihood, where that is known."""
+    """What each log integral lies between, where that is known from its peak."""
     owner: Array
     log_submodel_weight: Array
     log_model_weight: Array
@@ -57,6 +51,8 @@ class Ledger:
         keep = (new.doubt < UNKNOWN) | (self.estimate.doubt[j, rows] >= UNKNOWN) | always
         if not keep.all():
             rows, new = rows[keep], new.take(keep)
+        rough = new.log_value.clip(self.floor[j, rows], self.ceiling[j, rows])
+        new = evolve(new, log_value=np.where(new.doubt < UNKNOWN, new.log_value, rough))
         self.estimate.put((j, rows), new)
 
     def _by_model(self, rows: Array | slice) -> Estimate:
@@ -82,15 +78,24 @@ class Ledger:
         )
 
     def _risk(self, rows: Array | slice, models: Estimate, posterior: Array) -> Array:
-        """The posterior that each submodel could still gain, if no stage has vouched for it."""
+        """The posterior that each submodel could gain or lose, if no stage vouches for it."""
         unsound = self.estimate.doubt[:, rows] >= UNKNOWN
         if not unsound.any():
             return np.zeros(unsound.shape)
         log_weight = self.log_submodel_weight + self.log_model_weight[self.owner]
-        total = log_sum_exp(models.log_value + self.log_model_weight[:, None], axis=0)
+        logs = models.log_value + self.log_model_weight[:, None]
+        total = log_sum_exp(logs, axis=0)
+        leads = np.arange(len(logs))[:, None] == logs.argmax(axis=0)
+        # Rivals that look negligible beside an unsound leader may not be.
+        rivals = np.where(leads, log_sum_exp(np.where(leads, -np.inf, logs), axis=0), total)
+        own, floor, ceiling = (
+            part[:, rows] + log_weight[:, None]
+            for part in (self.estimate.log_value, self.floor, self.ceiling)
+        )
         with np.errstate(invalid="ignore"):
-            gain = np.exp(np.fmin(self.ceiling[:, rows] + log_weight[:, None] - total, 0))
-        return np.where(unsound, np.fmin(gain, 1 - posterior[self.owner]), 0.0)
+            gain = np.fmin(np.exp(np.fmin(ceiling - total, 0)), 1 - posterior[self.owner])
+            loss = np.exp(own - total - np.logaddexp(0, floor - rivals[self.owner]))
+        return np.where(unsound, np.fmax(gain, loss), 0.0)
 
     def nearly(self, rows: Array) -> Array:
         """Which data sets would be settled by a few times as many points."""

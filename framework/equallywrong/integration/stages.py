@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from attrs import evolve
 
 from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.protocols import HasMarginal, Model
@@ -12,8 +13,9 @@ from equallywrong.integration.cubature import Rule
 from equallywrong.integration.estimate import UNKNOWN, Estimate, blank
 from equallywrong.integration.fitting import highest, separate_peaks
 from equallywrong.integration.ladder import Ladder
-from equallywrong.integration.ledger import Ledger, Tolerance
+from equallywrong.integration.ledger import Evidence, Ledger, Tolerance
 from equallywrong.integration.newton import Peak, maximise, widths
+from equallywrong.integration.outskirts import outlying_mass, plateaus
 from equallywrong.integration.submodels import submodels
 from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
@@ -37,6 +39,7 @@ def exact_stage(
         estimate.log_value[j, known], estimate.doubt[j, known] = values[known], 0
     ledger = Ledger(
         estimate,
+        np.full((len(parts), len(batch)), -np.inf),
         np.full((len(parts), len(batch)), np.inf),
         np.array([k for k, _ in parts]),
         np.array([submodel.log_weight for _, submodel in parts]),
@@ -48,9 +51,15 @@ def exact_stage(
 
 def grid_stage(
     ledger: Ledger, surfaces: list[Likelihood], grids: Mapping[int, grid.NodeGrid]
-) -> None:
+) -> tuple[Evidence, Array]:
+    """The evidence, and which data sets it settles: none that has any part unsound."""
     for j, own in grids.items():
         ledger.estimate.put((j,), grid.integrate(surfaces[j].submodel, surfaces[j].batch, own))
+    found, tolerance = ledger.evidence(), ledger.tolerance
+    within = (found.posterior_error <= tolerance.posterior) & (
+        found.log_marginal_error <= tolerance.log_marginal
+    )
+    return found, np.asarray(within.all(axis=1) & (ledger.estimate.doubt < UNKNOWN).all(axis=0))
 
 
 def gaussian_stage(
@@ -70,6 +79,7 @@ def gaussian_stage(
             counted, _, tangled = separate[j]
             tangled |= counted.sum(axis=1) > 2
         ledger.ceiling[j] = np.where(peak.converged & np.isfinite(height), height, np.inf)
+        ledger.floor[j] = _floor(surfaces[j], peak)
     for rung, (cube_root, make_rule) in enumerate(ladder.gaussian):
         worthwhile = np.asarray(pending.any(axis=0))
         if rung and not cube_root:
@@ -100,18 +110,38 @@ def gaussian_stage(
 
 def _integrate(surface: Likelihood, peak: Peak, rule: Rule, cube_root: bool) -> Estimate:
     if not cube_root:
-        return gaussian.integrate(surface, peak, rule)
+        estimate = gaussian.integrate(surface, peak, rule)
+        if len(sound := np.flatnonzero(estimate.doubt < UNKNOWN)):
+            # The top of a pole says nothing of the mass beneath it; the estimate does.
+            level = estimate.log_value - np.log(_widths(peak, surface)).sum(axis=0)
+            peak = evolve(peak, value=np.minimum(peak.value, level))
+            estimate.doubt[sound] += plateaus(surface.take(sound), peak.take(sound))
+        return estimate
     roots, peak = in_cube_roots(surface, peak)
     estimate = gaussian.integrate(roots, peak, rule)
     # Cube roots hide the skew that would betray a plateau, so probe, unless that is the most work.
     if 6 * len(peak.theta) <= len(rule.lead_of) or rule.skew is not None:
-        estimate.doubt[:] += gaussian.outlying_mass(roots, peak)
+        estimate.doubt[:] += outlying_mass(roots, peak, start=4)
     return estimate
+
+
+def _floor(surface: Likelihood, peak: Peak) -> Array:
+    """(R,): less than a box of the peak's widths holds. It is measured clear of any pole."""
+    low, high = surface.box.low, surface.box.high
+    width = np.fmin(_widths(peak, surface), (high - low) / 2)
+    clear = peak.theta.clip(low + width, high - width).clip(*surface.box.inner())
+    value = surface.value(clear[..., None])[:, 0]
+    return np.asarray(value + np.log(width).sum(axis=0) - len(width) - 5)
+
+
+def _widths(peak: Peak, surface: Likelihood) -> Array:
+    """(d, R): set by the curvature or, against a bound, by the slope."""
+    return np.asarray(1 / (1 / widths(peak.precision, surface.box) + abs(peak.gradient)))
 
 
 def in_cube_roots(surface: Likelihood, peak: Peak) -> tuple[CubeRoot, Peak]:
     roots = CubeRoot.around(surface, peak.theta)
-    width = 1 / (1 / widths(peak.precision, surface.box) + abs(peak.gradient))
+    width = _widths(peak, surface)
     start = roots.root(peak.theta, least=width / 2)
     spread = np.where(roots.bounded, width / (3 * start**2 + 1e-300), width)
     return roots, maximise(roots, start, NEAR_PEAK / 10, spread)

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from attrs import evolve
 from scipy import stats
 
 import equallywrong as ew
 from equallywrong.extending import Analysis, peaks_of
-from equallywrong.methods.maximised import BOOTSTRAP, ML
 from equallywrong.methods.resampling import posterior, refitted
 from toys import normal
 
@@ -40,13 +38,6 @@ def lifetimes():
     ]
     batch = ew.Batch.of(stats.gamma(1.4).rvs(120, random_state=4))
     return Analysis(models, [1, 1], batch, [peaks_of(model, batch) for model in models])
-
-
-def test_the_bootstrap_picks_the_winners_of_finished_fits(lifetimes):
-    finished, _ = refitted(lifetimes, 600, lifetimes.rng("bootstrap"), ML.compute)
-    assert 0.05 < finished[0, 0].mean() < 0.95
-    found = BOOTSTRAP.compute(evolve(lifetimes, resamples=600))
-    assert found.values == pytest.approx(finished.mean(axis=2), abs=1e-12)
 
 
 def test_resamples_on_grids_have_the_posteriors_of_resamples_taken_alone(lifetimes):

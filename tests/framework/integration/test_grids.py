@@ -21,9 +21,7 @@ def on_first_grid(analysis):
     ledger, surfaces = exact_stage(
         analysis.models, analysis.batch, analysis.weights, analysis.tolerance
     )
-    grid_stage(ledger, surfaces, analysis.grids.rungs[0])
-    found = ledger.evidence()
-    return found, found.settled(analysis.tolerance)
+    return grid_stage(ledger, surfaces, analysis.grids.rungs[0])
 
 
 def coins(x, **chances):
