@@ -25,7 +25,7 @@ def long_branch_rates():
         experiment = ew.experiment(problem)
         # Most random quartets leave no doubt, so it takes many to meet a few that do.
         count = 40 if experiment.fixed_truth else 400
-        speed, rms = rate(experiment, n, 10_000), posterior_rms(experiment, n, count)
+        speed, rms = rate(experiment, n, 50_000), posterior_rms(experiment, n, count)
         yield Figure(
             f"`{problem}` n={n:,}, posterior and ml",
             f"{speed:,.0f} a second",

@@ -1,6 +1,7 @@
 """Replicates in fixed blocks, so that each depends only on the seed, condition and index."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -21,9 +22,10 @@ from equallywrong.theory.landscape import Landscape
 MAX_REPLICATES = 10**10
 QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong"})
 """Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
-_BUDGET = 2_800_000_000
+_BUDGET = 3_500_000_000
 """The guessed cost of a few seconds' work, in points times (parameters + 1)⁵."""
-_FIRST_BLOCK, _LAST_BLOCK = 125, 8000
+_FIRST_BLOCK, _LAST_BLOCK = 100, 10_000
+_ROUND = [digit * 10**power for power in range(11) for digit in (1, 2, 5)]
 _WORTH_GRIDS, _TRIED = 1000, 200
 """The replicate from which grids repay their making, and how many data sets try them out."""
 
@@ -78,7 +80,7 @@ def check_resampling(resamples: int | None, seed: int) -> None:
 
 
 def largest_block(comparison: Comparison, n: int) -> int:
-    """As many data sets as make about 120,000 points."""
+    """As many data sets as make about 150,000 points."""
     return 1 if _annealed(comparison) else _fitting_in_memory(specimen(comparison, n))
 
 
@@ -93,7 +95,7 @@ def specimen(comparison: Comparison, n: int) -> Batch:
 
 
 def _fitting_in_memory(batch: Batch) -> int:
-    return int(np.clip(120_000 // batch.weights.size, 1, _LAST_BLOCK))
+    return _round(min(150_000 // batch.weights.size, _LAST_BLOCK))
 
 
 def schedule_of(comparison: Comparison, n: int) -> Schedule:
@@ -102,21 +104,26 @@ def schedule_of(comparison: Comparison, n: int) -> Schedule:
         return Schedule(1, 1, shared=True)
     batch = specimen(comparison, n)
     cost = batch.weights.size * sum((len(m.parameters) + 1) ** 5 for m in comparison.models)
-    largest, affordable = _fitting_in_memory(batch), max(1, _BUDGET // cost)
+    largest, affordable = _fitting_in_memory(batch), _round(_BUDGET // cost)
     if affordable >= largest:
         return Schedule(largest, _smallest(largest), shared=largest > 1)
-    return Schedule(affordable, max(1, affordable // 128), shared=False)
+    return Schedule(affordable, _round(affordable // 128), shared=False)
+
+
+def _round(size: int) -> int:
+    """The largest of 1, 2, 5, 10, 20, ... that is at most `size`, or else 1."""
+    return _ROUND[max(0, bisect(_ROUND, size) - 1)]
 
 
 def _smallest(largest: int) -> int:
-    return min(max(1, largest // 32), _FIRST_BLOCK)
+    return _round(min(largest // 20, _FIRST_BLOCK))
 
 
 def blocks(replicates: int, largest: int) -> Iterator[Block]:
-    """Blocks that double up to the largest, so that a short run computes little to spare."""
+    """Blocks that grow to the largest and end on round numbers, so that little is done to spare."""
     index = start = 0
     while start < replicates:
-        size = int(np.clip(start, _smallest(largest), largest))
+        size = min(_ROUND[bisect(_ROUND, start)] - start, largest) if start else _smallest(largest)
         yield Block(index, start, size)
         index, start = index + 1, start + size
 

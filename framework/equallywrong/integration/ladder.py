@@ -49,6 +49,7 @@ def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
             _stars(4, 2, 1, roots=True),
             _stars(8, 3, 3),
             _stars(8, 3, 4, roots=True),
+            _stars(8, 3, 9),
         )
     learning, sampling = (
         (range(12, 16), range(16, 22)) if thorough else (range(10, 11), range(12, 20))

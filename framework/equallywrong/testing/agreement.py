@@ -136,7 +136,7 @@ def stated_theory_holds(case: Case) -> None:
 
 def drawn_as_counts(comparison: Comparison) -> bool:
     """Whether a data set costs about the same at any n."""
-    return not isinstance(comparison.truth, Sampled) and largest_block(comparison, 3000) > 200
+    return not isinstance(comparison.truth, Sampled) and largest_block(comparison, 3000) >= 200
 
 
 def forecast_matches(case: Case) -> None:

@@ -211,4 +211,11 @@ def test_pieces_cover_the_replicates_once(problem, method):
     ends = [piece.start + piece.size for piece in pieces]
     assert [piece.start for piece in pieces] == [0, *ends[:-1]]
     assert pieces[-1].start < 9001 <= ends[-1]
-    assert max(piece.size for piece in pieces) <= (125 if method == "cox" else 8000)
+    assert max(piece.size for piece in pieces) <= (100 if method == "cox" else 10_000)
+
+
+@pytest.mark.parametrize("problem", ["star-4", "your-tree", "balance-variance"])
+@pytest.mark.parametrize("replicates", [100, 500, 2000, 10_000, 30_000, 10**6])
+def test_a_round_number_of_replicates_computes_none_to_spare(problem, replicates):
+    pieces = schedule_of(ew.experiment(problem), 1000).pieces(replicates, quick=True)
+    assert sum(piece.size for piece in pieces) == replicates
