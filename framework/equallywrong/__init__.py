@@ -28,7 +28,7 @@ from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.fitting import fit
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
-from equallywrong.reports.notebook import show_core_results
+from equallywrong.reports.display import show_core_results
 from equallywrong.reports.plots import plot_distributions, plot_forecast
 from equallywrong.reports.study_page import report
 from equallywrong.studies.replaying import replay

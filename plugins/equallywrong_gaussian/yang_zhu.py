@@ -83,6 +83,15 @@ def _figure_3c(seed: int) -> Iterator[Finding | Panel]:
         yield Panel(title, result)
 
 
+def _order(first_sd: float, last_sd: float, first_mean: float, last_mean: float) -> str:
+    """A term that is bounded has order 1, even if it fades. One of order 0 is only rounding."""
+    if last_sd > 30 * first_sd + 1:
+        return "√n"
+    if abs(last_mean - first_mean) > 2:
+        return "log n"
+    return "1" if first_sd + abs(first_mean) > 1e-6 else "0"
+
+
 def _table_s1(seed: int) -> Iterator[Finding]:
     """The orders that the classifier gives, and those seen as n goes from 10⁴ to 10⁸."""
     rows = {
@@ -101,13 +110,7 @@ def _table_s1(seed: int) -> Iterator[Finding]:
             for n in (10**4, 10**8)
         )
         seen = [
-            "√n"
-            if after.sd > 30 * before.sd + 1
-            else "log n"
-            if abs(after.mean - before.mean) > 2
-            else "1"
-            if after.sd + abs(after.mean) > 1e-3 or before.sd > 1e-4
-            else "0"
+            _order(before.sd, after.sd, before.mean, after.mean)
             for before, after in zip(small, large, strict=True)
         ]
         yield Finding(f"{label}: ΔA, ΔB, ΔC simulated", ", ".join(seen), orders)

@@ -128,7 +128,7 @@ def _audit(
     annotate: Path | None,
 ) -> None:
     from equallywrong_phylo.checking.audit import audit_tree
-    from equallywrong_phylo.checking.audit_report import annotations, describe_audit
+    from equallywrong_phylo.checking.audit_report import annotations, describe_audit, picture_title
     from equallywrong_phylo.checking.tree_picture import plot_audit
     from equallywrong_phylo.tree_files import write_annotated
 
@@ -141,9 +141,9 @@ def _audit(
     if annotate:
         write_annotated(annotate, *marked)
     if plot:
-        terminal.save_figure(plot_audit(*marked, report.title), plot)
+        terminal.save_figure(plot_audit(*marked, picture_title(result, title)), plot)
     if page:
-        terminal.save_page(report, page, plot_audit(*marked, report.title))
+        terminal.save_page(report, page, plot_audit(*marked, picture_title(result, title)))
     failed = [b.clade for b in result.branches if any(own.failed for own in b.by_model)]
     terminal.conclude(
         [*(f"the fit of {own}" for own in result.unconverged), *map(",".join, failed)]

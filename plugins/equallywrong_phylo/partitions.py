@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from equallywrong import InputError
 from equallywrong.extending import unknown
-from equallywrong_phylo.alignment.alignment import name_key
-from equallywrong_phylo.alignment.matrix import MAX_BYTES, split_quoted
-from equallywrong_phylo.alignment.nexus_syntax import BEGINNING, QUOTED, Command, commands
-from equallywrong_phylo.alignment.reading import read_text
+from equallywrong_phylo.alignment.matrix import MAX_BYTES
+from equallywrong_phylo.text.files import read_text
+from equallywrong_phylo.text.names import name_key, split_quoted
+from equallywrong_phylo.text.nexus import BEGINNING, QUOTED, Command, commands
 
 Sites: TypeAlias = NDArray[np.intp]
 

@@ -39,8 +39,8 @@ def diagnose(
 
     Without a `problem`, the data are log-likelihoods, with a row for each observation and a column
     for each model. `names` and `parameters` then give each model's name and number of fitted
-    parameters. With a problem, an experiment or a list of models, the data are raw observations
-    (in these `columns` of a file or a data frame), and the models are fitted to them.
+    parameters. With a problem, an experiment or a list of models, the data are raw observations,
+    and the models are fitted to them. `columns` picks from a file or a data frame by name.
 
     The posterior and calibrated support are always given, beside the other `methods`.
     """
@@ -53,10 +53,10 @@ def diagnose(
 
     with threadpool_limits(1):
         if problem is None:
-            if columns is not None:
-                raise InputError("Columns are chosen only from raw observations, with a problem.")
-            readers = list(registry.readers.values())
-            scores = read_scores(data, readers) if isinstance(data, str | Path) else as_scores(data)
+            if isinstance(data, str | Path):
+                scores = read_scores(data, list(registry.readers.values()), columns)
+            else:
+                scores = as_scores(data, columns)
             analysis, notices = analysis_of_scores(scores, names, parameters)
             return judged(analysis, labels=scores.labels, unit=scores.unit, notices=notices)
 

@@ -25,7 +25,7 @@ QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong
 _BUDGET = 3_500_000_000
 """The guessed cost of a few seconds' work, in points times (parameters + 1)⁵."""
 _FIRST_BLOCK, _LAST_BLOCK = 100, 10_000
-_ROUND = [digit * 10**power for power in range(11) for digit in (1, 2, 5)]
+_ROUND: list[int] = [digit * 10**power for power in range(11) for digit in (1, 2, 5)]
 _WORTH_GRIDS, _TRIED = 1000, 200
 """The replicate from which grids repay their making, and how many data sets try them out."""
 

@@ -24,6 +24,7 @@ _SETTLING_LEAD = 2 + 0.84
 @frozen
 class ModelSupport:
     name: str
+    parameters: int
     log_likelihood: float
     log_marginal: float | None
     """None where only maximised likelihoods were given."""
@@ -142,6 +143,7 @@ def _model_support(analysis: Analysis, k: int, supports: Mapping[str, Support]) 
     integrated = not hasattr(model, "fitted_elsewhere")
     return ModelSupport(
         model.name,
+        int(analysis.parameter_counts[k]),
         float(fit.log_likelihood[0]),
         float(evidence.log_marginal[0, k]) if integrated else None,
         float(evidence.log_marginal_error[0, k]) if integrated else None,

@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 
 from equallywrong.base.comparison import Comparison, blaming
 from equallywrong.base.data import Array
-from equallywrong.base.errors import InputError, ModelError
+from equallywrong.base.errors import InputError
 from equallywrong.base.problem import Value
 from equallywrong.base.protocols import HasOutcomes
 from equallywrong.experiments.blocks import (
@@ -181,7 +181,10 @@ def attempt(method: Method, analysis: Analysis) -> Result:
             {**first.causes, **{half + row: cause for row, cause in second.causes.items()}},
         )
     if not isinstance(support, Support) or np.shape(support.values) != shape:
-        raise ModelError(f"The method {method.name!r} must return a Support of shape {shape}.")
+        raise InputError(
+            f"The method {method.name!r} must return a Support, whose values have a row for each "
+            f"data set and a column for each model: here {shape}."
+        )
     return Result(
         np.asarray(support.values, dtype=float),
         np.broadcast_to(support.error, shape).astype(float),

@@ -42,7 +42,7 @@ def analysis_of_scores(
     names = scores.names if names is None else [str(name) for name in names]
     if len(names) != many:
         raise InputError(f"There are {many} models, but {len(names)} names.")
-    counts: list[Any] = [0] * many if parameters is None else list(parameters)
+    counts: list[Any] = [0] * many if parameters is None else np.atleast_1d(parameters).tolist()
     whole = all(isinstance(d, Real) and float(d) >= 0 and d % 1 == 0 for d in counts)
     if len(counts) != many or not whole:
         raise InputError(

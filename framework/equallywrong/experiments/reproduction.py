@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
-from typing import Literal
+from typing import Literal, TypeAlias, get_args
 
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
-from equallywrong.base.errors import unknown
+from equallywrong.base.errors import InputError, unknown
 from equallywrong.experiments.simulation import Progress, Summary
+
+ChartKind: TypeAlias = Literal["lines", "log-lines", "bars", "surface"]
 
 
 @frozen
@@ -27,6 +29,10 @@ class Finding:
     right_error: float = field(default=0.0, kw_only=True)
     argued: bool = field(default=False, kw_only=True)
     """Whether the paper argues for the printed value, so that a wrong one is no mere misprint."""
+
+    def __attrs_post_init__(self) -> None:
+        if not all(isinstance(own, str | None) for own in (self.printed, self.right)):
+            raise InputError(f"In {self.label!r}, write the values to compare with as text.")
 
     @property
     def status(self) -> Literal["agrees", "misprint", "refuted", "missed"]:
@@ -58,6 +64,10 @@ class Panel:
     title: str
     summary: Summary
 
+    def __attrs_post_init__(self) -> None:
+        if len(self.summary.histograms) != 1:
+            raise InputError(f"The panel {self.title!r} needs a run of one n and one method.")
+
 
 @frozen(eq=False)
 class Chart:
@@ -72,8 +82,12 @@ class Chart:
     y_label: str
     x: Sequence[float] | Sequence[str]
     series: Mapping[str, ArrayLike]
-    kind: Literal["lines", "log-lines", "bars", "surface"] = "lines"
+    kind: ChartKind = "lines"
     y: Sequence[float] = ()
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind not in get_args(ChartKind):
+            raise unknown("kind of chart", self.kind, get_args(ChartKind))
 
 
 @frozen

@@ -38,6 +38,13 @@ def _prospects(result: Diagnosis) -> str:
     if result.n_to_settle is None:
         return text
     if math.isinf(result.n_to_settle):
+        sizes = {model.name: model.parameters for model in result.models}
+        if sizes[result.winner] < max(sizes.values()):
+            return (
+                f"{text} The winner leads by its fewer parameters and not in likelihood, which is "
+                "all that calibrated support and the tests measure. If it is nested in its rivals, "
+                "it can be right and yet never be stable: go by the posterior."
+            )
         return f"{text} The winner has no lead in likelihood, so more data may never settle it."
     return (
         f"{text} If the lead is real, about {result.n_to_settle:,.0f} {_plural(result)} in all "
@@ -53,9 +60,11 @@ def _basis(result: Diagnosis) -> str:
     tests = [method.name for method in result.methods if method.test]
     note = f" The p-values ({', '.join(tests)}) reject a model when small." if tests else ""
     if result.models[0].log_marginal is None:
+        if not any(model.parameters for model in result.models):
+            note = f" Every model counts as equally large: if not, give --parameters.{note}"
         return (
-            "Every figure rests on the maximised likelihoods given. The posterior is Schwarz's "
-            "approximation, with equal numbers of parameters unless they were stated." + note
+            "Every figure rests on the maximised likelihoods given, and the posterior is Schwarz's "
+            f"approximation.{note}"
         )
     marginal, maximised = (
         ", ".join(method.name for method in result.methods if method.marginal == kind)
@@ -111,21 +120,21 @@ def _supports(result: Diagnosis) -> Table:
 
 
 def _influence(result: Diagnosis) -> list[Table]:
-    if result.carried_by is None:
+    if result.carried_by in (None, result.n):
         return []
     title = (
         f"Without {result.carried_by:,} of the {_plural(result)}, the winner's lead in likelihood "
         f"over {result.runner_up} is gone"
     )
     rows = [[one.label, f"{one.count:,}", f"{one.each:.3f}"] for one in result.influential]
-    return [Table(title, [result.unit, "count", "lead from each"], rows)]
+    return [Table(title, [result.unit, "count", "lead in log-likelihood, each"], rows)]
 
 
-def _fit_note(fit: Adequacy | None) -> list[str]:
-    if fit is None:
+def _fit_note(result: Diagnosis) -> list[str]:
+    if (fit := result.fit) is None:
         return [
-            "The winner's fit was not checked, since it can be neither simulated nor enumerated. "
-            "Stable is not the same as correct."
+            "The winner's fit was not checked, since it can be neither simulated nor enumerated."
+            + " Stable is not the same as correct." * (result.verdict == "stable")
         ]
     names = ", ".join(d.name for d in fit.discrepancies)
     return [] if fit.poor else [f"A check of the winner's fit ({names}) found nothing."]
@@ -152,7 +161,7 @@ def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
         _supports(result),
         _basis(result),
         *_influence(result),
-        *_fit_note(result.fit),
+        *_fit_note(result),
     ]
     records = [_record(model) | {"verdict": result.verdict} for model in result.models]
     return Report(title, blocks, _data(result), records, alarms)

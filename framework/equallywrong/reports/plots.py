@@ -49,6 +49,7 @@ def plot_distributions(summary: Summary) -> "Figure":
     figure, axes = grid(len(summary.histograms), summary.name, columns)
     for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
         _draw(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
+    _finish(axes)
     return figure
 
 
@@ -81,8 +82,10 @@ def plot_forecast(result: Forecast) -> "Figure":
     )
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(fontsize=9, framealpha=1, edgecolor="0.8")
-    for j, ((size, _), counts) in enumerate(shown):
-        _draw(figure.add_subplot(cells[1, j]), counts, result.models, f"n = {size_text(size)}")
+    panels = [figure.add_subplot(cells[1, j]) for j in range(len(shown))]
+    for panel, ((size, _), counts) in zip(panels, shown, strict=True):
+        _draw(panel, counts, result.models, f"n = {size_text(size)}")
+    _finish(panels)
     return figure
 
 
@@ -94,6 +97,7 @@ def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
             continue
         (((n, _), counts),) = panel.summary.histograms.items()
         _draw(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
+    _add_scale(axes)
     return figure
 
 
@@ -145,9 +149,9 @@ def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
     if counts.ndim == 3:
         _triangle(ax, shares, models)
         return
-    ax.stairs(shares * BINS, np.linspace(0, 1, BINS + 1), fill=True, color=INK)
+    ax.stairs(shares, np.linspace(0, 1, BINS + 1), fill=True, color=INK)
     across = f"support for {label(models[0])}" if len(models) == 2 else "largest support"
-    ax.set(xlim=(0, 1), xlabel=across, ylabel="density")
+    ax.set(xlim=(0, 1), xlabel=across, ylabel="share of data sets")
 
 
 def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
@@ -175,7 +179,7 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
     near = shares[-1, 0, 0], shares[0, -1, 0], shares[0, 0, 0]
     for name, (x, y), share in zip(models, corners, near, strict=True):
         ax.scatter([x], [y], s=280 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
-        text = f"{label(name)}\n{share:.0%} > 0.95"
+        text = f"{label(name)}\nover 0.95 in {share:.0%}"
         ax.annotate(
             text,
             (x, y),
@@ -187,7 +191,23 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
         )
     ax.set(xlim=(-0.12, 1.12), ylim=(-0.18, 1.06), aspect="equal")
     ax.set_axis_off()
-    bar = ax.figure.colorbar(tiles, ax.inset_axes((0.84, 0.55, 0.03, 0.4)))
+
+
+def _finish(axes: Sequence["Axes"]) -> None:
+    """Give panels that are to be compared one scale."""
+    histograms = [ax for ax in axes if ax.axison]
+    top = max((ax.get_ylim()[1] for ax in histograms), default=1)
+    for ax in histograms:
+        ax.set_ylim(0, top)
+    _add_scale(axes)
+
+
+def _add_scale(axes: Sequence["Axes"]) -> None:
+    """Every triangle has the same colours, so only the last explains them."""
+    if not (triangles := [ax for ax in axes if not ax.axison]):
+        return
+    ax = triangles[-1]
+    bar = ax.figure.colorbar(ax.collections[0], ax.inset_axes((0.88, 0.55, 0.03, 0.4)))
     bar.set_label("share of data sets", fontsize=7)
     bar.ax.yaxis.set_label_position("left")
     bar.ax.tick_params(labelsize=7)

@@ -56,7 +56,11 @@ def describe_simulation(result: Simulation) -> Report:
         "references": list(map(asdict, result.references)),
         "failures": failures,
     }
-    tables = statistic_tables([*result.rows, *result.references])
+    # The references are of the posterior, so they stand beside it.
+    rows = sorted(
+        result.rows, key=lambda row: bool(result.references) and row.method == "posterior"
+    )
+    tables = statistic_tables([*rows, *result.references])
     return Report(
         result.name, [opening, *result.cautions, *warnings, *tables], data, records, result.cautions
     )

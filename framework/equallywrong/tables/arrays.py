@@ -5,48 +5,44 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
-from equallywrong.tables.files import MAX_MODELS, refuse_counts
+from equallywrong.tables.checks import checked, numbered, places, upright
 from equallywrong.tables.scores import Scores
 
 
-def as_scores(data: ArrayLike | Mapping[str, ArrayLike]) -> Scores:
+def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
     """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
+    if hasattr(data, "columns") or isinstance(data, Mapping):
+        data = chosen_columns(data, columns)
     table = as_numbers(list(data.values())).T if isinstance(data, Mapping) else as_numbers(data)
-    if table.ndim != 2 or len(table) < 2:
+    if table.ndim != 2:
         raise InputError(
             "Log-likelihoods need a row an observation and a column a model, not shape "
             f"{table.shape}."
         )
-    rows, columns = table.shape
-    if columns > rows:
-        raise InputError(f"There are {columns} columns and {rows} rows. Is the table transposed?")
-    if columns > MAX_MODELS:
-        raise InputError(f"There are {columns:,} models, but the limit is {MAX_MODELS:,}.")
-    if len(bad := np.argwhere(~(table < np.inf))):
-        row, column = bad[0]
-        raise InputError(
-            f"The log-likelihood in row {row + 1}, column {column + 1} is {table[row, column]}."
-        )
-    numbered = [f"model{k + 1}" for k in range(columns)]
-    given = data if isinstance(data, Mapping) else getattr(data, "columns", numbered)
-    refuse_counts(names := tuple(map(str, given)), table)
+    upright(*table.shape)
+    names = tuple(map(str, _header(data) or numbered(table.shape[1])))
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
-    return Scores(names, table.astype(float), labels=labels)
+    scores = Scores(names, table.astype(float), labels=labels)
+    return checked(scores, None if columns is None else list(map(str, columns)))
 
 
-def chosen_columns(frame: Any, columns: Sequence[str] | None) -> Any:
-    """These columns of a data frame, in this order."""
+def _header(data: Any) -> list[Any] | None:
+    return list(data if isinstance(data, Mapping) else getattr(data, "columns", ())) or None
+
+
+def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:
+    """These columns of a data frame or a mapping, in this order."""
     if columns is None:
-        return frame
-    if missing := [name for name in columns if name not in getattr(frame, "columns", ())]:
-        raise InputError(f"The data have no column named {missing[0]!r}.")
-    return frame[list(columns)]
+        return data
+    header = _header(data)
+    at = places(header and list(map(str, header)), list(map(str, columns)))
+    keys = [(header or ())[k] for k in at]
+    return {key: data[key] for key in keys} if isinstance(data, Mapping) else data[keys]
 
 
 def as_numbers(values: Any) -> Array:

@@ -7,19 +7,19 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
-from equallywrong.tables.layout import SAMPLE, Table, split
+from equallywrong.tables.layout import SAMPLE, Sheet, split
 
 _NUMBER = re.compile(r"(?ia)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})?")
 
 
-def sample(table: Table, columns: list[int]) -> list[list[str]]:
+def sample(table: Sheet, columns: list[int]) -> list[list[str]]:
     """For each column, some of its numbers as the file spells them."""
     rows = [split(row, table.separator) for row in table.rows[:: len(table.rows) // SAMPLE + 1]]
     return [[c for row in rows for c in row[k : k + 1] if _NUMBER.fullmatch(c)] for k in columns]
 
 
-def read_cells(table: Table, columns: list[int]) -> tuple[Array, list[str]]:
+def read_cells(table: Sheet, columns: list[int]) -> tuple[Array, list[str]]:
     """The (n, c) numbers in the columns, and the first column's text unless it is among them."""
     commas = _decimal_commas(table, columns)
     values, labels = _at_once(table, columns, commas) or _one_by_one(table, columns, commas)
@@ -35,7 +35,7 @@ def read_cells(table: Table, columns: list[int]) -> tuple[Array, list[str]]:
     return values, labels
 
 
-def _decimal_commas(table: Table, columns: list[int]) -> bool:
+def _decimal_commas(table: Sheet, columns: list[int]) -> bool:
     cells = [cell for column in sample(table, columns) for cell in column]
     marked = [cell for cell in cells if "," in cell]
     if marked and table.separator != ";" and all(map(_THOUSANDS.fullmatch, cells)):
@@ -46,7 +46,7 @@ def _decimal_commas(table: Table, columns: list[int]) -> bool:
     return len(marked) > sum("." in cell for cell in cells)
 
 
-def _at_once(table: Table, columns: list[int], commas: bool) -> tuple[Array, list[str]] | None:
+def _at_once(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]] | None:
     """NumPy's parser, or None where it meets anything irregular."""
     rows = [row.rstrip(table.separator) for row in table.rows]
     if commas:
@@ -63,7 +63,7 @@ def _at_once(table: Table, columns: list[int], commas: bool) -> tuple[Array, lis
     return None
 
 
-def _one_by_one(table: Table, columns: list[int], commas: bool) -> tuple[Array, list[str]]:
+def _one_by_one(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]]:
     """Slower, but it knows the line of every fault."""
     width, values, labels = len(table.numeric), [], []
     for line, row in zip(table.lines, table.rows, strict=True):

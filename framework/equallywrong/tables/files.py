@@ -9,24 +9,26 @@ from zipfile import BadZipFile
 import numpy as np
 
 from equallywrong.base.data import Array
-from equallywrong.base.errors import InputError, unknown
+from equallywrong.base.errors import InputError
 from equallywrong.tables.cells import read_cells, sample
-from equallywrong.tables.layout import INDEX, Table, find_table, serial
+from equallywrong.tables.checks import checked, limit, numbered, places, upright
+from equallywrong.tables.layout import INDEX, Sheet, find_table, serial
 from equallywrong.tables.scores import Reader, Scores
 
 MAX_BYTES = 200 * 10**6
 MAX_LINES = 2 * 10**6
-MAX_MODELS = 1000
 
 
-def read_scores(path: str | Path, readers: Sequence[Reader] = ()) -> Scores:
+def read_scores(
+    path: str | Path, readers: Sequence[Reader] = (), columns: Sequence[str] | None = None
+) -> Scores:
     """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
     with _reading(path) as file:
         if file.suffix.lower() in (".npy", ".npz"):
-            return _checked(_numpy_scores(file))
+            return checked(_numpy_scores(file), columns)
         text = _text(file)
-        read = next((reader.read for reader in readers if reader.recognises(text)), _table_scores)
-        return _checked(read(text))
+        read = next((reader.read for reader in readers if reader.recognises(text)), None)
+        return checked(read(text) if read else _table_scores(text, columns), columns)
 
 
 def read_observations(
@@ -35,7 +37,9 @@ def read_observations(
     """Raw observations, (n,) or (n, c), and notices. `columns` picks columns by name."""
     with _reading(path) as file:
         table = find_table(_text(file))
-        chosen, notices = _without_index(table) if columns is None else (_pick(table, columns), ())
+        chosen, notices = (
+            _without_index(table) if columns is None else (places(table.header, columns), ())
+        )
         values, _ = read_cells(table, chosen)
         if (infinite := np.isinf(values).any(axis=1)).any():
             raise InputError(f"line {table.lines[infinite.argmax()]} has an infinite value.")
@@ -48,7 +52,7 @@ def read_observations(
 def _reading(path: str | Path) -> Iterator[Path]:
     """Put the file's name on every error."""
     try:
-        _limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
+        limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
         yield Path(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
@@ -58,29 +62,13 @@ def _reading(path: str | Path) -> Iterator[Path]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _limit(count: int, most: int, what: str) -> None:
-    if count > most:
-        raise InputError(f"{count:,} {what} are past the limit of {most:,}.")
-
-
 def _text(file: Path) -> str:
     text = file.read_text(encoding="utf-8-sig")
-    _limit(text.count("\n"), MAX_LINES, "lines")
+    limit(text.count("\n"), MAX_LINES, "lines")
     return text
 
 
-def _pick(table: Table, names: Sequence[str]) -> list[int]:
-    if table.header is None:
-        raise InputError(f"there is no header to find the columns {list(names)} in.")
-    for name in names:
-        if name not in table.header:
-            raise unknown("column", name, table.header)
-        if table.header.count(name) > 1:
-            raise InputError(f"several columns are named {name!r}.")
-    return [table.header.index(name) for name in names]
-
-
-def _without_index(table: Table, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
+def _without_index(table: Sheet, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
     """The columns after those named as an index. With `index` the first is one, by any name."""
     width, header, start = len(table.numeric), table.header, int(index)
     while header and start < width - 1 and INDEX.fullmatch(header[start]):
@@ -89,32 +77,28 @@ def _without_index(table: Table, index: bool = False) -> tuple[list[int], tuple[
     return list(range(start, width)), tuple(f"Column {n} is an index, not data." for n in names)
 
 
-def _table_scores(text: str) -> Scores:
+def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
     table = find_table(text)
     width = len(table.numeric)
-    corner = table.header[0].lower() if table.header else ""
-    _upright(len(table.rows), width - 1, by_name=corner in ("model", "tree") and width > 3)
-    index = serial(table.rows, table.separator) or not table.numeric[0]
-    columns, notices = _without_index(table, width > 1 and index)
+    if named is not None and table.header:
+        columns, notices = places(table.header, named), tuple[str, ...]()
+    else:
+        upright(len(table.rows), width - 1)
+        if table.header and table.header[0].lower() in ("model", "tree") and width > 3:
+            raise InputError(
+                f"the table looks transposed, since its first column is named {table.header[0]!r}. "
+                "Give one row to each observation, and that column another name."
+            )
+        index = serial(table.rows, table.separator) or not table.numeric[0]
+        columns, notices = _without_index(table, width > 1 and index)
     values, labels = read_cells(table, columns)
-    _upright(*values.shape)
-    names = tuple(table.header[k] for k in columns) if table.header else _numbered(len(columns))
+    upright(*values.shape)
+    names = tuple(table.header[k] for k in columns) if table.header else numbered(len(columns))
 
     if not table.header and (values[0] > 0).all() and len(values) > 2 and (values[1:] < 0).all():
         raise InputError(f"line {table.lines[0]} may hold names or values. Name models in words.")
-    refuse_counts(names, values)
     scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
     return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
-
-
-def refuse_counts(names: Sequence[str], values: Array) -> None:
-    """A column of counts or row numbers would beat every model."""
-    whole = ((values >= 0) & (values == values.round())).all(axis=0) & values.any(axis=0)
-    if whole.any() and not whole.all():
-        raise InputError(
-            f"Column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
-            "Give log-likelihoods, with one row to each observation and one column to each model."
-        )
 
 
 def _numpy_scores(file: Path) -> Scores:
@@ -125,7 +109,7 @@ def _numpy_scores(file: Path) -> Scores:
             names, arrays, shape = (), [loaded], "one array of observations × models"
         else:
             with loaded:
-                _limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
+                limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
                 names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
                 arrays = [np.asarray(loaded[name]) for name in names]
     except InputError:
@@ -138,41 +122,5 @@ def _numpy_scores(file: Path) -> Scores:
     if any(array.dtype.kind not in "fiu" for array in arrays):
         raise InputError("the values are not real numbers.")
     values = np.column_stack(arrays).astype(float)
-    _upright(*values.shape)
-    refuse_counts(names := names or _numbered(values.shape[1]), values)
-    return Scores(names, np.asarray(values))
-
-
-def _numbered(count: int) -> tuple[str, ...]:
-    return tuple(f"model{k + 1}" for k in range(count))
-
-
-def _upright(rows: int, models: int, by_name: bool = False) -> None:
-    if by_name or 1 < rows < models:
-        raise InputError(
-            f"the table looks transposed: its {rows:,} rows seem to be models. "
-            "Give log-likelihoods, with one row to each observation and one column to each model."
-        )
-    _limit(models, MAX_MODELS, "models")
-
-
-def _checked(scores: Scores) -> Scores:
-    names, values, unit = scores.names, scores.values, scores.unit
-    _limit(len(names), MAX_MODELS, "models")
-    if len(names) < 2:
-        raise InputError(f"a comparison needs two models or more, but there is {len(names)}.")
-    if scores.counts.sum() < 2:
-        raise InputError("there are fewer than two observations.")
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"several models are named {repeated[0]!r}.")
-    if "" in names:
-        raise InputError(f"model {names.index('') + 1} has no name in the header.")
-    if not (usable := values < np.inf).all():
-        row, k = np.argwhere(~usable)[0]
-        raise InputError(f"{unit} {row + 1} is {values[row, k]} under {names[k]!r}.")
-    if (lost := np.isinf(values)).any(axis=0).all():
-        raise InputError(
-            f"every model has a log-likelihood of -inf, first at {unit} "
-            f"{lost.any(axis=1).argmax() + 1}, so none can explain the data."
-        )
-    return scores
+    upright(*values.shape)
+    return Scores(names or numbered(values.shape[1]), np.asarray(values))

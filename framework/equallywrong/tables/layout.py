@@ -1,7 +1,9 @@
 """Find the separator, the header and the rows in the text of a table."""
 
 import csv
+import math
 import re
+from contextlib import suppress
 from statistics import mode
 
 from attrs import frozen
@@ -18,7 +20,7 @@ _VALUE = re.compile(r"(?i)\W*([\d.,' ]*\d(e[-+]?\d+)?|inf(inity)?|nan?|n/a)\W*|[
 
 
 @frozen
-class Table:
+class Sheet:
     """A table whose cells are still text."""
 
     separator: str
@@ -43,7 +45,7 @@ def serial(rows: list[str], separator: str) -> bool:
     return all(map(str.isdigit, first)) and len(set(first)) == len(first)
 
 
-def find_table(text: str) -> Table:
+def find_table(text: str) -> Sheet:
     """Separate the rows from what people put around them."""
     every = text.replace("−", "-").split("\n")
     declared = re.match(r'"?sep=([,;\t|])', text)
@@ -56,7 +58,7 @@ def find_table(text: str) -> Table:
         rows = [row[1:] for row in rows]
 
     notices = []
-    while rows and _SUMMARY.match(rows[-1]):
+    while rows and _summarises(rows, separator):
         notices.append(f"Skipped line {lines.pop()}, a summary: {rows.pop()[:40]!r}.")
     numeric = _numeric_columns(rows[-SAMPLE:], separator)
     header, start = _header(rows, lines, separator, numeric)
@@ -82,7 +84,29 @@ def find_table(text: str) -> Table:
             raise InputError(f"line {lines[0]} has more cells than the header has names.")
         header = ["", *header]  # R leaves its row names without a name.
     numeric += [False] * (len(header or ()) - len(numeric))
-    return Table(separator, header, numeric, rows, lines, tuple(notices))
+    return Sheet(separator, header, numeric, rows, lines, tuple(notices))
+
+
+def _summarises(rows: list[str], separator: str) -> bool:
+    """Whether the last row is a total or a mean, and not an observation such as "Mean Street"."""
+    if not _SUMMARY.match(rows[-1]):
+        return False
+    label, *cells = _trimmed(rows[-1], separator)
+    if not (cells and re.search(r"\w", _SUMMARY.sub("", label))):
+        return True
+    column = []
+    for row in (_trimmed(row, separator) for row in rows[:-1] if not _SUMMARY.match(row)):
+        with suppress(ValueError, IndexError):
+            column.append(float(row[len(cells)].replace(",", ".")))
+    try:
+        own = float(cells[-1].replace(",", "."))
+    except ValueError:
+        return False
+    places = len(re.split("[.,]", cells[-1])[-1]) if re.search("[.,]", cells[-1]) else 0
+    return not column or any(
+        math.isclose(own, value, rel_tol=1e-4, abs_tol=10.0**-places)
+        for value in (sum(column), sum(column) / len(column))
+    )
 
 
 def _separator(rows: list[str]) -> str:
@@ -127,7 +151,7 @@ def _header(
     headers = [i for i in above if width - 1 <= len(top[i]) <= max(width, padded)]
     if not headers:
         start = next((i for i, hit in enumerate(hits) if hit), 0)
-        if _numbered(top[start], rows[start + 1 : SAMPLE], separator):
+        if _heads_columns(top[start], rows[start + 1 : SAMPLE], separator):
             return top[start], start + 1
         if wrong := [i for i in above if len(top[i]) > 1 and not rows[i].startswith("#")]:
             raise InputError(
@@ -145,7 +169,7 @@ def _header(
     return top[at], at + 1
 
 
-def _numbered(cells: list[str], below: list[str], separator: str) -> bool:
+def _heads_columns(cells: list[str], below: list[str], separator: str) -> bool:
     """Whether a row of numbers is a header, as in pandas's 0,1,2 or ,0.1,0.5."""
     rows = [split(row, separator) for row in below]
     if len(cells) < 2 or not rows:

@@ -1,8 +1,8 @@
 """The command line. These names are for plugins that add commands of their own."""
 
 from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
+from equallywrong.reports.display import display_as_report
 from equallywrong.reports.layout import Report, Table
-from equallywrong.reports.notebook import show_in_notebooks
 from equallywrong.reports.pages import save_page
 from equallywrong.reports.plots import save_figure
 from equallywrong.terminal.options import (
@@ -20,6 +20,7 @@ __all__ = [
     "Table",
     "conclude",
     "describe_diagnosis",
+    "display_as_report",
     "emit",
     "fit_warning",
     "format_option",
@@ -32,6 +33,5 @@ __all__ = [
     "save_figure",
     "save_page",
     "seed_option",
-    "show_in_notebooks",
     "support_text",
 ]

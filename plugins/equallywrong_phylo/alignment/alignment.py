@@ -9,13 +9,9 @@ from numpy.typing import NDArray
 
 from equallywrong import InputError
 from equallywrong.extending import unknown
+from equallywrong_phylo.text.names import name_key
 
 Alphabet = Literal["nucleotide", "protein"]
-
-
-def name_key(name: str) -> str:
-    """What identifies a taxon. NEXUS and Newick write a blank as an underscore."""
-    return name.replace(" ", "_")
 
 
 @attrs.frozen

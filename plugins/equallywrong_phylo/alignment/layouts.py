@@ -11,8 +11,8 @@ from itertools import accumulate, takewhile
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import name_key
 
-from .alignment import name_key
 from .codes import is_legal
 
 _NAME_LIKE = re.compile(r"[A-Z][a-z]|[a-z][A-Z]|[\d_]")

@@ -1,21 +1,19 @@
 """What every format's parser returns, and the checks that do not depend on the format."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import name_key
 
-from .alignment import Alphabet, name_key
+from .alignment import Alphabet
 
 MAX_BYTES = 1_000_000_000
 MAX_TAXA = 100_000
 MAX_SITES = 50_000_000
 MAX_CELLS = 500_000_000
-
-_QUOTED = re.compile(r"""\s*(?:'((?:[^']|'')*)'|"([^"]*)")""")
 
 
 @attrs.frozen
@@ -30,19 +28,6 @@ class Matrix:
     # The file's own symbols, each with the standard characters that it stands for.
     symbols: Mapping[str, str] = attrs.field(factory=dict)
     notices: tuple[str, ...] = ()
-
-
-def split_quoted(line: str) -> tuple[str, str] | None:
-    """The quoted name that starts the line and the rest of the line, if there is such a name."""
-    if not (found := _QUOTED.match(line)):
-        return None
-    return (found[1] or found[2] or "").replace("''", "'").strip(), line[found.end() :]
-
-
-def split_word(line: str) -> tuple[str, str]:
-    """The name that starts the line, quoted or ended by a blank, and the rest of the line."""
-    name, rest, *_ = split_quoted(line) or (*line.split(maxsplit=1), "", "")
-    return name, rest
 
 
 def check_size(taxa: int, sites: int) -> None:

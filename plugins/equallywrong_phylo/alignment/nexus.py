@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import split_word
+from equallywrong_phylo.text.nexus import Command, by_number, commands, words
 
 from .alignment import Alphabet
 from .codes import ONLY_SEQUENCES, refuse_numbers
 from .layouts import Body, Misfit, by_name, choose, interleaved, residues, sequential
-from .matrix import Matrix, check_size, split_word
-from .nexus_syntax import Command, commands
+from .matrix import Matrix, check_size
 
 _DATA_BLOCKS = ("data", "characters")
 _ALPHABETS: dict[str, Alphabet] = {
@@ -135,18 +136,15 @@ def _lines(text: str, taxa: int) -> list[str]:
     lines = [line for line in text.split("\n") if line and not line.isspace()]
     if lines and lines[-1].strip().lower() == "end":
         raise InputError("The MATRIX is not closed by ';' before END.")
-    if len(lines) == 1 and len(words := _WORD.findall(text)) == 2 * taxa:
-        return [f"{name} {row}" for name, row in zip(words[::2], words[1::2], strict=True)]
+    if len(lines) == 1 and len(parts := _WORD.findall(text)) == 2 * taxa:
+        return [f"{name} {row}" for name, row in zip(parts[::2], parts[1::2], strict=True)]
     return lines
 
 
 def _resolve_numbers(names: list[str], script: Sequence[Command]) -> list[str]:
-    """A matrix may call a taxon by its place in TAXLABELS."""
-    lists = [_WORD.findall(c.text) for c in script if c.name == "taxlabels"]
-    labels = [split_word(word)[0] for word in lists[0]] if len(lists) == 1 else []
-    by_number = {str(place): label for place, label in enumerate(labels, 1)}
-    by_number |= {label: label for label in labels}
-    return [by_number.get(name, name) for name in names]
+    lists = [words(c.text) for c in script if c.name == "taxlabels"]
+    labels = by_number(lists[0] if len(lists) == 1 else [])
+    return [labels.get(name, name) for name in names]
 
 
 def _exclusions(script: Sequence[Command]) -> Iterator[str]:

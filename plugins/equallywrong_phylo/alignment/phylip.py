@@ -10,10 +10,11 @@ from itertools import product, takewhile
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import split_quoted, split_word
 
 from .codes import MASKS, guess_alphabet, refuse_numbers
 from .layouts import Body, Fit, Misfit, choose, interleaved, names_first, residues, sequential
-from .matrix import Matrix, check_size, split_quoted, split_word
+from .matrix import Matrix, check_size
 
 HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})([A-Za-z \t]*)$", re.MULTILINE)
 _GENES = re.compile(r"\s*G\s*\d[\d\s]*")

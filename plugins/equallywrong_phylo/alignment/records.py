@@ -5,8 +5,9 @@ from collections import Counter
 from io import StringIO
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import split_word
 
-from .matrix import Matrix, check_size, split_word
+from .matrix import Matrix, check_size
 
 
 def parse_fasta(text: str) -> Matrix:

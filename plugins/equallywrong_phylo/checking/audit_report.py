@@ -104,6 +104,13 @@ def describe_audit(result: Audit, title: str) -> Report:
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 
+def picture_title(result: Audit, title: str) -> str:
+    """A picture has room for one model's numbers, and must carry its warning."""
+    (first, fit), *others = result.fits.items()
+    checked = f", checked under {', '.join(name for name, _ in others)}" * bool(others)
+    return f"{title} under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
+
+
 def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
     """Each branch's support under the first model, by split, for tree files and pictures."""
     notes: dict[int, dict[str, float | str]]
@@ -112,6 +119,7 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
         notes[branch.split] = {**branch.by_model[0].support, "verdict": branch.verdict}
         if branch.given:
             notes[branch.split]["given"] = branch.given
-        if branch.model_dependent:
+        stable = [own.verdict == "stable" for own in branch.by_model]
+        if branch.model_dependent or (stable[0] and not all(stable)):
             notes[branch.split]["model_dependent"] = "yes"
     return notes

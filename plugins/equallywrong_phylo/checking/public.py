@@ -1,6 +1,6 @@
 """The plugin's public calls."""
 
-from equallywrong.terminal import show_in_notebooks
+from equallywrong.terminal import display_as_report
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.checking.audit import Audit, audit_tree
 from equallywrong_phylo.checking.audit_report import describe_audit
@@ -9,8 +9,8 @@ from equallywrong_phylo.checking.own_tree import tree_experiment
 from equallywrong_phylo.checking.trees import TreeComparison, compare_trees
 from equallywrong_phylo.tree_files import read_trees
 
-show_in_notebooks(TreeComparison, lambda result: describe_comparison(result, "Trees"))
-show_in_notebooks(Audit, lambda result: describe_audit(result, "Audit"))
+display_as_report(TreeComparison, lambda result: describe_comparison(result, "Trees"))
+display_as_report(Audit, lambda result: describe_audit(result, "Audit"))
 
 __all__ = [
     "Alignment",

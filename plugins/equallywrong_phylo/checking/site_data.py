@@ -99,7 +99,7 @@ def site_data(
         counts.append(repeats)
         first = partition.sites[np.unique(pattern_of, return_index=True)[1]]
         labels += [
-            f"{site + 1}{' and its like' * (many > 1)}"
+            f"{site + 1}{' and others like it' * (many > 1)}"
             for site, many in zip(first.tolist(), repeats.tolist(), strict=True)
         ]
     if len(partitions) > 1 and any(part.classes > 1 for part in parts):

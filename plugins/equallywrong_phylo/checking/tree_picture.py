@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files.writing import (
+from equallywrong_phylo.tree_files.marks import (
     Annotation,
     Annotations,
     doubt,

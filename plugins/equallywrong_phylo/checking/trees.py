@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -26,7 +27,7 @@ from equallywrong_phylo.checking.site_data import (
     trees_for,
     under_each_model,
 )
-from equallywrong_phylo.likelihood.model import tree_model
+from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.quartets.small_trees import (
     DEFAULT_BRANCH_PRIOR,
@@ -34,6 +35,8 @@ from equallywrong_phylo.quartets.small_trees import (
 )
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
+
+Clades: TypeAlias = tuple[tuple[str, ...], ...]
 
 
 @frozen
@@ -49,8 +52,10 @@ class TreeAnalysis:
     clades: Mapping[tuple[str, ...], float]
     """The posterior of each clade that only some candidates have, the highest first."""
     clade_errors: Mapping[tuple[str, ...], float]
-    long_branches: tuple[tuple[str, ...], ...]
+    long_branches: Clades
     """The winner's contested clades that join long branches."""
+    differences: Mapping[str, tuple[Clades, Clades]]
+    """For the few leading rivals: the clades that each has, and the winner's that it lacks."""
 
 
 @frozen
@@ -143,7 +148,16 @@ def _analyse(
         {clade: posterior for clade, posterior, _ in clades},
         {clade: error for clade, _, error in clades},
         tuple(long_branches),
+        {
+            trees[j].name: (_only_in(trees[j], best), _only_in(best, trees[j]))
+            for j in np.argsort(-analysis.log_posterior[0], kind="stable")[1:6]
+        },
     )
+
+
+def _only_in(tree: TreeModel, other: TreeModel) -> Clades:
+    own = tree.topology
+    return tuple(own.clade(split) for split in own.splits if split not in other.topology.splits)
 
 
 def _contested_clades(

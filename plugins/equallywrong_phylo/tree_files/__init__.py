@@ -1,10 +1,9 @@
 """Trees in and out of Newick and NEXUS files."""
 
 from .reading import GivenTree, read_trees
-from .writing import Annotations, check_tree_destination, newick, write_annotated
+from .writing import check_tree_destination, newick, write_annotated
 
 __all__ = [
-    "Annotations",
     "GivenTree",
     "check_tree_destination",
     "newick",

@@ -10,10 +10,9 @@ from pathlib import Path
 import attrs
 
 from equallywrong import InputError
-from equallywrong_phylo.alignment.alignment import name_key
-from equallywrong_phylo.alignment.matrix import split_word
-from equallywrong_phylo.alignment.nexus_syntax import QUOTED, commands, statements
-from equallywrong_phylo.alignment.reading import read_text
+from equallywrong_phylo.text.files import read_text
+from equallywrong_phylo.text.names import name_key
+from equallywrong_phylo.text.nexus import QUOTED, by_number, commands, statements, words
 from equallywrong_phylo.topology import Topology, split_of
 
 from .syntax import Node, parse_newick, without_heading
@@ -25,7 +24,6 @@ MAX_TAXA = 20_000
 _NEXUS = re.compile(r"(?i)\s*+(?:\[[^\]]*+\]\s*+)*+(?:#nexus|begin\s+\w+\s*;)")
 _PAML_HEADER = re.compile(r"\s*+(?:\d+[ \t]+)?(\d{1,9})\s*+(?=\()")
 _PAML_TREE = re.compile(r"^[ \t]*\(.*", re.MULTILINE | re.DOTALL)
-_WORD = re.compile(rf"{QUOTED.pattern}|[^\s,]+")
 _TREE_NAME = re.compile(rf"[\s*]*({QUOTED.pattern}|[^=(]*)")
 
 
@@ -109,24 +107,18 @@ def _nexus_entries(text: str) -> Iterator[_Entry]:
     translation: dict[str, str] = {}
     for command in commands(text):
         if command.name == "taxlabels":
-            labels = _words(command.text)
-            translation = {str(i): label for i, label in enumerate(labels, 1)}
-            translation |= {label: label for label in labels}
+            translation = by_number(words(command.text))
         elif command.block == "trees" and command.name == "translate":
-            words = _words(command.text)
-            pairs = dict(zip(words[::2], words[1::2], strict=False))
-            if 2 * len(pairs) != len(words):
+            listed = words(command.text)
+            pairs = dict(zip(listed[::2], listed[1::2], strict=False))
+            if 2 * len(pairs) != len(listed):
                 raise InputError(
                     "TRANSLATE must give one name for each key. Quote names with blanks."
                 )
             translation = pairs
         elif command.block == "trees" and command.name in ("tree", "utree"):
-            name = " ".join(_words(_TREE_NAME.findall(command.text)[0]))
+            name = " ".join(words(_TREE_NAME.findall(command.text)[0]))
             yield _Entry(without_heading(command.verbatim), name or None, translation)
-
-
-def _words(text: str) -> list[str]:
-    return [split_word(word)[0] for word in _WORD.findall(text)]
 
 
 def _bits(tips: list[str], taxa: Sequence[str], prune: bool, other: str) -> list[int]:

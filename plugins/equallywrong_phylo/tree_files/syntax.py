@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import attrs
 
 from equallywrong import InputError
-from equallywrong_phylo.alignment.matrix import split_quoted
-from equallywrong_phylo.alignment.nexus_syntax import QUOTED, comment_end
+from equallywrong_phylo.text.names import split_quoted
+from equallywrong_phylo.text.nexus import QUOTED, comment_end
 
 _TOKEN = re.compile(rf"{QUOTED.pattern}|[(),:\[\]]|[^(),:\[\]\s][^(),:\[\]\n]*")
 # PAML's labels of branches and clades, and its ages of nodes.

@@ -3,23 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from equallywrong import InputError
 from equallywrong_phylo.topology import Topology
-
-Annotation: TypeAlias = Mapping[str, float | str]
-Annotations: TypeAlias = Mapping[int, Annotation]
-"""By split, values under keys such as posterior, calibrated, verdict and given."""
+from equallywrong_phylo.tree_files.marks import (
+    Annotation,
+    Annotations,
+    doubt,
+    doubt_colour,
+    support_label,
+)
 
 NEXUS_SUFFIXES = (".nex", ".nexus", ".tre")
 NEWICK_SUFFIXES = (".nwk", ".newick", ".treefile")
-_COLOURS = {  # Okabe and Ito's palette
-    "overconfident": "#d55e00",
-    "unresolved": "#0072b2",
-    "refuted": "#cc79a7",
-    "model-dependent": "#009e73",
-}
 
 
 def newick(
@@ -60,23 +56,6 @@ def check_tree_destination(path: str | Path) -> None:
         raise InputError(f"{path}: The folder {path.parent} does not exist.")
     if path.is_dir():
         raise InputError(f"{path}: This is a folder, not a tree file.")
-
-
-def support_label(annotation: Annotation) -> str:
-    values = (annotation[key] for key in ("posterior", "calibrated") if key in annotation)
-    return "/".join(value if isinstance(value, str) else f"{value:.3f}" for value in values)
-
-
-def doubt(annotation: Annotation) -> str | None:
-    """Why a branch is marked; None if it is stable under its model and wins under every other."""
-    verdict = str(annotation.get("verdict", "stable"))
-    if verdict != "refuted" and "model_dependent" in annotation:
-        return "model-dependent"
-    return None if verdict == "stable" else verdict
-
-
-def doubt_colour(annotation: Annotation) -> str | None:
-    return None if (why := doubt(annotation)) is None else _COLOURS.get(why, "#808080")
 
 
 def _newick_label(annotation: Annotation) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import equallywrong as ew
 from equallywrong.experiments.diagnosis import verdict
@@ -144,7 +144,7 @@ def test_names_replace_those_of_a_file(saved):
         (TABLE.T, {}, "transposed"),
         (TABLE[:, :1], {}, "two models"),
         ([[1, 2], [3]], {}, "differ in length"),
-        ([[1, 2], [3, np.nan]], {}, "row 2, column 2"),
+        ([[1, 2], [3, np.nan]], {}, "observation 2, 'model2'"),
         ([[1, 2], [3, None]], {}, "None"),
         (np.ma.masked_less(TABLE, -6), {}, "masked"),
         (np.zeros((1001, 1001)), {}, "limit"),
@@ -152,13 +152,14 @@ def test_names_replace_those_of_a_file(saved):
         (TABLE, {"names": ["a"]}, "1 names"),
         (TABLE, {"parameters": [1, 2, np.inf]}, "whole number"),
         (TABLE, {"parameters": {"a": 1, "b": 1, "c": 2}}, "in a list"),
+        (TABLE, {"parameters": 3}, "each of the 3 models"),
         (TABLE, {"methods": ["cox"]}, "cannot be simulated"),
         (np.random.default_rng(0).normal(size=(50, 50)), {"resamples": 10**6}, "at most 400,000"),
         ([0, 1, 2], {"problem": "fair-coin"}, "observation 2"),
         ([0, 1, 0.5], {"problem": "fair-coin"}, "whole numbers"),
         ([0, 1, np.nan], {"problem": "balance-sign"}, "Observation 3"),
         (TABLE, {"problem": "balance-sign"}, "columns"),
-        ([0, 1, 1], {"problem": "fair-coin", "columns": ["toss"]}, "no column"),
+        ([0, 1, 1], {"problem": "fair-coin", "columns": ["toss"]}, "no header"),
     ],
 )
 def test_bad_arrays_are_refused(data, options, cause):
@@ -238,3 +239,42 @@ def test_a_dictionary_names_its_columns():
 def test_negated_log_likelihoods_get_a_notice():
     assert not ew.diagnose(TABLE, methods=[]).notices
     assert "not their negatives" in ew.diagnose(-TABLE, methods=[]).notices[0]
+
+
+def regressions(noise):
+    """Log-likelihoods of y on x and on nothing, and y itself."""
+    x, error = np.random.default_rng(5).normal(size=(2, 300))
+    y = 3 + x + noise * error
+    return {
+        "x": stats.norm(3 + x, noise).logpdf(y),
+        "none": stats.norm(3, y.std()).logpdf(y),
+        "y": y,
+    }
+
+
+def test_a_column_of_data_is_never_a_model(cli, saved):
+    columns = regressions(1)
+    file = saved(np.transpose(list(columns.values())), list(columns))
+    cli("diagnose", file).assert_refused("'y' looks like data")
+    assert cli("diagnose --format json --columns x,none", file).json()["winner"] == "x"
+    for data in (columns, Frame(**columns)):
+        with pytest.raises(ew.InputError, match="looks like data"):
+            ew.diagnose(data)
+        assert ew.diagnose(data, columns=["none", "x"], methods=[]).winner == "x"
+
+
+def test_positive_log_densities_pass_and_negated_ones_do_not():
+    sharp, plain = ({k: v for k, v in regressions(s).items() if k != "y"} for s in (0.01, 1))
+    assert sharp["x"].mean() > 0
+    assert ew.diagnose(sharp, methods=[]).winner == "x"
+    with pytest.raises(ew.InputError, match="negated"):
+        ew.diagnose({name: -values for name, values in plain.items()})
+
+
+def test_a_printed_result_is_its_report_and_explains_a_win_by_size():
+    first = regressions(1)["x"]
+    nested = {"small": first, "large": first + np.random.default_rng(0).normal(0.02, 0.2, 300)}
+    text = " ".join(str(ew.diagnose(nested, parameters=[3, 11], methods=[])).split())
+    assert "small leads" in text
+    assert "If it is nested" in text
+    assert "equally large" in " ".join(str(ew.diagnose(nested, methods=[])).split())

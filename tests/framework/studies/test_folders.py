@@ -60,7 +60,7 @@ def test_more_of_anything_adds_only_what_is_missing(study, plugin, calls, stored
     whole = 700, [20, 10], [0.3, 0.4], ["posterior", "counted", "aic"]
     run(*whole, out)
     seeds = [seed for seed, _ in calls()]
-    assert len(seeds) == 4 * 6 + 2  # Checking a grid tries the method once.
+    assert len(seeds) == 4 * 7 + 2  # Checking a grid tries the method once.
     run(*whole, tmp_path / "fresh")
     assert stored(out) == stored(tmp_path / "fresh")
     assert run(50, *whole[1:], out).csv() == run(50, *whole[1:], None).csv()
@@ -125,7 +125,7 @@ def test_folders_that_cannot_be_used(cli, out):
     ids=["cut", "bit"],
 )
 def test_a_damaged_chunk_is_named_and_computed_again(cli, out, stored, monkeypatch, harm):
-    monkeypatch.setattr(folders, "_CHUNK_ROWS", 1000)
+    monkeypatch.setattr(folders, "_CHUNK_ROWS", 2000)
     first, before = cli(RUN, out), stored(out)
     victim = sorted((out / "replicates").iterdir())[1]
     victim.write_bytes(harm(victim.read_bytes()))
@@ -145,16 +145,16 @@ def test_a_full_disk_keeps_what_was_stored(cli, out, stored, tmp_path, monkeypat
         return replace(path, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(folders, "_CHUNK_ROWS", 1000)
+        patch.setattr(folders, "_CHUNK_ROWS", 2000)
         patch.setattr(Path, "replace", fill)
         cli(RUN, out).assert_refused("No space left on device. All that was stored is kept")
-    assert len(pd.read_parquet(out / "replicates")) == 1000
+    assert len(pd.read_parquet(out / "replicates")) == 2000
     cli(RUN, out), cli(RUN, tmp_path / "fresh")
     assert stored(out) == stored(tmp_path / "fresh")
 
 
 def test_only_the_replicates_that_raise_fail_and_each_can_be_replayed(cli, plugin, out):
-    command = f"run fair-coin --n 10 --replicates 250 --plugin {plugin} --method posterior"
+    command = f"run fair-coin --n 10 --replicates 200 --plugin {plugin} --method posterior"
     result = cli(command, "--method", "fragile", "--out", out)
     assert (result.status, "ZeroDivisionError: <b>seven</b> heads" in result.out) == (1, True)
     frame = pd.read_parquet(out / "replicates").query("model == 'H1'")
@@ -172,7 +172,7 @@ def test_only_the_replicates_that_raise_fail_and_each_can_be_replayed(cli, plugi
     assert again["data"]["weights"] == [3, 7]
     assert all(row["agrees"] for row in again["rows"])
     assert "seven" in again["rows"][-1]["cause"]
-    cli(f"replay {out} 250").assert_refused("from 0 to 249")
+    cli(f"replay {out} 200").assert_refused("from 0 to 199")
 
 
 def test_replay_notices_a_change_and_needs_a_condition(cli, plugin, out):
@@ -200,7 +200,7 @@ def test_no_two_pieces_share_an_array_of_points():
         return ew.load_registry().method("ml").compute(analysis)
 
     ew.run(ew.experiment("fair-coin"), n=10, methods=[Method("record", "", record)])
-    assert len({id(points) for points in seen}) == len(seen) == 8
+    assert len({id(points) for points in seen}) == len(seen) == 10
 
 
 @pytest.mark.parametrize("problem", ["star-4", "your-tree", "balance-variance"])

@@ -104,7 +104,7 @@ def test_ten_kills_give_the_same_bits(cli, command, expected, stored, calls, tmp
     assert cli("", *command, out).status == 0
     assert stored(out) == expected
     # Each of 11 starts tries the method once, and each kill may lose the one piece in hand.
-    assert len(calls()) <= 2 * 64 + 11 + 10
+    assert len(calls()) <= 2 * 80 + 11 + 10
 
 
 def test_a_running_folder_is_locked_and_ctrl_c_keeps_its_work(
@@ -119,7 +119,7 @@ def test_a_running_folder_is_locked_and_ctrl_c_keeps_its_work(
     assert (process.returncode, "Traceback" in message) == (130, False)
     assert "Finished work is in" in message
     kept = pd.read_parquet(out / "replicates").query("method == 'counted'")
-    assert len(kept) >= 2 * 125 * (len(calls()) - 2)
+    assert len(kept) >= 2 * 100 * (len(calls()) - 2)
 
 
 def test_workers_die_with_a_killed_run(command, program, calls, tmp_path):
@@ -198,3 +198,11 @@ def test_a_worker_names_what_it_lacks(plugin):
     plugin.unlink()
     with pytest.raises(ew.InputError, match=r"lacks the plugin file probe\.py\. Put it at"):
         kit.bench()
+
+
+def test_replicates_on_grids_are_the_same_in_any_worker_and_replayed(stored, tmp_path):
+    star = ew.experiment("star-4")
+    for jobs in (1, 2):
+        ew.run(star, n=[1000, 3000], replicates=5000, jobs=jobs, out=tmp_path / str(jobs))
+    assert stored(tmp_path / "1") == stored(tmp_path / "2")
+    assert ew.replay(tmp_path / "2", 4321, n=1000, experiment=star).answers["posterior"].agrees

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from equallywrong import InputError
-from equallywrong.tables import files, read_observations, read_scores
+from equallywrong.tables import checks, files, read_observations, read_scores
 
 CLEAN = "A,B\n-1.5,-2.25\n-0.75,-1.25\n-3.25,-0.5\n"
 VALUES = [[-1.5, -2.25], [-0.75, -1.25], [-3.25, -0.5]]
@@ -76,7 +76,7 @@ def test_headers_that_are_missing_or_numbers(saved, text, names):
         ("A,B\noops\n" + BODY, "line 1 or line 2"),
         (CLEAN + "-1,-2,-3\n", "line 5 has 3 cells"),
         (CLEAN + "-1,inf\n", "line 5.*infinite"),
-        (CLEAN + "-inf,-inf\n", "every model"),
+        (CLEAN + "-inf,-inf\n", "Every model"),
         (CLEAN + "-5.5,-4\n", "line 5 is the sum"),
         ("A\n-1.5\n-2.5\n", "two models"),
         ("A,B\n-1.5,-2.5\n", "fewer than two"),
@@ -124,7 +124,7 @@ def test_numpy_files(tmp_path):
         (values.T, "transposed"),
         (values.astype(object), "plain numbers"),
         (values[0], "shapes"),
-        (values * [1, np.nan], "observation 1 is nan under 'model2'"),
+        (values * [1, np.nan], "observation 1, 'model2' has nan"),
     ]:
         np.save(tmp_path / "a.npy", array)
         with pytest.raises(InputError, match=cause):
@@ -133,7 +133,7 @@ def test_numpy_files(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LINES", "MAX_MODELS"])
 def test_limits(saved, monkeypatch, limit):
-    monkeypatch.setattr(files, limit, 1)
+    monkeypatch.setattr(checks if limit == "MAX_MODELS" else files, limit, 1)
     with pytest.raises(InputError, match="past the limit"):
         read_scores(saved(CLEAN))
 
@@ -168,3 +168,25 @@ def test_observations(saved, text, columns, expected, noticed):
 def test_refused_observations(saved, text, columns, cause):
     with pytest.raises(InputError, match=cause):
         read_observations(saved(text), columns)
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        ("Mean Street,-2.5,-0.75", True),
+        ("Total Wine & More,-2.5,-0.75", True),
+        ("Mean log-likelihood,-1.83,-1.33", False),
+        ("Sum of rows,-5.5,-4", False),
+        ("Total:,-9,-9", False),
+        ("Total rows: 3", False),
+    ],
+)
+def test_a_last_row_is_a_summary_only_if_it_sums_up(saved, last, kept):
+    rows = "".join(f"No. {line}\n" for line in INDEXED.split())
+    assert len(read_scores(saved(f"case,A,B\n{rows}{last}\n")).values) == 3 + kept
+
+
+def test_named_columns_are_read_whatever_stands_beside_them(saved):
+    text = "model,note,A,n,B\nx,a b,-1.5,3,-2.25\ny,,-0.75,4,-1.25\nz,c,-3.25,1,-0.5\n"
+    scores = read_scores(saved(text), columns=["A", "B"])
+    assert (scores.values.tolist(), scores.labels) == (VALUES, ["x", "y", "z"])

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.checking import neighbourhood
-from equallywrong_phylo.checking.audit_report import annotations
+from equallywrong_phylo.checking.audit_report import annotations, picture_title
 from equallywrong_phylo.checking.tree_picture import plot_audit
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
@@ -122,3 +122,17 @@ def test_a_state_that_is_absent():
 )
 def test_refusals(cli, options, cause):
     cli("trees", APES, *options).assert_refused(cause)
+
+
+def test_a_branch_that_only_the_first_model_finds_stable_is_marked():
+    audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"])
+    outer = by_clade(audit)["Orangutan", "Gibbon"]
+    doubted = evolve(
+        outer, by_model=(outer.by_model[0], evolve(outer.by_model[1], verdict="unresolved"))
+    )
+    sure = evolve(outer, by_model=(outer.by_model[0],) * 2)
+    assert outer.verdict == "stable"
+    for branch, marked in ((doubted, True), (sure, False)):
+        notes = annotations(evolve(audit, branches=(branch,)))
+        assert ("model_dependent" in notes[branch.split]) == marked
+    assert picture_title(audit, "apes") == "apes under JC (which fits badly), checked under HKY+G4"

@@ -42,3 +42,12 @@ def test_bad_alignments(cli, tmp_path, monkeypatch, text, cause):
 )
 def test_bad_options(cli, options, cause):
     cli(f"{TREES} {options}", APES).assert_refused(cause)
+
+
+def test_named_candidates_show_how_they_differ(cli):
+    trees = [
+        f"--candidates=(({pair}),{other},(Orangutan,Gibbon));"
+        for pair, other in [("Human,Chimpanzee", "Gorilla"), ("Human,Gorilla", "Chimpanzee")]
+    ]
+    shown = " ".join(cli("trees --model JC", APES, *trees).out.split())
+    assert "tree2 Human, Gorilla Human, Chimpanzee" in shown

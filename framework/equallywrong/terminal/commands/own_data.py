@@ -19,9 +19,11 @@ from equallywrong.terminal.output import conclude, emit, notify
     "--problem", metavar="PROBLEM", help="Read raw observations, and fit this problem's models."
 )
 @options.set_option
-@click.option("--columns", metavar="X,Y", help="With --problem: the columns to read, in order.")
+@click.option("--columns", metavar="X,Y", help="Read only these columns, in this order.")
 @click.option(
-    "--parameters", metavar="D,D", help="Without it: each model's number of fitted parameters."
+    "--parameters",
+    metavar="D,D",
+    help="Without --problem: each model's number of fitted parameters.",
 )
 @options.method_option
 @options.resamples_option

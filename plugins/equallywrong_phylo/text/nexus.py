@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.text.names import split_word
 
 BEGINNING = r"(?i)\s*+(?:#nexus|\[|begin\s+\w+\s*;)"
 # A quote opens only at the start of a word, so the one in 5'UTR is an ordinary character.
 _MARK = re.compile(r"""[\[;'"]""")
 QUOTED = re.compile(r"""(?<!\w)(?:'[^']*(?:''[^']*)*'|"[^"\n]*")""")
+_WORD = re.compile(rf"{QUOTED.pattern}|[^\s,]+")
 _BRACKET = re.compile(r"[\[\]]")
 _COMMAND = re.compile(r"\s*(?:#nexus\s*)?(\w*)", re.IGNORECASE)
 _SETTING = re.compile(r"""(\w+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
@@ -30,6 +32,16 @@ class Command:
         """The command's `key=value` pairs. A key that stands alone has the value "yes"."""
         pairs = _SETTING.findall(self.text)
         return {key.lower(): "".join(value) or "yes" for key, *value in pairs}
+
+
+def words(text: str) -> list[str]:
+    """The names in a list, with or without commas."""
+    return [split_word(word)[0] for word in _WORD.findall(text)]
+
+
+def by_number(labels: list[str]) -> dict[str, str]:
+    """A taxon may be called by its place in TAXLABELS, unless that is another's name."""
+    return {str(place): own for place, own in enumerate(labels, 1)} | {own: own for own in labels}
 
 
 def commands(text: str) -> Iterator[Command]:

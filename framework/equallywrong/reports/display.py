@@ -1,6 +1,6 @@
-"""Show results as tables in a notebook.
+"""Show results as tables, when they are printed and in a notebook.
 
-The results' own layers know nothing of reports, so the method that Jupyter looks for is added here.
+The results' own layers know nothing of reports, so the methods that do so are added here.
 """
 
 from collections.abc import Callable
@@ -21,23 +21,25 @@ from equallywrong.reports.summaries import (
     describe_reproductions,
     describe_simulation,
 )
+from equallywrong.reports.text import as_text
 from equallywrong.studies.replaying import Replay
 from equallywrong.studies.results import Results
 from equallywrong.testing import Verification
 from equallywrong.theory.classification import Classification
 
 
-def show_in_notebooks(kind: Any, describe: Callable[[Any], Report]) -> None:
+def display_as_report(kind: Any, describe: Callable[[Any], Report]) -> None:
     """Make the results of a class display as the tables of their report."""
     kind._repr_html_ = lambda result: fragment(describe(result))
+    kind.__str__ = lambda result: as_text(describe(result)).rstrip()
 
 
 def show_core_results() -> None:
-    show_in_notebooks(Simulation, describe_simulation)
-    show_in_notebooks(Results, describe_study)
-    show_in_notebooks(Replay, describe_replay)
-    show_in_notebooks(Forecast, describe_forecast)
-    show_in_notebooks(Classification, describe_classification)
-    show_in_notebooks(Diagnosis, describe_diagnosis)
-    show_in_notebooks(Reproduction, lambda result: describe_reproductions([result]))
-    show_in_notebooks(Verification, lambda result: describe_verifications([result]))
+    display_as_report(Simulation, describe_simulation)
+    display_as_report(Results, describe_study)
+    display_as_report(Replay, describe_replay)
+    display_as_report(Forecast, describe_forecast)
+    display_as_report(Classification, describe_classification)
+    display_as_report(Diagnosis, describe_diagnosis)
+    display_as_report(Reproduction, lambda result: describe_reproductions([result]))
+    display_as_report(Verification, lambda result: describe_verifications([result]))

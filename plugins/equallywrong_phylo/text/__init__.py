@@ -1,0 +1,1 @@
+"""What the readers of alignments, trees and partitions share."""
