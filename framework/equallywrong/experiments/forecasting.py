@@ -129,7 +129,7 @@ def _rows(landscape: Landscape, n: float, draws: Array, bias: float) -> list[Row
 
 
 def _caution(landscape: Landscape, n: float, error: float) -> str:
-    lasting = error < 1 and approximation_error(landscape, 4 * n) >= error
+    lasting = error < 1 and approximation_error(landscape, 4 * n) > 0.9 * error
     if lasting and len(landscape.nodes.perturbations):
         return (
             f"At n = {n:g} the truth's expectations are too noisy for the forecast, which may be "

@@ -14,6 +14,7 @@ from equallywrong.integration.ledger import Tolerance
 from equallywrong.integration.points import lattices
 from equallywrong.theory.cones import expected_log_marginal, ridge_size
 from equallywrong.theory.landscape import Landscape
+from equallywrong.theory.local import SIGMAS
 from equallywrong.theory.quadratic import quadratic, side_by_side
 
 GROUPS = 8
@@ -102,7 +103,7 @@ def posteriors(landscape: Landscape, n: float, draws: int, seed: int = 0) -> tup
         return certain
     members = _one_a_ridge(landscape, landscape.rivals(n))
     sums = [
-        n * np.r_[-landscape.gaps[i], landscape.fits[i].slope] + np.sqrt(n) * noise
+        n * landscape.drift(i) + np.sqrt(n) * noise
         for i, noise in zip(members, _noise(landscape, members, draws, seed), strict=True)
     ]
     return _integrate(landscape, members, sums, n)
@@ -170,7 +171,7 @@ def approximation_error(landscape: Landscape, n: float) -> float:
     for contrast in contrasts:
         if (sd := np.sqrt(nodes.variance(contrast))) > 1e-7:
             shift = np.sqrt(n) * float(nodes.error(contrast)) / sd
-            z = max(0, np.sqrt(n) * float(nodes.mean(contrast)) / sd - 2 * shift)
+            z = max(0, np.sqrt(n) * float(nodes.mean(contrast)) / sd - SIGMAS * shift)
             noisy = max(noisy, min(0.5, 0.4 * shift * np.exp(-z * z / 2)))
     bent = 0.0
     if n < _CURVED_UNTIL and len(nodes.weights) * max(len(fit.theta) for fit in fits) < 20_000:
@@ -182,6 +183,6 @@ def approximation_error(landscape: Landscape, n: float) -> float:
             tolerance=_TOLERANCE,
             starts=landscape.starts(n),
         )
-        sums = [n * np.r_[-landscape.gaps[i], landscape.fits[i].slope][None] for i in members]
+        sums = [n * landscape.drift(i)[None] for i in members]
         bent = small * float(abs(real.posterior - _integrate(landscape, members, sums, n)[0]).max())
     return min(1.0, float(np.linalg.norm([skewed, noisy, bent])))

@@ -33,6 +33,16 @@ class Landscape:
         """The log-density of fit j less that of fit i, at each node."""
         return np.asarray(self.fits[j].log_density - self.fits[i].log_density)
 
+    def drift(self, i: int) -> Array:
+        """The expected log-density and scores of fit i, against the first.
+
+        A gap within the noise of the expectations counts as a tie in the limit, but at a finite n
+        its measured value is the best guess.
+        """
+        noisy = len(self.nodes.perturbations)
+        gap = self.nodes.mean(self.contrast(i)) if noisy else self.gaps[i]
+        return np.asarray(np.r_[-gap, self.fits[i].slope])
+
     def best_of(self, model: int) -> int | None:
         """The model's best fit, the simplest if several tie; None if its divergence is infinite."""
         own = [i for i, fit in enumerate(self.fits) if fit.model == model]

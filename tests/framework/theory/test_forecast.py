@@ -89,6 +89,17 @@ def test_a_sampled_truth_carries_its_error_into_the_tie_and_the_class():
     assert (result.behavior, result.unresolved_gap > 0) == ("ugly", True)
 
 
+@pytest.mark.parametrize("p", np.linspace(0.588, 0.612, 9))
+def test_a_gap_too_small_to_resolve_is_still_forecast_within_its_error(p):
+    sampled = coins(ew.Sampled(lambda rng, size: rng.integers(2, size=size)))(p)
+    sizes = [2000, 10**5, 10**9]
+    rough, exact = ew.forecast(sampled, n=sizes), ew.forecast(coins(FAIR)(p), n=sizes)
+    for n in sizes:
+        row = rough.row("mean:a", n)
+        assert abs(row.value - exact.row("mean:a", n).value) <= 2 * row.error + 1e-6
+    assert all("too noisy" in caution for caution in rough.cautions)
+
+
 def test_a_range_without_a_tie_is_refused():
     with pytest.raises(ew.InputError, match="do not tie"):
         ew.find_tie(coins(FAIR), between=(0.7, 0.9))
