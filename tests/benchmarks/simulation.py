@@ -84,7 +84,7 @@ def quartets_beside_mrbayes():
         shown = " ".join(f"{key}={value}" for key, value in settings.items())
         target = 100_000 if settings else 300_000
         yield Figure(
-            f"`star-4` {shown} n={n:.0e}",
+            f"`star-4` {shown} n={n:,}",
             f"{speed:,.0f} a second, {ratio:,.0f} × MrBayes",
             f"{target:,} ×, RMS 0.001",
             ratio >= target and rms <= 0.001,

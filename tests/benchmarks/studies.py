@@ -31,7 +31,7 @@ def timed(folder, text, *options, cores=1):
 
 @benchmark
 def study_cores():
-    text = QUARTETS.format(replicates=150_000)
+    text = QUARTETS.format(replicates=400_000)
     with tempfile.TemporaryDirectory() as folder:
         one = timed(folder, text, "--out", "one")
         two = timed(folder, text, "--out", "two", "--jobs", 2, cores=2)
@@ -39,7 +39,7 @@ def study_cores():
             len({(Path(folder) / own / "summary.csv").read_bytes() for own in ("one", "two")}) == 1
         )
         again = timed(folder, text, "--out", "one")
-    yield one.figure("3 × 10⁶ quartets, stored, one core")
+    yield one.figure("8 × 10⁶ quartets, stored, one core")
     ratio = one.seconds / two.seconds
     accuracy = "identical" if same else "DIFFERENT"
     yield Figure("The same, two cores", f"{ratio:.2f} ×", "1.7 ×", ratio >= 1.7 and same, accuracy)

@@ -163,6 +163,9 @@ def density_only(make, student_t, counts):
     for df, scale in [(5, 0.93), (5, wide), (wide, wide)]:
         model = make("own", student_t, df=df, loc=centre, scale=scale)
         yield ew.Comparison(stats.t(5), [model, rival]), "1,000 continuous", 100
+    if make is ew.scipy_model:  # It has its own formula for Student's t, but not for this family.
+        model = make("own", stats.gennorm, beta=wide, loc=centre, scale=wide)
+        yield ew.Comparison(stats.t(5), [model, rival]), "1,000 continuous, `gennorm`", 100
 
 
 @benchmark

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy
 from attrs import frozen
 
 from equallywrong.base.data import Array, Batch
@@ -63,6 +64,18 @@ def _laplace(x: Array, loc: Array | float = 0, scale: Array | float = 1) -> Arra
     return np.asarray(-abs(x - loc) / scale - np.log(2 * scale))
 
 
+def _student(
+    x: Array, df: Array | float, loc: Array | float = 0, scale: Array | float = 1
+) -> Array:
+    """SciPy works out this density's constant again for every observation."""
+    df = np.minimum(df, 1e18)
+    constant = scipy.special.betaln(df / 2, 0.5) + np.log(scale * np.sqrt(df))
+    return np.asarray(-(df + 1) / 2 * np.log1p(((x - loc) / scale) ** 2 / df) - constant)
+
+
+_FORMULAS: dict[str, Callable[..., Array]] = {"laplace": _laplace, "t": _student}
+
+
 def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     """A model from a `scipy.stats` family: `scipy_model("gamma", stats.gamma, a=prior, scale=2)`.
 
@@ -72,8 +85,8 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     def log_density(x: Array, **values: Array) -> Array:
         if isinstance(family, type):
             return Distribution(family(**values)).log_density(x)
-        if getattr(family, "name", None) == "laplace":
-            return _laplace(x, **values)
+        if formula := _FORMULAS.get(getattr(family, "name", "")):
+            return formula(x, **values)
         if not values:
             return Distribution(family).log_density(x)
         # Called so, SciPy does not build a frozen distribution, which takes half a millisecond.

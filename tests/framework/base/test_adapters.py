@@ -26,6 +26,17 @@ def test_a_multivariate_model_keeps_the_shape_of_its_points(distribution):
     assert found == pytest.approx(np.reshape([distribution.logpdf(one) for one in x], (2, 1, 3)))
 
 
+@pytest.mark.parametrize(
+    ("family", "shape"),
+    [(stats.laplace, {}), *((stats.t, {"df": df}) for df in (0.01, 1, 4.5, 1e4, 1e12, np.inf))],
+)
+def test_own_formulas_give_scipys_densities(family, shape):
+    x, loc = np.linspace(-40, 40, 9), np.array([[-1.5], [2.0]])
+    model = ew.scipy_model("model", family, loc=ew.Normal(0, 1), scale=0.7, **shape)
+    expected = family.logpdf(x, loc=loc, scale=0.7, **shape)
+    assert model.log_density(x, loc[None]) == pytest.approx(expected, rel=1e-9)
+
+
 def test_a_truncated_prior_keeps_its_precision_in_a_far_tail():
     prior, exact = ew.scipy_prior(stats.norm(), 9, 12), stats.truncnorm(9, 12)
     u = np.array([0.1, 0.5, 0.9])
