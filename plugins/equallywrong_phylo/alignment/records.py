@@ -1,4 +1,4 @@
-"""The formats that Biopython reads right: FASTA, Clustal and Stockholm."""
+"""FASTA, and the formats that Biopython reads right: Clustal and Stockholm."""
 
 import re
 from collections import Counter
@@ -11,13 +11,12 @@ from .matrix import Matrix, check_size
 
 
 def parse_fasta(text: str) -> Matrix:
-    # AlignIO's own tokenizer: AlignIO itself would not say which sequence has the wrong length.
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
+    """Biopython would not say which sequence has the wrong length, and is slow to import."""
     check_size(text.count("\n>") + 1, 1)
     lines = (line.lstrip() for line in text.split("\n"))
-    records = list(SimpleFastaParser(line for line in lines if line and line[0] != ";"))
-    titles = [title.strip() for title, _ in records]
+    entries = "".join(f"\n{line}" for line in lines if not line.startswith(";")).split("\n>")[1:]
+    records = [entry.partition("\n") for entry in entries]
+    titles = [title.strip() for title, _, _ in records]
     names = [split_word(title)[0] for title in titles]
     notices: tuple[str, ...] = ()
     shared, count = Counter(names).most_common(1)[0]
@@ -25,7 +24,7 @@ def parse_fasta(text: str) -> Matrix:
     if count > 1 and len(set(titles)) == len(titles):
         names = titles
         notices = (f"Several titles begin with {shared!r}, so whole titles are used as names.",)
-    return Matrix(names, ["".join(row.split()) for _, row in records], notices=notices)
+    return Matrix(names, ["".join(row.split()) for _, _, row in records], notices=notices)
 
 
 def parse_clustal(text: str) -> Matrix:
