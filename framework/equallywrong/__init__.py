@@ -1,5 +1,8 @@
 """Predict, simulate and diagnose the overconfidence of Bayesian model selection."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from equallywrong.base.comparison import Comparison, Theory
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.errors import ComputationError, InputError
@@ -16,28 +19,36 @@ from equallywrong.base.priors import (
 from equallywrong.base.problem import Problem, Setting
 from equallywrong.base.protocols import Experiment, Model, TrueDistribution
 from equallywrong.base.truths import Categorical, Sampled
-from equallywrong.catalogue.by_name import experiment, find_tie, reproduce
-from equallywrong.catalogue.diagnose import diagnose
 from equallywrong.catalogue.hooks import hookimpl
 from equallywrong.catalogue.registry import load_registry
-from equallywrong.catalogue.scaffold import new_plugin
-from equallywrong.experiments.diagnosis import Diagnosis
-from equallywrong.experiments.forecasting import Forecast, forecast
-from equallywrong.experiments.simulation import Simulation
-from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.fitting import fit
 from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
-from equallywrong.reports.display import show_core_results
-from equallywrong.reports.plots import plot_distributions, plot_forecast
-from equallywrong.reports.study_page import report
-from equallywrong.studies.replaying import replay
-from equallywrong.studies.results import Results, load
-from equallywrong.studies.running import run, run_study
-from equallywrong.testing import verify
-from equallywrong.theory.classification import Classification, classify
 
-show_core_results()
+if TYPE_CHECKING:
+    from equallywrong.calls import (
+        Classification,
+        Diagnosis,
+        Forecast,
+        Results,
+        Simulation,
+        classify,
+        diagnose,
+        experiment,
+        find_tie,
+        forecast,
+        load,
+        new_plugin,
+        plot_distributions,
+        plot_forecast,
+        replay,
+        report,
+        reproduce,
+        run,
+        run_study,
+        split_bayes_factor,
+        verify,
+    )
 
 __all__ = [
     "PRECISE",
@@ -92,3 +103,16 @@ __all__ = [
     "split_bayes_factor",
     "verify",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # Seen by a type checker, this would let any misspelt name pass.
+
+    def __getattr__(name: str) -> object:
+        """Every command loads the plugins, so the calls that they do not need load when used."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("equallywrong.calls"), name)

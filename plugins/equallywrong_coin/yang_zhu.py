@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from equallywrong import Array, Batch, classify, evidence, run
+import equallywrong as ew
 from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_coin.coins import FACES
 from equallywrong_coin.problems import COIN_INTERVALS, FAIR_COIN, moderate_band
@@ -19,13 +19,13 @@ _MODERATE = {
 }
 
 
-def _moderate_heads(p1: float, n: int) -> Array:
+def _moderate_heads(p1: float, n: int) -> ew.Array:
     heads = np.arange(n + 1)
-    result = evidence(FAIR_COIN.build(p1=p1).models, Batch(FACES, np.c_[n - heads, heads]))
+    result = ew.evidence(FAIR_COIN.build(p1=p1).models, ew.Batch(FACES, np.c_[n - heads, heads]))
     return np.asarray(heads[result.posterior.max(axis=1) < 0.99])
 
 
-def _chance_of_strong_h2(p1: float, p2: float, n: Array) -> Array:
+def _chance_of_strong_h2(p1: float, p2: float, n: ew.Array) -> ew.Array:
     """P(P2 > 0.99) for a fair coin, at every n at once. H2 must have the larger p."""
     head, tail = np.log(p2 / p1), np.log((1 - p2) / (1 - p1))
     most = np.floor((np.log(99) - n * tail) / (head - tail))
@@ -35,7 +35,7 @@ def _chance_of_strong_h2(p1: float, p2: float, n: Array) -> Array:
 def _problem_1(seed: int) -> Iterator[Finding]:
     yield Finding("B for α = 1%", moderate_band(0.4, 0.6, 0.99), "11.33296")
     yield Finding("moderate outcomes, n = 1000", len(_moderate_heads(0.4, 1000)), "11")
-    for row in run(FAIR_COIN.build(), n=_MODERATE, replicates=1, seed=seed).references:
+    for row in ew.run(FAIR_COIN.build(), n=_MODERATE, replicates=1, seed=seed).references:
         if row.statistic == "max>0.99":
             printed, right = _MODERATE[int(row.n)][row.method]
             label = f"P(0.01 < P1 < 0.99), n = {row.n:,}, {row.method}"
@@ -44,7 +44,7 @@ def _problem_1(seed: int) -> Iterator[Finding]:
     heads = _moderate_heads(0.42, 1000)
     yield Finding("0.42 v 0.6: moderate outcomes", len(heads), "13")
     yield Finding("0.42 v 0.6: their heads", f"{heads[0]} to {heads[-1]}", "504 to 516")
-    exact = run(FAIR_COIN.build(p1=0.42), n=1000, replicates=1, seed=seed).references
+    exact = ew.run(FAIR_COIN.build(p1=0.42), n=1000, replicates=1, seed=seed).references
     wrong = next(row.value for row in exact if row.statistic == "wrong>0.99")
     yield Finding("0.42 v 0.6: P(P2 > 0.99), n = 1000", wrong, "0.148", right="0.14834")
     sizes = np.arange(1, 30_000)
@@ -53,7 +53,7 @@ def _problem_1(seed: int) -> Iterator[Finding]:
     span = f"{low[low < peak].max() + 1} to {low[low > peak].min() - 1}"
     yield Finding("0.42 v 0.6: n with P(P2 > 0.99) > 0.01", span, "36 to 11611")
     yield Finding("0.42 v 0.6: the highest such chance", chance.max(), None, right="0.1647")
-    yield Finding("0.4 v 0.42: the winner", str(classify(FAIR_COIN.build(p2=0.42)).winner), "H2")
+    yield Finding("0.4 v 0.42: the winner", str(ew.classify(FAIR_COIN.build(p2=0.42)).winner), "H2")
 
 
 def _figure_2(_: int) -> Iterator[Finding]:
@@ -64,14 +64,14 @@ def _figure_2(_: int) -> Iterator[Finding]:
         "C1, coin: 0.4 v 0.6": (FAIR_COIN.build(), "ugly"),
     }
     for label, (experiment, printed) in cases.items():
-        yield Finding(label, classify(experiment).behavior, printed)
-    limit = classify(COIN_INTERVALS.build()).models[0].mean_posterior
+        yield Finding(label, ew.classify(experiment).behavior, printed)
+    limit = ew.classify(COIN_INTERVALS.build()).models[0].mean_posterior
     yield Finding("A3, coin: the limit of P1, 5/6", limit, "0.8333")
 
 
 def _figure_3a(seed: int) -> Iterator[Finding | Panel]:
     for title, p1 in (("3A(i) 0.4 v 0.6", 0.4), ("3A(ii) 0.42 v 0.6", 0.42)):
-        result = run(FAIR_COIN.build(p1=p1), n=1000, replicates=100_000, seed=seed)
+        result = ew.run(FAIR_COIN.build(p1=p1), n=1000, replicates=100_000, seed=seed)
         exact = next(row.value for row in result.references if row.statistic == "max>0.99")
         row = result.row("max>0.99")
         yield Finding(f"{title}: max>0.99", row.value, None, error=row.error, right=f"{exact:.5f}")

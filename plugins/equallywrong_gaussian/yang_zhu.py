@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from equallywrong import classify, run, split_bayes_factor
+import equallywrong as ew
 from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_gaussian.balance import (
     BALANCE_SIGN,
@@ -24,13 +24,13 @@ def _figure_2(_: int) -> Iterator[Finding]:
     for case, (about, _theory) in CASES.items():
         if printed := {"A": "good", "B": "bad", "C": "ugly"}.get(case[0]):
             yield Finding(
-                f"{case}: {about}", classify(GAUSSIAN_LINES.build(case=case)).behavior, printed
+                f"{case}: {about}", ew.classify(GAUSSIAN_LINES.build(case=case)).behavior, printed
             )
 
 
 def _problem_2(_: int) -> Iterator[Finding]:
     for label, tau in (("1/9", 1 / 9), ("1", 1), ("9", 9)):
-        result = classify(BALANCE_SIGN.build(tau=tau))
+        result = ew.classify(BALANCE_SIGN.build(tau=tau))
         yield Finding(f"τ = {label}: the class", result.behavior, "bad")
         yield Finding(f"τ = {label}: μ*", result.models[0].best_fit["mu"], "0.0000")
 
@@ -39,7 +39,7 @@ def _problem_3(seed: int) -> Iterator[Finding]:
     yield Finding(
         "τ2 that ties with τ1 = 0.25", tying_precision(0.25), "2.586666", right="2.5866630"
     )
-    tie = classify(BALANCE_VARIANCE.build())
+    tie = ew.classify(BALANCE_VARIANCE.build())
     yield Finding("the class", tie.behavior, "ugly")
     first = tie.models[0]
     yield Finding("H1's share of wins", first.win_share, "0.500", error=first.win_share_error)
@@ -48,21 +48,21 @@ def _problem_3(seed: int) -> Iterator[Finding]:
         f"{label}, quadrature", variance_cdf(0.01, 0.3, _TAU2, 1, 100), printed, right=right
     )
     experiment = BALANCE_VARIANCE.build(tau1=0.3, tau2=_TAU2)
-    row = run(experiment, n=100, replicates=40_000, seed=seed).row("wrong>0.99")
+    row = ew.run(experiment, n=100, replicates=40_000, seed=seed).row("wrong>0.99")
     yield Finding(f"{label}, simulated", row.value, printed, error=row.error, right=right)
 
     scatter = 5 * StandardNormal().draw(np.random.default_rng(seed), 5, 10_000).points.var(axis=1)
     label = "degrees of freedom of ns², less n"
     yield Finding(label, scatter.mean() - 5, "-2.0", error=scatter.std() / 100, right="-1.0")
-    gap = classify(experiment).pairs[0].gap
-    drift = split_bayes_factor(experiment, "H1", "H2", n=10**6, seed=seed).terms[2].mean
+    gap = ew.classify(experiment).pairs[0].gap
+    drift = ew.split_bayes_factor(experiment, "H1", "H2", n=10**6, seed=seed).terms[2].mean
     order = "n(D2 - D1)" if drift * gap > 0 else "n(D1 - D2)"
     yield Finding("SI eq. 2: the mean of log M1/M2", order, "n(D1 - D2)", right="n(D2 - D1)")
 
 
 def _figure_3b(seed: int) -> Iterator[Finding | Panel]:
     for label, tau in (("1/9", 1 / 9), ("1", 1), ("9", 9)):
-        result = run(BALANCE_SIGN.build(tau=tau), n=1000, replicates=100_000, seed=seed)
+        result = ew.run(BALANCE_SIGN.build(tau=tau), n=1000, replicates=100_000, seed=seed)
         (counts,) = result.histograms.values()
         for share in (0.05, 0.25):
             found = counts[: round(share * len(counts))].sum() / counts.sum()
@@ -74,7 +74,7 @@ def _figure_3b(seed: int) -> Iterator[Finding | Panel]:
 
 def _figure_3c(seed: int) -> Iterator[Finding | Panel]:
     for title, tau1 in (("3C(i) τ1 = 0.25", 0.25), ("3C(ii) τ1 = 0.3", 0.3)):
-        result = run(
+        result = ew.run(
             BALANCE_VARIANCE.build(tau1=tau1, tau2=_TAU2), n=100, replicates=100_000, seed=seed
         )
         exact = [row.value for row in result.references if row.statistic == "max>0.99"][-1]
@@ -102,11 +102,11 @@ def _table_s1(seed: int) -> Iterator[Finding]:
     }
     for label, (case, orders, behavior) in rows.items():
         experiment = GAUSSIAN_LINES.build(case=case)
-        result = classify(experiment)
+        result = ew.classify(experiment)
         yield Finding(f"{label}: the class", result.behavior, behavior)
         yield Finding(f"{label}: ΔA, ΔB, ΔC in theory", ", ".join(result.pairs[0].orders), orders)
         small, large = (
-            split_bayes_factor(experiment, "H1", "H2", n=n, seed=seed).terms[:3]
+            ew.split_bayes_factor(experiment, "H1", "H2", n=n, seed=seed).terms[:3]
             for n in (10**4, 10**8)
         )
         seen = [

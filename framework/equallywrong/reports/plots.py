@@ -11,7 +11,6 @@ import numpy as np
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
 from equallywrong.base.text import printable
-from equallywrong.experiments.forecasting import Forecast
 from equallywrong.experiments.reproduction import Chart, Panel
 from equallywrong.experiments.simulation import Summary
 from equallywrong.experiments.statistics import BINS, SIDE
@@ -20,6 +19,8 @@ from equallywrong.reports.layout import size_text
 if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function imports it itself.
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from equallywrong.experiments.forecasting import Forecast
 
 FORMATS = (".png", ".pdf", ".svg")
 INK = "#2f5d8a"
@@ -53,7 +54,7 @@ def plot_distributions(summary: Summary) -> "Figure":
     return figure
 
 
-def plot_forecast(result: Forecast) -> "Figure":
+def plot_forecast(result: "Forecast") -> "Figure":
     """How often support is strong, against n; and below, its distribution at each n asked for."""
     from matplotlib.figure import Figure
 

@@ -1,13 +1,16 @@
 """Reports on what is registered, and on whether it passes its checks."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from attrs import asdict
 
 from equallywrong.base.problem import Problem, Setting, show
 from equallywrong.catalogue.registry import Registry
 from equallywrong.reports.layout import Report, Table
-from equallywrong.testing import Verification
+
+if TYPE_CHECKING:
+    from equallywrong.testing import Verification
 
 _WORDS = frozenset(range(4))
 
@@ -56,7 +59,7 @@ def describe_problem(problem: Problem) -> Report:
     return Report(problem.name, blocks, _entry(problem) | {"parameters": settings}, settings)
 
 
-def describe_verifications(results: Sequence[Verification]) -> Report:
+def describe_verifications(results: Sequence["Verification"]) -> Report:
     blocks: list[str | Table] = []
     for result in results:
         rows = [

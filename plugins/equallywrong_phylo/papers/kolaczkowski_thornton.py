@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from equallywrong import Array, Comparison, Problem, Simulation, classify, find_tie, run
+import equallywrong as ew
 from equallywrong.extending import Chart, Exhibit, Finding, Panel
 from equallywrong_phylo.papers.accuracy import METHODS, mean_and_error, needed_lengths, picks
 from equallywrong_phylo.papers.per_site_figures import (
@@ -25,7 +25,7 @@ _CLEAR = 3
 
 
 def _simulated(
-    label: str, result: Simulation, statistic: str, method: str, right: str | None = None
+    label: str, result: "ew.Simulation", statistic: str, method: str, right: str | None = None
 ) -> Finding:
     row = result.row(statistic, method=method)
     return Finding(label, row.value, None, error=row.error, right=right, right_error=0.002)
@@ -37,7 +37,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         ("uniform:10", "0.618 0.640 0.647 0.651"),
         ("exponential:0.1", "0.710 0.672 0.658 0.651"),
     ):
-        result = run(
+        result = ew.run(
             FELSENSTEIN_ZONE.build(branch_prior=prior), n=sizes, expected_data=True, seed=seed
         )
         rows = [result.row(f"mean:{ATTRACTED}", n) for n in sizes]
@@ -63,7 +63,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         "log-lines",
     )
 
-    star = run(
+    star = ew.run(
         FELSENSTEIN_ZONE.build(),
         n=10**8,
         replicates=20_000,
@@ -80,12 +80,15 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         yield _simulated(f"debiased: {tree} wins", star, f"top:{tree}", "debiased")
     yield Panel(
         "1: a star tree",
-        run(FELSENSTEIN_ZONE.build(), n=5000, replicates=10_000, methods=["posterior"], seed=seed),
+        ew.run(
+            FELSENSTEIN_ZONE.build(), n=5000, replicates=10_000, methods=["posterior"], seed=seed
+        ),
     )
 
     lengths = [0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06]
     resolved = [
-        run(FELSENSTEIN_ZONE.build(internal=t), n=5000, replicates=2000, seed=seed) for t in lengths
+        ew.run(FELSENSTEIN_ZONE.build(internal=t), n=5000, replicates=2000, seed=seed)
+        for t in lengths
     ]
     accuracy = {
         m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in METHODS
@@ -97,7 +100,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     yield Chart(
         "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
     )
-    long = run(FELSENSTEIN_ZONE.build(internal=0.001), n=10**8, replicates=2000, seed=seed)
+    long = ew.run(FELSENSTEIN_ZONE.build(internal=0.001), n=10**8, replicates=2000, seed=seed)
     yield _simulated(
         "internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}", "posterior"
     )
@@ -105,15 +108,20 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
 
 
 def _violation(
-    problem: Problem, parameter: str, highest: float, right: str, title: str, seed: int
+    problem: ew.Problem, parameter: str, highest: float, right: str, title: str, seed: int
 ) -> Iterator[Finding | Chart]:
-    tie = find_tie(problem, parameter, between=(0, highest)).value
+    tie = ew.find_tie(problem, parameter, between=(0, highest)).value
     yield Finding(f"the {parameter} at which the wrong tree ties", tie, None, right=right)
     yield Finding(
-        "the class there", classify(problem.build(**{parameter: tie})).behavior, None, right="ugly"
+        "the class there",
+        ew.classify(problem.build(**{parameter: tie})).behavior,
+        None,
+        right="ugly",
     )
     for side, winner in ((0.95, TRUE), (1.05, ATTRACTED)):
-        result = run(problem.build(**{parameter: side * tie}), n=10**8, replicates=500, seed=seed)
+        result = ew.run(
+            problem.build(**{parameter: side * tie}), n=10**8, replicates=500, seed=seed
+        )
         yield _simulated(
             f"at {side} times that, 10⁸ sites: {winner} wins",
             result,
@@ -123,7 +131,7 @@ def _violation(
         )
     values = np.linspace(0, highest, 9).tolist()
     results = [
-        run(problem.build(**{parameter: value}), n=5000, replicates=1000, seed=seed)
+        ew.run(problem.build(**{parameter: value}), n=5000, replicates=1000, seed=seed)
         for value in values
     ]
     curves = {
@@ -147,7 +155,7 @@ def _figure_2b(seed: int) -> Iterator[Finding | Chart]:
     return _violation(HETEROTACHY, "share", 0.08, "0.0284", "2b: heterotachy", seed)
 
 
-def _calibration(posterior: Array) -> Iterator[Finding]:
+def _calibration(posterior: ew.Array) -> Iterator[Finding]:
     stated, right = posterior.max(axis=1), posterior.argmax(axis=1) == 0
     for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
         own = (low < stated) & (stated <= high)
@@ -203,7 +211,7 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
 def _table_s1(seed: int) -> Iterator[Finding | Chart]:
     """The mixture takes minutes, and is left to examples/complexity.py."""
     tried = [0.008, 0.012, 0.016, 0.02, 0.024]
-    cases: dict[str, Callable[..., Comparison]] = {
+    cases: dict[str, Callable[..., ew.Comparison]] = {
         "JC": FELSENSTEIN_ZONE.build,
         "needless partitions": partial(FELSENSTEIN_ZONE.build, analysis="partitioned"),
         "true partitions": partial(HETEROTACHY.build, share=0.5, analysis="partitioned"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from equallywrong import Array, Batch, Comparison, Model, fit, run
+import equallywrong as ew
 from equallywrong.extending import Chart, Finding, prior_predictive
 from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE
 from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR, TERMINALS
@@ -17,7 +17,7 @@ def claim(label: str, holds: bool) -> Finding:
     return Finding(label, "yes" if holds else "no", "yes", argued=True)
 
 
-def _per_site_ratio(experiment: Comparison) -> float:
+def _per_site_ratio(experiment: ew.Comparison) -> float:
     """The paper's log Bayes factor for each site, for the long-branch tree over the true one."""
     expected = experiment.truth.expectation()
     true, attracted = (
@@ -28,7 +28,7 @@ def _per_site_ratio(experiment: Comparison) -> float:
 
 def figure_5(seed: int) -> Iterator[Finding | Chart]:
     cases = {
-        f"{terminals} {internal}": run(
+        f"{terminals} {internal}": ew.run(
             DISCRETE_PRIOR.build(terminals=terminals, internal=internal),
             expected_data=True,
             methods=["posterior", "per-site"],
@@ -71,7 +71,7 @@ def figure_6a(_: int) -> Iterator[Finding | Chart]:
     experiment = FELSENSTEIN_ZONE.build()
     expected, star = experiment.truth.expectation(), np.array([0, 0.75, 0.05, 0.75, 0.05])
 
-    def surface(tree: Model, changes: dict[tuple[int, ...], Array]) -> Array:
+    def surface(tree: ew.Model, changes: dict[tuple[int, ...], ew.Array]) -> ew.Array:
         """The log-likelihood of 5,000 expected sites, less that of the truth."""
         theta = list(star)
         for branches, values in changes.items():
@@ -128,7 +128,7 @@ def figure_6b(_: int) -> Iterator[Finding | Chart]:
     expected = experiment.truth.expectation()
     fixed = np.exp(
         [
-            fit(tree, Batch(patterns, 1e6 * expected.weights)).pointwise[0]
+            ew.fit(tree, ew.Batch(patterns, 1e6 * expected.weights)).pointwise[0]
             for tree in experiment.models
         ]
     )
@@ -161,7 +161,7 @@ def figure_6c(seed: int) -> Iterator[Finding | Chart]:
             f"per-site formula, {prior}: log ratio a site", ratios[prior], None, right=right
         )
     sizes = [300, 1000, 3000, 10_000]
-    result = run(
+    result = ew.run(
         FELSENSTEIN_ZONE.build(), n=sizes, expected_data=True, methods=["posterior"], seed=seed
     )
     true = [

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from equallywrong import Simulation, classify, run
+import equallywrong as ew
 from equallywrong.extending import Exhibit, Finding, Panel
 from equallywrong_phylo.problems.stars import STAR_3, STAR_4
 
@@ -38,7 +38,7 @@ _FIGURE_4 = {
 
 
 def _row(
-    label: str, result: Simulation, columns: Sequence[str], printed: str | None, right: str
+    label: str, result: "ew.Simulation", columns: Sequence[str], printed: str | None, right: str
 ) -> Iterator[Finding]:
     for j, statistic in enumerate(columns):
         row = result.row(statistic)
@@ -54,7 +54,7 @@ def _row(
 
 
 def _table_1(seed: int) -> Iterator[Finding]:
-    results = [run(STAR_4.build(), n=n, replicates=_REPLICATES, seed=seed) for n in _TABLE_1]
+    results = [ew.run(STAR_4.build(), n=n, replicates=_REPLICATES, seed=seed) for n in _TABLE_1]
     for result, (n, claims) in zip(results, _TABLE_1.items(), strict=True):
         yield from _row(f"n = {n:,}", result, _TABLE_1_COLUMNS, *claims)
     second = float(_TABLE_1[10**4][0].split()[0])
@@ -67,9 +67,9 @@ def _table_1(seed: int) -> Iterator[Finding]:
 def _table_2(seed: int) -> Iterator[Finding]:
     experiment = STAR_4.build(internal=0.002)
     for n, claims in _TABLE_2.items():
-        result = run(experiment, n=n, replicates=_REPLICATES, seed=seed)
+        result = ew.run(experiment, n=n, replicates=_REPLICATES, seed=seed)
         yield from _row(f"n = {n:,}", result, _TABLE_2_COLUMNS, *claims)
-    theory = classify(experiment)
+    theory = ew.classify(experiment)
     yield Finding("the winner", str(theory.winner), "ab|cd")
     yield Finding("D of the true tree", theory.models[0].divergence, None, right="0.0197272")
     yield Finding("D of a wrong tree", theory.models[1].divergence, None, right="0.0200539")
@@ -85,13 +85,13 @@ def _figure_1(_: int) -> Iterator[Finding]:
 
 def _figure_4(seed: int) -> Iterator[Finding | Panel]:
     for label, (problem, alpha, n, right) in _FIGURE_4.items():
-        result = run(problem.build(alpha=alpha), n=n, replicates=_REPLICATES, seed=seed)
+        result = ew.run(problem.build(alpha=alpha), n=n, replicates=_REPLICATES, seed=seed)
         yield from _row(label, result, _FIGURE_4_COLUMNS, None, right)
         yield Panel(f"{label} {problem.name}, α = {alpha}", result)
 
 
 def _cases(_: int) -> Iterator[Finding]:
-    a, b, c = (classify(e) for e in (STAR_3.build(), STAR_3.build(alpha=1), STAR_4.build()))
+    a, b, c = (ew.classify(e) for e in (STAR_3.build(), STAR_3.build(alpha=1), STAR_4.build()))
     for case, result, printed in (("A", a, "bad"), ("B", b, "bad"), ("C", c, "ugly")):
         yield Finding(f"case {case}: the class", result.behavior, printed)
     for case, result, name, printed, right in (

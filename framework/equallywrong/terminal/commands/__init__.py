@@ -1,4 +1,7 @@
-"""The core's commands. Each is a thin call to a public function."""
+"""The core's commands. Each is a thin call to a public function.
+
+`--help` loads them all, so each imports in its own body what only it needs.
+"""
 
 from equallywrong.terminal.commands import own_data, plugins, runs, theory
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from equallywrong.base.errors import InputError
-from equallywrong.catalogue.diagnose import DEFAULT_METHODS, diagnose
 from equallywrong.catalogue.registry import Registry
 from equallywrong.reports.diagnosis import describe_diagnosis
 from equallywrong.reports.pages import save_page
@@ -49,6 +48,8 @@ def diagnose_command(
     FILE holds each observation's log-likelihood under each model: CSV, TSV, NumPy, or the per-site
     output of IQ-TREE, RAxML or PAML.
     """
+    from equallywrong.catalogue.diagnose import DEFAULT_METHODS, diagnose
+
     if settings and problem is None:
         raise InputError("--set needs --problem.")
     result = diagnose(

@@ -4,7 +4,6 @@ import click
 
 from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.catalogue.registry import Registry
-from equallywrong.catalogue.scaffold import new_plugin
 from equallywrong.reports.problems import (
     describe_problem,
     describe_registry,
@@ -12,7 +11,6 @@ from equallywrong.reports.problems import (
 )
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar
-from equallywrong.testing import verify
 
 
 @click.command("list")
@@ -40,6 +38,8 @@ def verify_command(
 
     Parameters given with --set are held there.
     """
+    from equallywrong.testing import verify
+
     chosen = [registry.problem(name) for name in problems or registry.problems]
     results = []
     with progress_bar("Verifying") as progress:
@@ -56,6 +56,8 @@ def verify_command(
 @click.pass_obj
 def new_plugin_command(registry: Registry, name: str) -> None:
     """Write an installable plugin, with a working problem and its tests, into the folder NAME."""
+    from equallywrong.catalogue.scaffold import new_plugin
+
     if name in registry.problems:
         raise InputError(f"A problem named {name!r} is installed already.")
     folder = new_plugin(name)

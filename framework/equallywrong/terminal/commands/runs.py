@@ -10,13 +10,6 @@ from equallywrong.base.text import printable
 from equallywrong.catalogue.registry import Registry
 from equallywrong.experiments.jobs import Sampling
 from equallywrong.reports import plots
-from equallywrong.reports.studies import describe_replay, describe_study
-from equallywrong.reports.study_page import report
-from equallywrong.reports.summaries import describe_simulation
-from equallywrong.studies.plan import plan_study
-from equallywrong.studies.replaying import replay
-from equallywrong.studies.running import Means, conduct
-from equallywrong.studies.study import Grid, Study, read_study
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
 
@@ -75,6 +68,12 @@ def run_command(
     form: str,
 ) -> None:
     """Simulate a problem or a study, and summarise the support that the models get."""
+    from equallywrong.reports.studies import describe_study
+    from equallywrong.reports.summaries import describe_simulation
+    from equallywrong.studies.plan import plan_study
+    from equallywrong.studies.running import Means, conduct
+    from equallywrong.studies.study import Grid, Study, read_study
+
     if from_file := problem.lower().endswith(".toml"):
         _refuse_beside_a_file(context)
         study = read_study(Path(problem), context.obj)
@@ -119,6 +118,8 @@ def report_command(
     registry: Registry, folder: Path, conditions: tuple[str, ...], page: Path | None
 ) -> None:
     """Write a stored run as one web page, by default DIR/report.html."""
+    from equallywrong.reports.study_page import report
+
     path = report(folder, page, conditions=conditions, registry=registry)
     click.echo(printable(f"Wrote {path}."))
 
@@ -139,6 +140,9 @@ def replay_command(
     form: str,
 ) -> None:
     """Compute one stored replicate again, and compare. Replicates are numbered from 0."""
+    from equallywrong.reports.studies import describe_replay
+    from equallywrong.studies.replaying import replay
+
     result = replay(folder, replicate, condition=condition, n=n, registry=registry)
     emit(describe_replay(result), form)
     if changed := [name for name, answer in result.answers.items() if answer.agrees is False]:

@@ -9,17 +9,9 @@ from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.base.problem import Value
 from equallywrong.catalogue.by_name import find_tie, reproduce
 from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.forecasting import forecast
-from equallywrong.experiments.split import split_bayes_factor
 from equallywrong.reports import plots
-from equallywrong.reports.classification import describe_classification
-from equallywrong.reports.summaries import (
-    describe_forecast,
-    describe_reproductions,
-)
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
-from equallywrong.theory.classification import classify
 
 
 @click.command("classify")
@@ -45,6 +37,10 @@ def classify_command(
 
     With --n, also simulate the three terms of the two leading models' log Bayes factor.
     """
+    from equallywrong.experiments.split import split_bayes_factor
+    from equallywrong.reports.classification import describe_classification
+    from equallywrong.theory.classification import classify
+
     if tie is not None:
         key, between = options.span(tie)
         found = find_tie(registry.problem(problem), key, between=between, settings=settings)
@@ -86,6 +82,9 @@ def forecast_command(
     form: str,
 ) -> None:
     """Predict the posterior's distribution at any n, inf included, without simulating."""
+    from equallywrong.experiments.forecasting import forecast
+    from equallywrong.reports.summaries import describe_forecast
+
     experiment = registry.problem(problem).build(**settings)
     result = forecast(experiment, n=sizes, support=support, level=level, seed=seed)
     for caution in result.cautions:
@@ -108,6 +107,8 @@ def reproduce_command(
 
     Name a paper (yang-zhu), or a part of one (table-1, fig-3, yang-zhu/fig-4).
     """
+    from equallywrong.reports.summaries import describe_reproductions
+
     with progress_bar("Reproducing") as progress:
         results = reproduce(*names, seed=seed, progress=progress, registry=registry)
     emit(describe_reproductions(results), form)
