@@ -47,7 +47,7 @@ class NormalMean:
         along, highest = self._project(x)
         return np.asarray(highest - self.precision / 2 * (along - theta.sum(axis=0)) ** 2)
 
-    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+    def simulate(self, rng: "np.random.Generator", theta: Array, like: Batch) -> Batch:
         n = round(like.n[0])
         noise = StandardNormal(self.origin.size, raw=like.shared).draw(rng, n, len(like))
         mean = self.origin + np.multiply.outer(theta.sum(axis=0)[:, None], self.direction)

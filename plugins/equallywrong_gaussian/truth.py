@@ -42,7 +42,7 @@ class StandardNormal:
         weights = [np.r_[fine_mass, coarse_mass] / 2, np.r_[fine_mass, 0 * coarse_mass]]
         return Batch(np.r_[fine, coarse], weights)
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         """A large sample is a few weighted points with an exactly drawn mean and covariance.
 
         Those are sufficient for any normal model. The rest of a normal sample is independent of

@@ -63,7 +63,7 @@ class Distribution:
         """The quantile with this much mass above it."""
         return self._call("isf", "iccdf", tail)
 
-    def sample(self, rng: np.random.Generator, size: int) -> Array:
+    def sample(self, rng: "np.random.Generator", size: int) -> Array:
         if hasattr(self.source, "rvs"):  # Asked for one vector, some drop the first axis.
             return np.asarray(self.source.rvs(size=max(size, 2), random_state=rng))[:size]
         return np.asarray(self.source.sample(size, rng=rng))

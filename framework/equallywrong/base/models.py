@@ -29,9 +29,9 @@ class ArrayModel:
 class _Drawable(ArrayModel):
     """With `sampler(rng, theta, size)`, for observations of one number."""
 
-    sampler: Callable[[np.random.Generator, Array, tuple[int, int]], Array]
+    sampler: Callable[["np.random.Generator", Array, tuple[int, int]], Array]
 
-    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+    def simulate(self, rng: "np.random.Generator", theta: Array, like: Batch) -> Batch:
         size = len(like), round(like.n[0])
         return Batch(self.sampler(rng, theta[..., None], size), np.ones(size), shared=False)
 
@@ -97,7 +97,7 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     if not (hasattr(family, "rvs") and hasattr(family, "ppf")):
         return model
 
-    def sampler(rng: np.random.Generator, theta: Array, size: tuple[int, int]) -> Array:
+    def sampler(rng: "np.random.Generator", theta: Array, size: tuple[int, int]) -> Array:
         values = parameters | {
             p.name: value for p, value in zip(model.parameters, theta, strict=True)
         }

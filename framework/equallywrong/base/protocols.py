@@ -34,7 +34,7 @@ class Model(Protocol):
 class TrueDistribution(Protocol):
     """The distribution that the data really come from."""
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         """Independent data sets of n observations."""
 
     def expectation(self) -> Batch:
@@ -95,7 +95,7 @@ class HasMarginal(Protocol):
 class CanSimulate(Protocol):
     """A model that draws data, for Cox's test and the check of fit."""
 
-    def simulate(self, rng: np.random.Generator, theta: Array, like: Batch) -> Batch:
+    def simulate(self, rng: "np.random.Generator", theta: Array, like: Batch) -> Batch:
         """For each data set of `like`, a new one of its size, at its column of `theta`, (d, R)."""
 
 

@@ -14,7 +14,7 @@ from equallywrong.base.distributions import MAX_VALUES, Distribution, is_scipy
 from equallywrong.base.errors import InputError, ModelError
 from equallywrong.base.protocols import TrueDistribution
 
-Sampler: TypeAlias = Callable[[np.random.Generator, int], Array]
+Sampler: TypeAlias = Callable[["np.random.Generator", int], Array]
 MAX_OBSERVATIONS = 10**7
 """The largest data set that is drawn an observation at a time."""
 _AT_ONCE = 10**6
@@ -42,7 +42,7 @@ class Categorical:
                 f"{self.probabilities.min():g} and sum to {self.probabilities.sum():.10g}."
             )
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         counts = rng.multinomial(n, self.expectation().weights[0], replicates)
         seen = counts.any(axis=0)
         return Batch(self.points[seen], counts[:, seen])
@@ -77,7 +77,7 @@ class Sampled:
                 f"not {self.size}."
             )
 
-    def _sample(self, rng: np.random.Generator, size: int) -> Array:
+    def _sample(self, rng: "np.random.Generator", size: int) -> Array:
         try:
             values = np.asarray(self.sampler(rng, size))
         except Exception as error:
@@ -91,7 +91,7 @@ class Sampled:
             raise ModelError("The truth's sampler returned a value that is not finite.")
         return values
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         if n > MAX_OBSERVATIONS:
             raise InputError(
                 f"This truth is drawn an observation at a time, so n can be at most "

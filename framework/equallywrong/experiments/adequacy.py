@@ -46,7 +46,7 @@ class Adequacy:
 
 
 def check_fit(
-    model: Model, theta: Array, data: Batch, space: Categorical | None, rng: np.random.Generator
+    model: Model, theta: Array, data: Batch, space: Categorical | None, rng: "np.random.Generator"
 ) -> Adequacy | None:
     """The fit to one data set at `theta`, (d,); None if it cannot be listed or drawn."""
     # Conditional models, and densities, are not probabilities of the listed outcomes.
@@ -75,7 +75,7 @@ def _ranked(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:
 
 
 def _listed(
-    model: Model, theta: Array, data: Batch, space: Categorical, rng: np.random.Generator
+    model: Model, theta: Array, data: Batch, space: Categorical, rng: "np.random.Generator"
 ) -> tuple[Measures, Measures]:
     """Every outcome has a cell, and one more holds whatever is not listed."""
     listed = chances(model, theta[:, None], space)[0]
@@ -97,7 +97,7 @@ def _listed(
 
 
 def _drawn(
-    model: CanSimulate, theta: Array, data: Batch, rng: np.random.Generator
+    model: CanSimulate, theta: Array, data: Batch, rng: "np.random.Generator"
 ) -> tuple[Measures, Measures]:
     width = data.points[0].size
     if data.n[0] > (most := int(np.clip(_CELLS // width, 1000, 5000))):

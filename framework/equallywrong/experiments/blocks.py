@@ -180,7 +180,7 @@ def narrowed(analysis: Analysis, first: int, size: int) -> Analysis:
     return evolve(analysis, batch=batch, seed=int(seed))
 
 
-def _draw(comparison: Comparison, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+def _draw(comparison: Comparison, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
     batch = comparison.truth.draw(rng, n, replicates)
     if not isinstance(batch, Batch):
         raise ModelError(f"The truth's draw must return a Batch, not {type(batch).__name__}.")

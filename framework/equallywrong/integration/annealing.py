@@ -25,7 +25,7 @@ def cost(d: int) -> int:
     return int(30 * d**1.5)
 
 
-def anneal(surface: Likelihood, size: int, rng: np.random.Generator) -> Estimate:
+def anneal(surface: Likelihood, size: int, rng: "np.random.Generator") -> Estimate:
     """With `size` particles for each data set."""
     result = blank(len(surface.batch))
     for rows in chunks(len(surface.batch), size, 2**12):
@@ -40,7 +40,7 @@ def anneal(surface: Likelihood, size: int, rng: np.random.Generator) -> Estimate
     return result
 
 
-def _islands(surface: Likelihood, each: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _islands(surface: Likelihood, each: int, rng: "np.random.Generator") -> tuple[Array, Array]:
     """Each island's log marginal likelihood (R, islands), and which data sets got all the way."""
     submodel, count, d = surface.submodel, len(surface.batch), len(surface.submodel.priors)
     shape, (low, high) = (

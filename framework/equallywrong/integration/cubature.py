@@ -54,7 +54,7 @@ def _shells(k: int, order: int) -> tuple[Array, Array]:
     return 2 * nodes, vectors[0] ** 2
 
 
-def rule(d: int, order: int, shells: int, repeats: int, rng: np.random.Generator) -> Rule:
+def rule(d: int, order: int, shells: int, repeats: int, rng: "np.random.Generator") -> Rule:
     """Gauss-Hermite along the first axis, times randomly turned stars across the others.
 
     The first axis is the one nearest a bound, where the integrand is least Gaussian. A star is
@@ -105,7 +105,7 @@ def rule(d: int, order: int, shells: int, repeats: int, rng: np.random.Generator
     return Rule(points, weights, leads, lead_of, skew)
 
 
-def sample_rule(d: int, size: int, rng: np.random.Generator) -> Rule:
+def sample_rule(d: int, size: int, rng: "np.random.Generator") -> Rule:
     """Opposite pairs of random points, for dimensions in which even one star would be too many."""
     half = rng.standard_normal((d, size // 2))
     points = np.repeat(half, 2, axis=1) * np.tile([1, -1], size // 2)

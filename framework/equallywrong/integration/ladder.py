@@ -10,7 +10,7 @@ from equallywrong.integration.annealing import cost
 from equallywrong.integration.cubature import Rule, rule, sample_rule
 from equallywrong.integration.ledger import Tolerance
 
-Rung: TypeAlias = tuple[bool, Callable[[int, np.random.Generator], Rule]]
+Rung: TypeAlias = tuple[bool, Callable[[int, "np.random.Generator"], Rule]]
 """Whether to take cube roots, and the rule for a number of dimensions."""
 
 

@@ -55,7 +55,7 @@ class _Edges:
         return np.asarray(theta.clip(*self.box.inner()))
 
 
-def first_particles(surface: Likelihood, peaks: Peak, rng: np.random.Generator) -> Array:
+def first_particles(surface: Likelihood, peaks: Peak, rng: "np.random.Generator") -> Array:
     """Particles (R, d, N) from the Gaussians at all M peaks that are not far below the best."""
     d, count, many = peaks.theta.shape
     size = max(256, 16 * d)
@@ -73,7 +73,7 @@ def first_particles(surface: Likelihood, peaks: Peak, rng: np.random.Generator) 
 
 
 def refine(
-    surface: Likelihood, particles: Array, size: int, rng: np.random.Generator
+    surface: Likelihood, particles: Array, size: int, rng: "np.random.Generator"
 ) -> tuple[Estimate, Array]:
     """One round of about `size` points for each data set: estimates, and the next particles."""
     count, d, known = particles.shape

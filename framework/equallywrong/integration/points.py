@@ -25,7 +25,7 @@ def _generator(d: int, size: int) -> Array:
     return np.array(chosen[:d], dtype=int)
 
 
-def lattices(d: int, groups: int, size: int, rng: np.random.Generator) -> Array:
+def lattices(d: int, groups: int, size: int, rng: "np.random.Generator") -> Array:
     """Independently shifted lattices in the open unit cube, (d, groups, size)."""
     base = _generator(d, size)[:, None, None] * np.arange(size) % size / size
     shifted = (base + rng.random((d, groups, 1))) % 1

@@ -113,7 +113,7 @@ class Analysis:
         """(R,): log-likelihoods that are closer than this are tied."""
         return np.asarray(1e-9 + 1e-14 * abs(np.nan_to_num(self.log_likelihood.max(axis=1))))
 
-    def rng(self, purpose: str) -> np.random.Generator:
+    def rng(self, purpose: str) -> "np.random.Generator":
         """Its own stream for each purpose, so that no method depends on which others run."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
 

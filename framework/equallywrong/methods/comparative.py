@@ -96,7 +96,7 @@ def _au(analysis: Analysis) -> Support:
     return _unopposed(analysis, support)
 
 
-def _multiscale(urn: Urn, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+def _multiscale(urn: Urn, rng: "np.random.Generator", count: int) -> tuple[Array, Array]:
     """Each model's bars (K, steps), in standard deviations, and its wins (K, steps, scales)."""
     shares = np.empty((len(urn.totals), len(_STEPS), len(_SCALES)))
     for j, scale in enumerate(_SCALES):

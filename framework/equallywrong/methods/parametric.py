@@ -20,7 +20,7 @@ def chances(model: Model, theta: Array, space: Categorical) -> Array:
 
 
 def simulate_like(
-    model: Model, theta: Array, like: Batch, space: Categorical | None, rng: np.random.Generator
+    model: Model, theta: Array, like: Batch, space: Categorical | None, rng: "np.random.Generator"
 ) -> Batch:
     """For each data set of `like`, a new one of its size from the model at its `theta`, (d, R)."""
     if space is not None:

@@ -42,7 +42,7 @@ def averaged(values: Iterable[Array], failures: Array) -> Support:
 def refitted(
     analysis: Analysis,
     count: int,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",
     measure: Callable[[Analysis], Support],
     *,
     predictive: bool = False,
@@ -75,7 +75,7 @@ def posterior(analysis: Analysis) -> Support:
 
 
 def resampled_posteriors(
-    analysis: Analysis, rng: np.random.Generator, count: int, *, predictive: bool = False
+    analysis: Analysis, rng: "np.random.Generator", count: int, *, predictive: bool = False
 ) -> tuple[Iterable[Array], Array]:
     """Each data set's posteriors (K, count) on resamples, and the share (R,) that failed."""
     if refits(analysis):

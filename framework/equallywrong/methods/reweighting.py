@@ -55,7 +55,7 @@ class Urn:
         result[self.column_of < 0] = ruled_out
         return result
 
-    def draw(self, rng: np.random.Generator, count: int, scale: float = 1.0) -> Array:
+    def draw(self, rng: "np.random.Generator", count: int, scale: float = 1.0) -> Array:
         """(C, count): log-likelihoods of resamples of `scale` n observations, rescaled to n."""
         size = max(1, round(scale * self.n))
         heavy_sizes = rng.binomial(size, min(1, self.heavy_counts.sum() / self.n), count)
@@ -69,7 +69,7 @@ class Urn:
             sums += np.outer(self.light_mean, size - heavy_sizes)
         return sums * (self.n / size)
 
-    def _heavy_sums(self, rng: np.random.Generator, sizes: Array) -> Array:
+    def _heavy_sums(self, rng: "np.random.Generator", sizes: Array) -> Array:
         counts, points = self.heavy_counts, len(self.heavy)
         if counts.sum() > 4 * points or (counts % 1).any():
             drawn = rng.multinomial(sizes, counts / counts.sum())

@@ -23,7 +23,7 @@ class Picks:
 
 
 def picks(
-    experiment: Comparison, count: int, rng: np.random.Generator, effort: float = np.inf
+    experiment: Comparison, count: int, rng: "np.random.Generator", effort: float = np.inf
 ) -> Picks:
     batch, expected = experiment.truth.draw(rng, SITES, count), experiment.truth.expectation()
     typical = Batch(expected.points, SITES * expected.weights)

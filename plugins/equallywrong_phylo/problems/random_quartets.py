@@ -40,7 +40,7 @@ class _Zone:
     name: str
     threshold: float
 
-    def among(self, rng: np.random.Generator, tries: int) -> Array:
+    def among(self, rng: "np.random.Generator", tries: int) -> Array:
         """The lengths (5, kept) of those that are in the zone."""
         t = self.prior.quantile(rng.random((5, tries)))
         short, third, second, longest = np.sort(t[1:], axis=0)
@@ -69,7 +69,7 @@ class _RandomQuartets(Categorical):
 
     zone: _Zone = field(kw_only=True)
 
-    def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         kept = np.empty((5, 0))
         while kept.shape[1] < replicates:
             kept = np.c_[kept, self.zone.among(rng, 4 * replicates + 200)]
