@@ -68,15 +68,10 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
     starts: list[Array | None] = []
     for submodel in submodels(model):
         peaks = search(Likelihood(submodel, batch), 1e-3)
-        kept: list[Peak] = []
-        for m in np.argsort(-peaks.value):
-            peak = peaks.take(slice(m, m + 1))
-            near = peak.converged[0] and peak.value[0] > max(peaks.value.max() - 30, -np.inf)
-            # Repeats tell the engine how thoroughly a many-peaked model has been searched.
-            if near and (
-                submodel.many_peaked or all(apart(other, peak.theta)[0] for other in kept)
-            ):
-                kept.append(peak)
+        least = max(peaks.value.max() - 30, -np.inf)
+        near = [peak for peak in _ranked(peaks) if peak.converged[0] and peak.value[0] > least]
+        # Repeats tell the engine how thoroughly a many-peaked model has been searched.
+        kept = near if submodel.many_peaked else _without_repeats(near)
         starts.append(np.concatenate([peak.theta for peak in kept], axis=1) if kept else None)
     return starts
 
@@ -85,7 +80,9 @@ def search(surface: Likelihood, tolerance: float) -> Peak:
     """M peaks of one data set, some perhaps the same. Many points are first searched on a part."""
     batch, submodel = surface.batch, surface.submodel
     if len(batch.points) > 2 * _PART and submodel.priors and not submodel.many_peaked:
-        rough = _separate(climb(evolve(surface, batch=_part_of(batch)), None, 1e-3))
+        on_part = climb(evolve(surface, batch=_part_of(batch)), None, 1e-3)
+        best, *others = _ranked(on_part.take(0, slice(None)))
+        rough = _without_repeats([best, *(peak for peak in others if peak.converged[0])])
         found = climb(surface, np.hstack([peak.theta for peak in rough]), tolerance)
         # A point outside the part may be impossible at the part's peaks.
         if np.isfinite(found.value).all() and highest(found).converged[0]:
@@ -93,12 +90,16 @@ def search(surface: Likelihood, tolerance: float) -> Peak:
     return climb(surface, None, tolerance).take(0, slice(None))
 
 
-def _separate(peaks: Peak) -> list[Peak]:
-    """One data set's best peak, and each other that is apart from all above it."""
+def _ranked(peaks: Peak) -> list[Peak]:
+    """One data set's M peaks, the highest first."""
+    return [peaks.take(slice(m, m + 1)) for m in np.argsort(-peaks.value)]
+
+
+def _without_repeats(peaks: Sequence[Peak]) -> list[Peak]:
+    """Each that is apart from all kept before it."""
     kept: list[Peak] = []
-    for m in np.argsort(-peaks.value[0]):
-        peak = peaks.take(0, slice(m, m + 1))
-        if not kept or (peak.converged[0] and all(apart(own, peak.theta)[0] for own in kept)):
+    for peak in peaks:
+        if all(apart(other, peak.theta)[0] for other in kept):
             kept.append(peak)
     return kept
 
