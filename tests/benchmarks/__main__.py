@@ -1,6 +1,5 @@
 """Run the benchmarks: `python tests/benchmarks [NAME]...`. Needs Linux, GNU time and the peers."""
 
-import compileall
 import os
 import sys
 
@@ -11,13 +10,11 @@ import simulation  # noqa: F401
 import studies  # noqa: F401
 import theory  # noqa: F401
 import trees  # noqa: F401
-from measure import ALL_CORES, BENCHMARKS, ROOT
+from measure import ALL_CORES, BENCHMARKS
 from threadpoolctl import threadpool_limits
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
-for folder in ("framework", "plugins"):  # As pip does, except in an editable install.
-    compileall.compile_dir(ROOT / folder, quiet=1)
 os.sched_setaffinity(0, {max(ALL_CORES)})
 threadpool_limits(1)
 for name in sys.argv[1:] or BENCHMARKS:
