@@ -13,11 +13,11 @@ from equallywrong.reports.diagnosis import describe_diagnosis
 from equallywrong.reports.display import display_as_report
 from equallywrong.reports.plots import plot_distributions, plot_forecast
 from equallywrong.reports.problems import describe_verifications
+from equallywrong.reports.reproduction import describe_reproductions
 from equallywrong.reports.studies import describe_replay, describe_study
 from equallywrong.reports.study_page import report
 from equallywrong.reports.summaries import (
     describe_forecast,
-    describe_reproductions,
     describe_simulation,
 )
 from equallywrong.studies.replaying import Replay, replay

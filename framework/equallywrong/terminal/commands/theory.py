@@ -107,7 +107,7 @@ def reproduce_command(
 
     Name a paper (yang-zhu), or a part of one (table-1, fig-3, yang-zhu/fig-4).
     """
-    from equallywrong.reports.summaries import describe_reproductions
+    from equallywrong.reports.reproduction import describe_reproductions
 
     with progress_bar("Reproducing") as progress:
         results = reproduce(*names, seed=seed, progress=progress, registry=registry)

@@ -1,0 +1,59 @@
+"""The report of `reproduce`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from attrs import asdict
+
+from equallywrong.experiments.reproduction import Finding, Reproduction
+from equallywrong.reports.layout import Report, Table, estimate_text
+
+
+def _computed(finding: Finding) -> str:
+    if isinstance(finding.computed, str):
+        return finding.computed
+    if finding.error:
+        return estimate_text(finding.computed, finding.error)
+    places = max(
+        len(text.partition(".")[2]) for text in (finding.printed or "", finding.right or "")
+    )
+    return (
+        f"{finding.computed:.{places}f}"
+        if finding.printed or finding.right
+        else f"{finding.computed:.4g}"
+    )
+
+
+def describe_reproductions(results: Sequence[Reproduction]) -> Report:
+    blocks: list[str | Table] = [
+        Table(
+            f"{result.paper} {result.name}: {result.title}",
+            ["quantity", "printed", "reference", "computed", ""],
+            [
+                [
+                    f.label,
+                    f.printed or "",
+                    f.right or "",
+                    _computed(f),
+                    f.status.replace("missed", "MISSED") if f.printed or f.right else "",
+                ]
+                for f in result.findings
+            ],
+            frozenset({0, 4}),
+        )
+        for result in results
+    ]
+    records = [
+        {"paper": result.paper, "exhibit": result.name} | asdict(f) | {"status": f.status}
+        for result in results
+        for f in result.findings
+    ]
+    counts = Counter(record["status"] for record in records if record["printed"] or record["right"])
+    blocks.append(
+        f"{counts['agrees']} agree, {counts['misprint']} are misprints, {counts['refuted']} are "
+        f"claims that do not hold, and {counts['missed']} were missed. To agree is to lie within "
+        "four standard errors, ours and the other's, and one unit of the last digit. References "
+        "are independent calculations."
+    )
+    totals = {status: counts[status] for status in ("agrees", "misprint", "refuted", "missed")}
+    return Report("", blocks, {"findings": records, "totals": totals}, records)
