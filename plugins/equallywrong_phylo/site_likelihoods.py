@@ -16,6 +16,7 @@ def _read_sites(text: str) -> Scores:
     """A line "trees sites", then a line for each tree: its name and a value for each site."""
     (_, header), *rows = _lines(text)
     trees, sites = _sizes(header)
+    Scores.check_size(trees * sites)
     if len(rows) != trees:
         raise InputError(f"the first line announces {trees} trees, but {len(rows)} follow.")
     names, columns, samples = [], [], []
@@ -38,6 +39,7 @@ def _read_patterns(text: str) -> Scores:
     """
     (_, header), *rows = _lines(text)
     trees, sites, patterns = _sizes(header)
+    Scores.check_size(trees * patterns)
     if len(rows) != trees * (patterns + 1):
         raise InputError(
             f"{trees} trees of {patterns:,} patterns need {trees * (patterns + 1):,} lines after "

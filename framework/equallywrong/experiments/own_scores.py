@@ -13,6 +13,13 @@ from equallywrong.base.errors import InputError
 from equallywrong.methods.analysis import Analysis
 from equallywrong.tables import Scores
 
+_ONE_UNIT = 1.01
+"""Of the last printed digit, with room for the error of binary subtraction."""
+_NEGLIGIBLE = 0.1
+"""A lead in log-likelihood that moves a posterior by 0.025 at most."""
+_DECISIVE = 1.0
+"""A lead that moves an even posterior to 0.73, and so cannot be passed off as a tie."""
+
 
 @frozen
 class _Column:
@@ -56,7 +63,7 @@ def analysis_of_scores(
             "Every column has a positive sum. Check that they hold log-likelihoods, not their "
             "negatives, likelihoods or raw observations."
         )
-    for original, copy in _copies(scores):
+    for original, copy in _copies(scores, names):
         values[:, copy] = values[:, original]
         notices.append(
             f"{names[original]} and {names[copy]} differ at most in the last digit, so they count "
@@ -65,15 +72,27 @@ def analysis_of_scores(
     return Analysis(models, [1.0] * many, Batch(values, scores.counts)), notices
 
 
-def _copies(scores: Scores) -> Iterator[tuple[int, int]]:
+def _copies(scores: Scores, names: Sequence[str]) -> Iterator[tuple[int, int]]:
     """Each column that repeats an earlier one but for rounding, after the first that it repeats."""
-    values = scores.values
+    values, counts = scores.values, scores.counts
     resolution = scores.resolution if np.any(scores.resolution) else _resolution(values)
     unit = np.broadcast_to(resolution, values.shape)
     for j in range(1, values.shape[1]):
         # A few rows dismiss nearly every candidate.
         for i in _alike(values[:20], unit[:20], np.arange(j), j):
-            if len(_alike(values, unit, np.array([i]), j)):
+            if not len(_alike(values, unit, np.array([i]), j)):
+                continue
+            differ = values[:, i] != values[:, j]
+            gap = values[differ, i] - values[differ, j]
+            lead, error = abs(counts[differ] @ gap), np.sqrt(counts[differ] @ gap**2)
+            one_unit = (abs(gap) <= _ONE_UNIT * unit[:, [i, j]].max(axis=1)[differ]).all()
+            if one_unit and lead > max(_DECISIVE, 3 * error):
+                raise InputError(
+                    f"{names[i]} and {names[j]} differ by one unit of the last digit at most, yet "
+                    f"that adds up to a lead of {lead:.3g}, which may be real or rounding. "
+                    "Give the log-likelihoods with more digits."
+                )
+            if one_unit or max(lead, error) < _NEGLIGIBLE:
                 yield i, j
                 break
 
@@ -93,9 +112,9 @@ def _resolution(values: Array) -> Array | float:
 
 def _alike(values: Array, unit: Array, candidates: Array, j: int) -> Array:
     """The candidate columns that are within the last printed digit of column j in every row."""
-    own, others = values[:, j, None], values[:, candidates]
+    column, others = values[:, j, None], values[:, candidates]
     with np.errstate(invalid="ignore"):
         last = np.maximum(unit[:, j, None], unit[:, candidates])
         # In a table with few decimals the last digit is real, but for one unit of rounding.
-        near = abs(others - own) <= np.where(last < 0.005, 9.5, 1.01) * last
-    return np.asarray(candidates[(near | (others == own)).all(axis=0)])
+        near = abs(others - column) <= np.where(last < 0.005, 9.5, _ONE_UNIT) * last
+    return np.asarray(candidates[(near | (others == column)).all(axis=0)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
-from equallywrong.tables.checks import checked, numbered, places, upright
+from equallywrong.tables.checks import checked, numbered, places, refuse_doubtful_header, upright
 from equallywrong.tables.scores import Scores
 
 
@@ -16,6 +16,8 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
     """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
     if hasattr(data, "columns") or isinstance(data, Mapping):
         data = chosen_columns(data, columns)
+    if isinstance(data, Mapping):
+        Scores.check_size(sum(getattr(column, "size", 0) for column in data.values()))
     table = as_numbers(list(data.values())).T if isinstance(data, Mapping) else as_numbers(data)
     if table.ndim != 2:
         raise InputError(
@@ -28,6 +30,8 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
     scores = Scores(names, table.astype(float), labels=labels)
+    if columns is None and not _header(data) and len(table):
+        refuse_doubtful_header(scores.values, "The first row")
     return checked(scores, None if columns is None else list(map(str, columns)))
 
 
@@ -46,12 +50,14 @@ def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:
 
 
 def as_numbers(values: Any) -> Array:
+    Scores.check_size(getattr(values, "size", 0))
     if np.ma.is_masked(values):
         raise InputError("Some of the data are masked.")
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError("The rows of the data differ in length.") from None
+    Scores.check_size(array.size)
     if array.dtype.kind in "biuf":
         return array
     # Data frames with columns of several types give objects.

@@ -73,7 +73,8 @@ def _one_by_one(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, 
         for k in columns:
             if fault := _fault(cells[k], commas):
                 column = repr(table.header[k]) if table.header else k + 1
-                raise InputError(f"line {line}, column {column}: {fault}.")
+                way_out = "" if table.numeric[k] else " Pick the other columns with --columns."
+                raise InputError(f"line {line}, column {column}: {fault}.{way_out}")
         values.append([float(cells[k].replace(",", ".")) for k in columns])
         labels.append(cells[0])
     return np.array(values), [] if 0 in columns else labels

@@ -7,11 +7,13 @@ from attrs import evolve
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError, unknown
+from equallywrong.tables.plausibility import refuse_implausible
 from equallywrong.tables.scores import Scores
 
 MAX_MODELS = 1000
 _LAYOUT = "Give log-likelihoods, with one row to each observation and one column to each model."
-_PICK = "Name the models' columns with --columns (in Python, `columns`)"
+_ROWS_COMPARED = 100
+_MOST_DECIMALS_IN_A_NAME = 4
 
 
 def limit(count: int, most: int, what: str) -> None:
@@ -38,7 +40,8 @@ def places(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
 def upright(rows: int, models: int) -> None:
     if 1 < rows < models:
         raise InputError(
-            f"The table looks transposed: its {rows:,} rows seem to be models. {_LAYOUT}"
+            f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
+            f"posterior draws. {_LAYOUT}"
         )
     limit(models, MAX_MODELS, "models")
 
@@ -53,6 +56,7 @@ def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
         )
     names, values, unit = scores.names, scores.values, scores.unit
     limit(len(names), MAX_MODELS, "models")
+    Scores.check_size(values.size)
     if len(names) < 2:
         raise InputError(f"A comparison needs two models or more, but there is {len(names)}.")
     if scores.counts.sum() < 2:
@@ -69,37 +73,32 @@ def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
             f"Every model has a log-likelihood of -inf, first at {unit} "
             f"{lost.any(axis=1).argmax() + 1}, so none can explain the data."
         )
-    if columns is None:
-        _refuse_counts(names, values)
-        _refuse_data(names, values[~lost.any(axis=1)])
+    # A format that has sites or patterns holds nothing but log-likelihoods.
+    if columns is None and unit == "observation":
+        refuse_implausible(names, values)
     return scores
 
 
-def _refuse_counts(names: Sequence[str], values: Array) -> None:
-    """A column of counts or row numbers would beat every model."""
-    whole = ((values >= 0) & (values == values.round())).all(axis=0) & values.any(axis=0)
-    if whole.any() and not whole.all():
-        raise InputError(
-            f"Column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
-            f"{_PICK}."
-        )
-
-
-def _refuse_data(names: Sequence[str], values: Array) -> None:
-    """So would most measurements. Log-likelihoods have a ceiling, and so a long tail downward."""
-    positive = np.flatnonzero(4 * (values > 0).sum(axis=0) > len(values))
-    if len(values) < 20 or not len(positive):
-        return
+def looks_like_names(values: Array) -> bool:
+    """Whether the first row may be a header of numbers, such as each model's penalty."""
+    first, rest = values[0], values[1 : 1 + _ROWS_COMPARED]
+    if len(rest) < 2 or len(set(first)) < max(len(first), 2) or not np.isfinite(first).all():
+        return False
+    if (first >= 0).all() and (values[1:] < 0).all():
+        return True
     with np.errstate(all="ignore"):
-        means, centred = values.mean(axis=0), values[:, positive] - values[:, positive].mean(axis=0)
-        skew = (centred**2 * centred).mean(axis=0) / centred.std(axis=0) ** 3
-    if len(positive) == len(names) and (skew > 1).all():
-        raise InputError(
-            "Every column has its long tail upward, as negated log-likelihoods and raw data do. "
-            f"{_LAYOUT} If these are such, {_PICK[0].lower()}{_PICK[1:]}."
+        # Two digits rounder than nearly all other rows: by chance, once in 10,000 tables at most.
+        return any(
+            (first == first.round(decimals)).all()
+            and (rest != rest.round(decimals + 1)).any(axis=1).mean() > 0.9
+            for decimals in range(_MOST_DECIMALS_IN_A_NAME + 1)
         )
-    if len(odd := positive[(skew > -0.3) & (means[positive] > means.min() + 1)]):
+
+
+def refuse_doubtful_header(values: Array, place: str) -> None:
+    if looks_like_names(values):
         raise InputError(
-            f"Column {names[odd[0]]!r} looks like data, not log-likelihoods: it is often positive, "
-            f"and has no long tail downward. {_PICK}, or fit raw observations with --problem."
+            f"{place} may hold names or values: it is unlike the rows below it. If it holds "
+            "values, give the columns names in words. If it holds names, remove it, or in a text "
+            "file repeat them with --columns (in Python, `columns`)."
         )

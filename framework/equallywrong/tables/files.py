@@ -10,9 +10,18 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
+from equallywrong.tables.arrays import as_scores
 from equallywrong.tables.cells import read_cells, sample
-from equallywrong.tables.checks import checked, limit, numbered, places, upright
-from equallywrong.tables.layout import INDEX, Sheet, find_table, serial
+from equallywrong.tables.checks import (
+    checked,
+    limit,
+    looks_like_names,
+    numbered,
+    places,
+    refuse_doubtful_header,
+    upright,
+)
+from equallywrong.tables.layout import INDEX, Sheet, find_table, first_row_as_header, serial, split
 from equallywrong.tables.scores import Reader, Scores
 
 MAX_BYTES = 200 * 10**6
@@ -25,7 +34,7 @@ def read_scores(
     """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
     with _reading(path) as file:
         if file.suffix.lower() in (".npy", ".npz"):
-            return checked(_numpy_scores(file), columns)
+            return _numpy_scores(file, columns)
         text = _text(file)
         read = next((reader.read for reader in readers if reader.recognises(text)), None)
         return checked(read(text) if read else _table_scores(text, columns), columns)
@@ -36,7 +45,7 @@ def read_observations(
 ) -> tuple[Array, tuple[str, ...]]:
     """Raw observations, (n,) or (n, c), and notices. `columns` picks columns by name."""
     with _reading(path) as file:
-        table = find_table(_text(file))
+        table = _with_header(find_table(_text(file)), columns)
         chosen, notices = (
             _without_index(table) if columns is None else (places(table.header, columns), ())
         )
@@ -68,6 +77,13 @@ def _text(file: Path) -> str:
     return text
 
 
+def _with_header(table: Sheet, named: Sequence[str] | None) -> Sheet:
+    """A first row of numbers is the header if the user names columns by them."""
+    if named and not table.header and set(named) <= set(split(table.rows[0], table.separator)):
+        return first_row_as_header(table)
+    return table
+
+
 def _without_index(table: Sheet, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
     """The columns after those named as an index. With `index` the first is one, by any name."""
     width, header, start = len(table.numeric), table.header, int(index)
@@ -78,7 +94,7 @@ def _without_index(table: Sheet, index: bool = False) -> tuple[list[int], tuple[
 
 
 def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
-    table = find_table(text)
+    table = _with_header(find_table(text), named)
     width = len(table.numeric)
     if named is not None and table.header:
         columns, notices = places(table.header, named), tuple[str, ...]()
@@ -93,27 +109,35 @@ def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
         columns, notices = _without_index(table, width > 1 and index)
     values, labels = read_cells(table, columns)
     upright(*values.shape)
+    if not table.header and named is None and looks_like_names(values):
+        first, rest = values[0], values[1:]
+        # Whole numbers above every value of a column are names beyond doubt.
+        if (first == first.round()).all() and (first > rest.max(axis=0) + 1).any():
+            table, values, labels = first_row_as_header(table), rest, labels[1:]
+        else:
+            refuse_doubtful_header(values, f"line {table.lines[0]}")
     names = tuple(table.header[k] for k in columns) if table.header else numbered(len(columns))
-
-    if not table.header and (values[0] > 0).all() and len(values) > 2 and (values[1:] < 0).all():
-        raise InputError(f"line {table.lines[0]} may hold names or values. Name models in words.")
     scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
     return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
 
 
-def _numpy_scores(file: Path) -> Scores:
+def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
     try:
         loaded = np.load(file, mmap_mode="r", allow_pickle=False)
         names: tuple[str, ...]
         if isinstance(loaded, np.ndarray):
+            Scores.check_size(loaded.size)
             names, arrays, shape = (), [loaded], "one array of observations × models"
         else:
             with loaded:
                 limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
                 names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
                 arrays = [np.asarray(loaded[name]) for name in names]
+            Scores.check_size(sum(array.size for array in arrays))
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError("it announces an array that is past the limit of memory.") from error
     except (ValueError, EOFError, BadZipFile) as error:
         raise InputError("this is not a NumPy file of plain numbers, or it is cut off.") from error
     shapes = {array.shape for array in arrays}
@@ -121,6 +145,4 @@ def _numpy_scores(file: Path) -> Scores:
         raise InputError(f"expected {shape}, but the shapes are {sorted(shapes)}.")
     if any(array.dtype.kind not in "fiu" for array in arrays):
         raise InputError("the values are not real numbers.")
-    values = np.column_stack(arrays).astype(float)
-    upright(*values.shape)
-    return Scores(names or numbered(values.shape[1]), np.asarray(values))
+    return as_scores(dict(zip(names, arrays, strict=True)) if names else arrays[0], named)

@@ -6,9 +6,10 @@ import re
 from contextlib import suppress
 from statistics import mode
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.errors import InputError
+from equallywrong.tables.scores import MAX_VALUES, Scores
 
 SAMPLE = 100
 """How many lines at each end of a table show its layout."""
@@ -52,6 +53,7 @@ def find_table(text: str) -> Sheet:
     lines = [n for n, row in enumerate(every, 1) if row.strip(' \t,;"') and n > bool(declared)]
     rows = [every[n - 1] for n in lines]
     separator = declared[1] if declared else _separator(rows[-SAMPLE:])
+    _check_size(rows, separator)
     if separator == " ":
         rows = [row.strip().replace("\t", " ") for row in rows]
     while rows and all(row.startswith(separator) for row in rows):
@@ -66,10 +68,13 @@ def find_table(text: str) -> Sheet:
     notices += [f"Skipped line {lines[i]}, a title: {rows[i][:40]!r}." for i in titles]
     if header and any(_values(header)):
         notices.append(f"Took line {lines[start - 1]} for the names of the columns.")
+    above = lines[start - 1] if start else int(bool(declared))
     rows, lines = rows[start:], lines[start:]
     if not rows:
         raise InputError("there are no rows of numbers.")
-    if len(numeric) == 1 and (gaps := lines[-1] - lines[0] + 1 - len(lines)):
+    # Empty lines at the end are padding, but pandas writes a missing value as "".
+    gaps = lines[-1] - above - len(lines) + every[lines[-1] :].count('""')
+    if len(numeric) == 1 and gaps:
         notices.append(f"Skipped empty lines among the values, which may be missing: {gaps:,}.")
 
     named = header is not None and len(header) >= len(numeric)
@@ -87,6 +92,26 @@ def find_table(text: str) -> Sheet:
     return Sheet(separator, header, numeric, rows, lines, tuple(notices))
 
 
+def first_row_as_header(table: Sheet) -> Sheet:
+    if len(table.rows) < 2:
+        raise InputError("there are no rows of numbers.")
+    return evolve(
+        table,
+        header=_trimmed(table.rows[0], table.separator),
+        rows=table.rows[1:],
+        lines=table.lines[1:],
+        notices=(*table.notices, f"Took line {table.lines[0]} for the names of the columns."),
+    )
+
+
+def _check_size(rows: list[str], separator: str) -> None:
+    """By the middle row, which is split no further than it takes to pass the limit."""
+    if rows:
+        mark = None if separator == " " else separator
+        cells = rows[len(rows) // 2].rstrip(separator).split(mark, MAX_VALUES // len(rows))
+        Scores.check_size(len(rows) * len(cells))
+
+
 def _summarises(rows: list[str], separator: str) -> bool:
     """Whether the last row is a total or a mean, and not an observation such as "Mean Street"."""
     if not _SUMMARY.match(rows[-1]):
@@ -99,12 +124,12 @@ def _summarises(rows: list[str], separator: str) -> bool:
         with suppress(ValueError, IndexError):
             column.append(float(row[len(cells)].replace(",", ".")))
     try:
-        own = float(cells[-1].replace(",", "."))
+        stated = float(cells[-1].replace(",", "."))
     except ValueError:
         return False
     places = len(re.split("[.,]", cells[-1])[-1]) if re.search("[.,]", cells[-1]) else 0
     return not column or any(
-        math.isclose(own, value, rel_tol=1e-4, abs_tol=10.0**-places)
+        math.isclose(stated, value, rel_tol=1e-4, abs_tol=10.0**-places)
         for value in (sum(column), sum(column) / len(column))
     )
 

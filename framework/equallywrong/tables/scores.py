@@ -8,6 +8,10 @@ import numpy as np
 from attrs import Factory, evolve, field, frozen
 
 from equallywrong.base.data import Array
+from equallywrong.base.errors import InputError
+
+MAX_VALUES = 25 * 10**6
+"""A diagnosis holds about ten copies of the values in double precision, whatever their type."""
 
 
 @frozen(eq=False)
@@ -28,6 +32,12 @@ class Scores:
     """What a row is: "observation", "site" or "pattern"."""
     notices: tuple[str, ...] = ()
     """What the reader skipped or assumed."""
+
+    @staticmethod
+    def check_size(values: int) -> None:
+        """Refuse so many values as would not fit in memory. Call it before reading them."""
+        if values > MAX_VALUES:
+            raise InputError(f"The number of values is past the limit of {MAX_VALUES:,}.")
 
     def printed_as(self, samples: Sequence[Sequence[str]]) -> Self:
         """With the resolution that some of each model's values show, spelled as in the file."""

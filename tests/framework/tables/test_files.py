@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from equallywrong import InputError
+from equallywrong import InputError, diagnose
 from equallywrong.tables import checks, files, read_observations, read_scores
 
 CLEAN = "A,B\n-1.5,-2.25\n-0.75,-1.25\n-3.25,-0.5\n"
@@ -145,6 +145,12 @@ def test_limits(saved, monkeypatch, limit):
         ("x,y\n1,0.5\n2,1.5\n", None, [[1, 0.5], [2, 1.5]], False),
         ("x,y\n0,1\n0.5,1.5\n", None, [[0, 1], [0.5, 1.5]], False),
         ("y\n4\n\n6\n", None, [4, 6], True),
+        ("y\n\n4\n6\n", None, [4, 6], True),
+        ('y\n""\n4\n6\n', None, [4, 6], True),
+        ("\n4\n6\n", None, [4, 6], True),
+        ('y\n4\n6\n""\n', None, [4, 6], True),
+        ("y\n4\n6\n\n", None, [4, 6], False),
+        ("2023,2024\n4,5.5\n6,7.5\n", ["2023"], [4, 6], True),
         (",y\n0,4\n1,6\n", None, [4, 6], True),
         ('"y"\n"1" 4\n"2" 6\n', None, [4, 6], True),
         ("x,who,y,note\n1,a b,5,\n2,c,7,\n3,d,9,late\n", ["y", "x"], [[5, 1], [7, 2], [9, 3]], 0),
@@ -161,6 +167,7 @@ def test_observations(saved, text, columns, expected, noticed):
     [
         ("y\n1,5\n2,25\n", None, "decimal marks or separators"),
         ("x,y\n,5\n1,2\n3,4\n", None, "line 2, column 'x': the cell is empty"),
+        ("y,note\n1,ok\n2,ok\n", None, "column 'note'.*--columns"),
         ("y\n1\n-inf\n", None, "line 3"),
         ("height\n1\n2\n", ["heigth"], "Did you mean 'height'"),
     ],
@@ -190,3 +197,14 @@ def test_named_columns_are_read_whatever_stands_beside_them(saved):
     text = "model,note,A,n,B\nx,a b,-1.5,3,-2.25\ny,,-0.75,4,-1.25\nz,c,-3.25,1,-0.5\n"
     scores = read_scores(saved(text), columns=["A", "B"])
     assert (scores.values.tolist(), scores.labels) == (VALUES, ["x", "y", "z"])
+
+
+def test_small_types_count_as_the_values_they_become(tmp_path):
+    table = np.full((13_000_000, 2), -1, np.int8)
+    columns = {"a": table[:, 0], "b": table[:, 1]}
+    np.save(tmp_path / "t.npy", table)
+    np.savez_compressed(tmp_path / "t.npz", **columns)
+    (tmp_path / "t.csv").write_text(("0," * 999 + "0\n") * 26_000)
+    for data in (table, columns, *tmp_path.iterdir()):
+        with pytest.raises(InputError, match="values is past the limit of 25,000,000"):
+            diagnose(data)

@@ -58,6 +58,7 @@ def test_paml_counts_patterns(read):
         (IQTREE.replace(" -1.50021", ""), "line 3 has 2 sites"),
         (IQTREE.replace("-12.709", "x"), "line 3.*'x'"),
         (IQTREE.replace("-12.709", "-nan"), "site 2, 'Tree2' has nan"),
+        (IQTREE.replace("2 3", "2 13000000"), "past the limit"),
         (PAML[:-45], "cut off"),
         (PAML.replace("-5.5909637009", "?"), "line 12"),
         (PAML.replace("4  -1.432", "3  -1.432"), "line 11"),
