@@ -67,6 +67,12 @@ anywhere in a command, loads a plugin without installing it.
 | 1 | A computation or `verify` failed, or `reproduce` missed a right value |
 | 2 | Bad input, with one message that names the cause |
 
+A file is written whole or not at all, so a failed write leaves the earlier one. An output that is
+also an input or another output, by any name, is refused before the work begins. A link is replaced,
+and its target is untouched. Pages and figures show files' names, and not their folders.
+
+In `--n` a comma always separates sizes: `2,500` is two sizes, and a note says so.
+
 JSON is strict: an infinity is the string `"inf"`. In CSV, text that a spreadsheet would run as a
 formula gets an apostrophe in front.
 

@@ -11,6 +11,8 @@ from typing import Any
 
 def printable(text: str) -> str:
     """Spell out the characters that could command a terminal or reorder a line."""
+    if text.isprintable():
+        return text
     return "".join(
         ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c
         for c in text

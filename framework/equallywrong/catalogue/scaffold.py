@@ -1,5 +1,6 @@
 """Write a new plugin's package."""
 
+import os
 import re
 from importlib.resources import files
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from pathlib import Path
 from string import Template
 
 from equallywrong.base.errors import InputError
+from equallywrong.base.files import write_folder
 
 
 def new_plugin(name: str, parent: str | Path = ".") -> Path:
@@ -18,8 +20,9 @@ def new_plugin(name: str, parent: str | Path = ".") -> Path:
     folder, package = Path(parent, name), "equallywrong_" + name.replace("-", "_")
     if find_spec(package) is not None:
         raise InputError(f"The package {package} is installed already. Choose another name.")
-    if folder.exists():
+    if os.path.lexists(folder):
         raise InputError(f"{folder} exists already, and is left as it is.")
+    contents = {}
     for template, path in {
         "pyproject": "pyproject.toml",
         "readme": "README.md",
@@ -27,6 +30,6 @@ def new_plugin(name: str, parent: str | Path = ".") -> Path:
         "test": f"tests/test_{package}.py",
     }.items():
         text = (files("equallywrong.catalogue") / "template" / f"{template}.txt").read_text("utf-8")
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(Template(text).substitute(name=name, package=package), "utf-8")
+        contents[path] = Template(text).substitute(name=name, package=package)
+    write_folder(folder, contents)
     return folder

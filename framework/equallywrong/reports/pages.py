@@ -3,14 +3,15 @@
 import base64
 import html
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.errors import InputError
+from equallywrong.base.files import check_output, write_whole
 from equallywrong.base.text import printable
 from equallywrong.reports.layout import Report, Table
 
@@ -54,6 +55,20 @@ class Section:
     figures: Sequence["Figure"] = ()
     label: str = ""
     """Its name among the links at the top of the page, if its title is too long for that."""
+
+
+def reworded(section: Section, change: Callable[[str], str]) -> Section:
+    """With `change` applied to its title, its paragraphs and the cells of its tables."""
+    report = section.report
+    blocks = [
+        change(block)
+        if isinstance(block, str)
+        else evolve(block, rows=[list(map(change, row)) for row in block.rows])
+        for block in report.blocks
+    ]
+    alarms = list(map(change, report.alarms))
+    changed = evolve(report, title=change(report.title), blocks=blocks, alarms=alarms)
+    return evolve(section, report=changed)
 
 
 def _text(text: str) -> str:
@@ -123,9 +138,8 @@ def check_page(path: Path) -> None:
     """Refuse a path that cannot take a page, before any work is done."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The page {path} must end in .html.")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"The page {path} must be a file in a folder that exists.")
+    check_output(path)
 
 
 def save_page(report: Report, path: Path, *figures: "Figure") -> None:
-    path.write_text(page([Section(report, figures), citations()]), "utf-8")
+    write_whole(path, page([Section(report, figures), citations()]))

@@ -10,6 +10,8 @@ import numpy as np
 
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
+from equallywrong.base.files import check_output, write_whole
+from equallywrong.base.paths import without_folders
 from equallywrong.base.text import printable
 from equallywrong.experiments.reproduction import Chart, Panel
 from equallywrong.experiments.simulation import Summary
@@ -47,7 +49,7 @@ def plot_distributions(summary: Summary) -> "Figure":
     """A panel for each n, and a row for each method."""
     sizes, methods = (list(dict.fromkeys(keys)) for keys in zip(*summary.histograms, strict=True))
     columns = len(sizes) if len(methods) > 1 and len(sizes) > 1 else None
-    figure, axes = grid(len(summary.histograms), summary.name, columns)
+    figure, axes = grid(len(summary.histograms), without_folders(summary.name), columns)
     for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
         _draw(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
     _finish(axes)
@@ -60,7 +62,7 @@ def plot_forecast(result: "Forecast") -> "Figure":
 
     shown = list(result.histograms.items())[:6]
     figure = Figure(figsize=(max(7.5, 2.9 * len(shown)), 6.6), layout="constrained")
-    figure.suptitle(label(result.name), fontsize=10, wrap=True)
+    figure.suptitle(label(without_folders(result.name)), fontsize=10, wrap=True)
     cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
     ax = figure.add_subplot(cells[0, :])
     curves = (
@@ -218,11 +220,10 @@ def check_destination(path: Path) -> None:
     """Refuse a path that cannot take a figure, before any work is done."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"The plot file {path} must end in {', '.join(FORMATS)}.")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"The plot file {path} must be a file in a folder that exists.")
+    check_output(path)
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
-    path.write_bytes(buffer.getvalue())
+    write_whole(path, buffer.getvalue())

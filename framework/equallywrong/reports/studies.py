@@ -68,7 +68,7 @@ def failure_table(results: Results, most: int) -> Table:
 
 def alarms(results: Results) -> list[str]:
     conditions = results.manifest.conditions
-    lines = [f"{file} is damaged, and was left out." for file in results.damaged]
+    lines = [f"{file.name} is damaged, and was left out." for file in results.damaged]
     if unfinished := results.unfinished:
         lines.append(
             f"This run is unfinished: {len(unfinished):,} of {len(conditions):,} conditions lack "

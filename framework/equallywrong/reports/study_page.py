@@ -9,6 +9,8 @@ from attrs import evolve
 
 from equallywrong.base.comparison import blaming
 from equallywrong.base.errors import ComputationError, InputError
+from equallywrong.base.files import check_output, write_whole
+from equallywrong.base.paths import path_shortener
 from equallywrong.base.problem import show
 from equallywrong.catalogue.by_name import installed
 from equallywrong.catalogue.registry import Registry
@@ -19,9 +21,10 @@ from equallywrong.experiments.statistics import Row
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.reports import studies
 from equallywrong.reports.layout import Report, Table, size_text
-from equallywrong.reports.pages import Section, check_page, citations, page
+from equallywrong.reports.pages import Section, check_page, citations, page, reworded
 from equallywrong.reports.plots import COLOURS, grid, label, plot_distributions
 from equallywrong.reports.summaries import describe_simulation
+from equallywrong.studies.folder import stored_files
 from equallywrong.studies.plan import builder, unchanged
 from equallywrong.studies.results import Results, condition_in, load
 from equallywrong.theory.classification import behavior
@@ -51,6 +54,8 @@ def report(
     everything = list(results.numbered())
     chosen = [own for own in everything if own[1].name in names] or _some(everything, _MOST_DETAILS)
     registry, manifest = registry or installed(), results.manifest
+    inputs = {*manifest.text_settings(), *(p.plugin or "" for p in registry.problems.values())}
+    check_output(path, [*stored_files(Path(folder)), *inputs])
     warnings = studies.alarms(results)
     lines: list[str | Table] = [studies.opening(results), *warnings]
     if len(chosen) < len(everything):
@@ -74,7 +79,8 @@ def report(
             manifest.versions.get("equallywrong"),
         ),
     ]
-    path.write_text(page(sections), "utf-8")
+    shorten = path_shortener(inputs)
+    write_whole(path, page([reworded(section, shorten) for section in sections]))
     return path
 
 

@@ -1,23 +1,35 @@
 """A stored folder: find what it holds, and add to it safely."""
 
-import os
+import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from attrs import evolve
 
 from equallywrong.base.errors import InputError
+from equallywrong.base.files import TEMPORARY, check_output, write_whole
 from equallywrong.experiments.jobs import Facts, Job, Outcome, Result
 from equallywrong.studies import chunks
 from equallywrong.studies.chunks import Series, Stored
 from equallywrong.studies.manifest import NAME, Manifest, differences, read_manifest
 
 REPLICATES, SUMMARY = "replicates", "summary.csv"
-_LOCK, _UNFINISHED = ".lock", ".writing"
+_LOCK = ".lock"
+_CHUNK_NAME = re.compile(r"[0-9]{6,}-[0-9a-f]{16}\.parquet")
 _CHUNK_SECONDS, _CHUNK_ROWS = 2.0, 250_000
+
+
+def chunk_files(folder: Path) -> list[Path]:
+    """A file of any other name among them is the user's."""
+    found = (folder / REPLICATES).glob("*.parquet")
+    return sorted(file for file in found if _CHUNK_NAME.fullmatch(file.name) and file.is_file())
+
+
+def stored_files(folder: Path) -> list[Path]:
+    return [folder / NAME, folder / SUMMARY, *chunk_files(folder)]
 
 
 class Holdings:
@@ -28,7 +40,7 @@ class Holdings:
         """By the first replicate of each."""
         self.facts: dict[tuple[str, int], Facts] = {}
         self.damaged: list[Path] = []
-        self.files = [] if folder is None else sorted((folder / REPLICATES).glob("*.parquet"))
+        self.files = [] if folder is None else chunk_files(folder)
         self._columns = lru_cache(maxsize=16)(chunks.read_columns)
         for file in self.files:
             if (found := chunks.contents(file)) is None:
@@ -58,32 +70,20 @@ class Holdings:
         return evolve(job, methods=left) if left else None
 
 
-def write_whole(folder: Path, name: str, content: bytes | memoryview, *, sync: bool = True) -> None:
-    """The file appears complete, or not at all."""
-    unfinished = folder / _UNFINISHED
+def store(folder: Path, name: str, content: bytes | memoryview, *, sync: bool = True) -> None:
     try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        unfinished.replace(folder / name)
+        write_whole(folder / name, content, sync=sync)
     except OSError as error:
-        with suppress(OSError):
-            unfinished.unlink()
         cause = f"{error.strerror}. All that was stored is kept, and the same command goes on"
-        raise OSError(error.errno, cause, str(folder / name)) from error
+        raise OSError(error.errno, cause, error.filename) from error
 
 
 class Writer:
     """Gathers outcomes, and writes a chunk every few seconds."""
 
     def __init__(self, folder: Path, existing: Sequence[Path]) -> None:
-        numbers = (file.stem.partition("-")[0] for file in existing)
-        self._folder, self._number = (
-            folder,
-            max(map(int, filter(str.isdecimal, numbers)), default=0),
-        )
+        self._folder = folder
+        self._number = max((int(file.name.partition("-")[0]) for file in existing), default=0)
         self._done: list[tuple[Job, Outcome]] = []
         self._rows, self._since = 0, time.monotonic()
 
@@ -100,7 +100,7 @@ class Writer:
         name = f"{REPLICATES}/{self._number + 1:06d}-{chunks.checksum(content)}.parquet"
         try:
             # A chunk that a power cut tears fails its checksum, so none need wait for the disk.
-            write_whole(self._folder, name, content, sync=False)
+            store(self._folder, name, content, sync=False)
         finally:
             # After Ctrl-C they must be written still, but never twice.
             if (self._folder / name).exists():
@@ -110,16 +110,12 @@ class Writer:
 
 @contextmanager
 def opened(
-    folder: Path, manifest: Manifest, notify: Callable[[str], None]
+    folder: Path, manifest: Manifest, inputs: Iterable[str | Path], notify: Callable[[str], None]
 ) -> Iterator[tuple[Holdings, Writer]]:
     """Lock a folder for a run. Nothing in it changes unless the run agrees with what it holds."""
     import filelock
 
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, not a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    if {file.name for file in folder.iterdir()} - {_LOCK, _UNFINISHED}:
-        read_manifest(folder)  # Someone else's folder does not even get a lock file.
+    _prepare(folder, [*inputs, *manifest.text_settings()])
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
     except filelock.Timeout:
@@ -127,6 +123,9 @@ def opened(
     with lock:
         holdings = Holdings(folder)
         _adopt(folder, manifest, holdings)
+        for file in [*folder.iterdir(), *(folder / REPLICATES).iterdir()]:
+            if TEMPORARY.fullmatch(file.name) and not file.is_dir():
+                file.unlink(missing_ok=True)
         for file in holdings.damaged:
             notify(f"{file} is damaged. It is set aside, and its replicates are computed again.")
             file.replace(folder / f"{file.name}.damaged")
@@ -135,6 +134,25 @@ def opened(
             yield holdings, writer
         finally:
             writer.flush()
+
+
+def _prepare(folder: Path, inputs: Sequence[str | Path]) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(file.name != _LOCK and not TEMPORARY.fullmatch(file.name) for file in folder.iterdir()):
+        read_manifest(folder)  # Someone else's folder does not even get a lock file.
+    # These two are written in place, where the others are replaced. Locking may empty a file.
+    for path in (folder / _LOCK, folder / REPLICATES):
+        if path.is_symlink() or (
+            path.is_file() and path.stat().st_nlink > 1 and path.stat().st_size
+        ):
+            raise InputError(
+                f"{path} is a link, and a run writes only inside its folder. "
+                "Replace it with a copy, or choose another folder."
+            )
+    for name in (NAME, SUMMARY, _LOCK):
+        check_output(folder / name, inputs)
 
 
 def _adopt(folder: Path, manifest: Manifest, holdings: Holdings) -> None:
@@ -147,6 +165,6 @@ def _adopt(folder: Path, manifest: Manifest, holdings: Holdings) -> None:
         # No check has covered facts that have no replicates beside them.
         checked = {(name, n) for name, n, _ in holdings.pieces}
         holdings.facts = {key: own for key, own in holdings.facts.items() if key in checked}
+        store(folder, NAME, text)
         (folder / SUMMARY).unlink(missing_ok=True)
-        write_whole(folder, NAME, text)
     (folder / REPLICATES).mkdir(exist_ok=True)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from attrs import asdict, frozen
 
+from equallywrong.base.comparison import sample_sizes
 from equallywrong.base.errors import InputError
 from equallywrong.base.problem import show
-from equallywrong.experiments.blocks import Schedule
+from equallywrong.experiments.blocks import Schedule, check_counts
 from equallywrong.experiments.jobs import Condition, Measure, Sampling
 from equallywrong.studies.chunks import Series
 
@@ -24,6 +25,11 @@ class Manifest:
     sampling: Sampling
     versions: Mapping[str, str]
     conditions: Sequence[Condition]
+
+    def text_settings(self) -> set[str]:
+        """The values of settings that may name input files."""
+        values = (value for condition in self.conditions for value in condition.settings.values())
+        return {value for value in values if isinstance(value, str)}
 
     def text(self) -> str:
         """Strict JSON, with a line for each condition."""
@@ -52,17 +58,90 @@ def _entry(condition: Condition) -> dict[str, Any]:
     }
 
 
+_NONE = type(None)
+_CONDITION = {
+    "name": str,
+    "problem": (str, _NONE),
+    "settings": {str: (str, int, float, _NONE)},
+    "citation": str,
+    "models": [str],
+    "replicates": int,
+    "methods": {str: {"test": bool, "simplex": bool, "caution": str}},
+    "sizes": [
+        {
+            "n": int,
+            "schedule": {"largest": int, "slow_piece": int, "shared": bool},
+            "fingerprint": [(int, float)],
+        }
+    ],
+}
+_SCHEMA = {
+    "title": str,
+    "seed": int,
+    "resamples": (int, float, _NONE),
+    "expected_data": bool,
+    "versions": {str: str},
+    "conditions": [_CONDITION],
+}
+
+
+def _conforming(value: Any, schema: Any, place: str) -> Any:
+    """The value, without keys that the schema lacks. The key `str` stands for any key."""
+    allowed = (type(schema),) if isinstance(schema, dict | list) else schema
+    if type(value) not in (allowed if isinstance(allowed, tuple) else (allowed,)):
+        raise InputError(f"{place} cannot be {json.dumps(value)[:40]}.")
+    if isinstance(schema, list):
+        return [_conforming(item, schema[0], f"{place}[{j}]") for j, item in enumerate(value)]
+    if not isinstance(schema, dict):
+        return value
+    fields = dict.fromkeys(value, schema[str]) if str in schema else schema
+    if missing := [key for key in fields if key not in value]:
+        raise InputError(f"{place} lacks the key {missing[0]!r}.")
+    return {key: _conforming(value[key], part, f"{place}.{key}") for key, part in fields.items()}
+
+
 def _condition(entry: Mapping[str, Any]) -> Condition:
+    name, sizes, models = entry["name"], entry["sizes"], entry["models"]
+    sample_sizes(size["n"] for size in sizes)
+    check_counts(entry["replicates"], 0)
+    schedules = {size["n"]: Schedule(**size["schedule"]) for size in sizes}
+    if any(min(schedule.largest, schedule.slow_piece) < 1 for schedule in schedules.values()):
+        raise InputError(f"A schedule of {name} has pieces of no replicates.")
+    if not entry["methods"] or not 2 <= len(set(models)) == len(models):
+        raise InputError(f"{name} needs a method, and two or more models with different names.")
     return Condition(
-        entry["name"],
-        tuple(entry["models"]),
-        {size["n"]: Schedule(**size["schedule"]) for size in entry["sizes"]},
-        {name: Measure(**measure) for name, measure in entry["methods"].items()},
-        int(entry["replicates"]),
+        name,
+        tuple(models),
+        schedules,
+        {method: Measure(**measure) for method, measure in entry["methods"].items()},
+        entry["replicates"],
         entry["problem"],
-        dict(entry["settings"]),
+        entry["settings"],
         entry["citation"],
-        {size["n"]: list(map(float, size["fingerprint"])) for size in entry["sizes"]},
+        {size["n"]: list(map(float, size["fingerprint"])) for size in sizes},
+    )
+
+
+def _manifest(data: Mapping[str, Any]) -> Manifest:
+    conditions = [_condition(entry) for entry in data["conditions"]]
+    if not 1 <= len({condition.name for condition in conditions}) == len(conditions):
+        raise InputError("It must list at least one condition, and each only once.")
+    settings: dict[str, set[str]] = {}
+    for condition in conditions:
+        problem, keys = condition.problem or condition.name, set(condition.settings)
+        if differing := keys ^ settings.setdefault(problem, keys):
+            raise InputError(f"Only some conditions of {problem} set {min(differing)}.")
+    schedules = {schedule for condition in conditions for schedule in condition.sizes.values()}
+    if data["expected_data"] and schedules != {Schedule(1, 1, shared=False)}:
+        raise InputError("Its schedules are not those of a run with expected_data.")
+    sampling = Sampling(data["seed"], data["resamples"], data["expected_data"])
+    return Manifest(data["title"], sampling, data["versions"], conditions)
+
+
+def damaged_manifest(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"{folder / NAME} is damaged, or is another program's: {cause.removesuffix('.')}. "
+        "Undo any edit to it, or run again into another folder."
     )
 
 
@@ -71,15 +150,10 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{folder} is not a stored run: it has no {NAME}.")
     try:
         data = json.loads(path.read_bytes())
-        if (found := data["format"]) == FORMAT:
-            return Manifest(
-                str(data["title"]),
-                Sampling(data["seed"], data["resamples"], data["expected_data"]),
-                dict(data["versions"]),
-                [_condition(entry) for entry in data["conditions"]],
-            )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged, or is another program's ({error!r}).") from error
+        if (found := _conforming(data, {"format": int}, "manifest")["format"]) == FORMAT:
+            return _manifest(_conforming(data, _SCHEMA, "manifest"))
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise damaged_manifest(folder, str(error)) from error
     raise InputError(f"{folder} is in format {found}, and this version reads format {FORMAT}.")
 
 

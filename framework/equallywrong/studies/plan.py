@@ -33,6 +33,11 @@ class Plan:
     files: tuple[str, ...] = ()
     experiment: Comparison | None = None
     """The experiment itself, if it was made in Python and cannot be built again by name."""
+    study_file: Path | None = None
+
+    @property
+    def inputs(self) -> list[str | Path]:
+        return [*self.files, *filter(None, [self.study_file])]
 
     def bench(self) -> Bench:
         return Bench(self.build, self.methods, self.sampling)
@@ -134,6 +139,7 @@ def plan_study(
         {name: registry.method(name) for own in conditions for name in own.methods},
         frozenset(registry.problem(grid.problem).plugin for grid in study.grids),
         tuple(str(Path(file).resolve()) for file in files),
+        study_file=study.file,
     )
     for condition in firsts if len(conditions) > 1 else ():
         with at(places[condition.name]):

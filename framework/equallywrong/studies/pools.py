@@ -3,9 +3,6 @@
 import itertools
 import logging
 import math
-import os
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import (
@@ -23,7 +20,7 @@ from attrs import evolve, frozen
 
 from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.experiments.jobs import Job, Outcome
-from equallywrong.studies.workers import Kit, serve, work
+from equallywrong.studies.workers import Kit, work
 
 Notify: TypeAlias = Callable[[str], None]
 Keep: TypeAlias = Callable[[Job, Outcome], None]
@@ -31,9 +28,6 @@ Keep: TypeAlias = Callable[[Job, Outcome], None]
 MAX_JOBS = 1024
 _LONGEST_TASK = 64
 _CONNECT_SECONDS = 5
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
 
 
 @frozen
@@ -50,34 +44,18 @@ def check_workers(jobs: int, scheduler: str | None) -> None:
         raise InputError("Give jobs or a scheduler, not both.")
 
 
-def _start(executor: Executor) -> None:
-    """Workers inherit the mask, so that Ctrl-C during their imports prints no traceback."""
-    if sys.platform != "win32":
-        from multiprocessing import resource_tracker
-
-        resource_tracker.ensure_running()  # Left to loky, its start would lift the mask.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            executor.submit(int)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
 @contextmanager
 def local_pool(jobs: int) -> Iterator[Pool]:
     import loky
 
+    from equallywrong.studies.processes import local_executor
+
     width = min(jobs, max(2, loky.cpu_count()))  # More would only take turns, and cost memory.
-    executor = loky.ProcessPoolExecutor(
-        width, initializer=serve, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
     try:
-        _start(executor)
-        yield Pool(executor, lambda: width)
+        with local_executor(width) as executor:
+            yield Pool(executor, lambda: width)
     except BrokenExecutor as error:
         raise ComputationError("A worker process died, perhaps for lack of memory.") from error
-    finally:
-        executor.shutdown(kill_workers=True)
 
 
 @contextmanager

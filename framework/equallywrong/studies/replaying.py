@@ -17,7 +17,7 @@ from equallywrong.experiments.jobs import Bench, Result, attempt
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Method
 from equallywrong.studies.folder import Holdings
-from equallywrong.studies.manifest import read_manifest
+from equallywrong.studies.manifest import damaged_manifest, read_manifest
 from equallywrong.studies.plan import builder, unchanged
 from equallywrong.studies.results import condition_in
 
@@ -81,6 +81,8 @@ def replay(
             analysis, row = bench.analysis(asked, size, piece), replicate - piece.start
             fresh = attempt(given.get(name) or registry.method(name), analysis)
             held = holdings.pieces.get((asked.name, size, name), {}).get(piece.start)
+            if held is not None and held.size != piece.size:
+                raise damaged_manifest(Path(folder), f"{asked.name} is stored by another schedule")
             agrees = None if held is None else _same(fresh, holdings.result(held), row)
             answers[name] = Answer(
                 fresh.values[row], fresh.error[row], fresh.causes.get(row), agrees

@@ -12,8 +12,8 @@ from equallywrong.experiments.blocks import Block, Piece
 from equallywrong.experiments.jobs import Condition, Job, Outcome, Sampling, tally_of
 from equallywrong.experiments.simulation import Simulation, summarise
 from equallywrong.studies.chunks import Stored
-from equallywrong.studies.folder import REPLICATES, Holdings
-from equallywrong.studies.manifest import Manifest, read_manifest
+from equallywrong.studies.folder import Holdings, chunk_files
+from equallywrong.studies.manifest import Manifest, damaged_manifest, read_manifest
 
 _COLUMNS = "n", "method", "statistic", "value", "error", "replicates", "failed"
 
@@ -73,7 +73,7 @@ class Results:
 
         if self.folder is None:
             raise InputError("Only a run that was given a folder keeps its replicates.")
-        files = sorted(set((self.folder / REPLICATES).glob("*.parquet")) - set(self.damaged))
+        files = sorted(set(chunk_files(self.folder)) - set(self.damaged))
         return pyarrow.dataset.dataset(list(map(str, files)), format="parquet")
 
 
@@ -102,6 +102,11 @@ def load(folder: str | Path) -> Results:
             for n in asked.sizes
             for method in asked.methods
         }
+        for piece in (piece for run in runs.values() for piece in run):
+            if piece.models != len(asked.models):
+                raise damaged_manifest(folder, f"{asked.name} is stored with {piece.models} models")
+            if piece.size > 1 and manifest.sampling.expected_data:
+                raise damaged_manifest(folder, f"{asked.name} was not run with expected_data")
         reach = {
             n: min(sum(piece.size for piece in runs[n, method]) for method in asked.methods)
             for n in asked.sizes

@@ -15,7 +15,7 @@ from equallywrong.experiments.simulation import Progress, Simulation, meter, sum
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.methods.analysis import Method
 from equallywrong.studies import versions
-from equallywrong.studies.folder import SUMMARY, Holdings, opened, write_whole
+from equallywrong.studies.folder import SUMMARY, Holdings, opened, store
 from equallywrong.studies.manifest import Manifest
 from equallywrong.studies.plan import Plan, plan_experiment, plan_study
 from equallywrong.studies.pools import Keep, Notify, check_workers, dask_pool, local_pool, spread
@@ -98,7 +98,9 @@ def conduct(plan: Plan, means: Means) -> Results:
             pool = stack.enter_context(local_pool(means.jobs))
         holdings, writer = Holdings(), None
         if folder is not None:
-            holdings, writer = stack.enter_context(opened(folder, manifest, means.notify))
+            holdings, writer = stack.enter_context(
+                opened(folder, manifest, plan.inputs, means.notify)
+            )
         keep: Keep = (lambda *_: None) if writer is None else writer.keep
         every = (job for condition in plan.conditions for job in jobs_of(condition))
         missing = filter(None, map(holdings.lacks, every))
@@ -116,7 +118,7 @@ def conduct(plan: Plan, means: Means) -> Results:
         results = Results(manifest, simulations, folder)
         if folder is not None and writer is not None:
             writer.flush()
-            write_whole(folder, SUMMARY, results.csv().encode())
+            store(folder, SUMMARY, results.csv().encode())
     return results
 
 

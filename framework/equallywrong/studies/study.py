@@ -62,6 +62,7 @@ class Study:
     title: str
     grids: Sequence[Grid]
     sampling: Sampling
+    file: Path | None = None
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def read_study(path: Path, registry: Registry) -> Study:
         count += math.prod(map(len, grid.values.values())) * len(grid.sizes or [0])
         with at(grid.place):
             check_size(count)
-    return Study(top.get("title", path.stem), grids, sampling)
+    return Study(top.get("title", path.stem), grids, sampling, path)
 
 
 def _check(table: Any, allowed: Sequence[str], needed: Sequence[str]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import socket
 import threading
 import time
@@ -89,15 +88,3 @@ def work(kit: Kit, jobs: Sequence[Job]) -> list[Outcome]:
             if time.monotonic() > deadline:
                 break
     return outcomes
-
-
-def serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it, even if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

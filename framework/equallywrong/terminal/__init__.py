@@ -5,6 +5,7 @@ from equallywrong.reports.display import display_as_report
 from equallywrong.reports.layout import Report, Table
 from equallywrong.reports.pages import save_page
 from equallywrong.reports.plots import save_figure
+from equallywrong.terminal.destinations import OutputFile
 from equallywrong.terminal.options import (
     format_option,
     method_option,
@@ -16,6 +17,7 @@ from equallywrong.terminal.options import (
 from equallywrong.terminal.output import conclude, emit, notify, progress_bar
 
 __all__ = [
+    "OutputFile",
     "Report",
     "Table",
     "conclude",

@@ -12,8 +12,9 @@ import click
 from equallywrong.base.errors import ComputationError, InputError
 from equallywrong.catalogue.registry import Registry, load_registry
 from equallywrong.terminal.commands import COMMANDS
+from equallywrong.terminal.destinations import protecting_inputs
 from equallywrong.terminal.options import PLUGIN_FILES
-from equallywrong.terminal.output import warn
+from equallywrong.terminal.output import notices_as_notes, warn
 
 _HELP = """Predict, simulate and diagnose the overconfidence of Bayesian model selection.
 
@@ -23,7 +24,7 @@ Add --plugin FILE.py, anywhere in a command, to load a plugin without installing
 def command_group(registry: Registry, files: Sequence[str] = ()) -> click.Group:
     group = click.Group(
         "run-experiment",
-        list(COMMANDS),
+        [protecting_inputs(command, files) for command in COMMANDS],
         callback=lambda: click.get_current_context().meta.update({PLUGIN_FILES: files}),
         help=_HELP,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -32,7 +33,7 @@ def command_group(registry: Registry, files: Sequence[str] = ()) -> click.Group:
         if name in group.commands:
             warn(f"A plugin offers the command {name!r}, but the core has that name and keeps it.")
         else:
-            group.add_command(command)
+            group.add_command(protecting_inputs(command, files))
     return click.version_option(package_name="equallywrong")(group)
 
 
@@ -44,7 +45,7 @@ def _run(arguments: Sequence[str]) -> None:
     registry = load_registry(early.plugin)
     for fault in registry.faults:
         warn(fault)
-    with warnings.catch_warnings():
+    with notices_as_notes():
         warnings.filterwarnings("ignore", message="Plugin ")  # Shown once already.
         command_group(registry, early.plugin).main(
             rest or ["--help"], "run-experiment", standalone_mode=False, obj=registry

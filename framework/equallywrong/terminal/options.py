@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
-from pathlib import Path
+import re
 
 import click
 
 from equallywrong.base.errors import InputError
 from equallywrong.reports.pages import check_page
 from equallywrong.reports.plots import check_destination
+from equallywrong.terminal.destinations import OutputFile
+from equallywrong.terminal.output import notify
+
+_THOUSANDS = re.compile(r"(?:^|,)\s*\d{1,3},\d{3}\s*(?:,|$)")
 
 
 def number(text: str, what: str) -> float:
@@ -32,7 +36,10 @@ def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     parts = [part.strip() for text in texts for part in text.split(",")]
     if any(len(part) == 3 and part[0] == "0" for part in parts[1:]):
         raise InputError("In --n a comma separates sizes. Write 10000 or 1e4, not 10,000.")
-    return [number(part, "n") for part in parts] or None
+    sizes = [number(part, "n") for part in parts]
+    if any(map(_THOUSANDS.search, texts)):
+        notify([f"In --n a comma separates sizes, so they are {' and '.join(parts)}."])
+    return sizes or None
 
 
 def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -46,25 +53,12 @@ def _settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     return settings
 
 
-def _plot(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None:
-        check_destination(path)
-    return path
-
-
-def _page(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None:
-        check_page(path)
-    return path
-
-
 PLUGIN_FILES = "equallywrong.plugin_files"
 """The key, in click's `Context.meta`, of the files that --plugin named."""
 
 page_option = click.option(
     "--page",
-    type=click.Path(path_type=Path),
-    callback=_page,
+    type=OutputFile(check_page),
     metavar="FILE.html",
     help="Write the results as one self-contained web page.",
 )
@@ -107,8 +101,7 @@ method_option = click.option(
 )
 plot_option = click.option(
     "--plot",
-    type=click.Path(path_type=Path),
-    callback=_plot,
+    type=OutputFile(check_destination),
     metavar="FILE",
     help="Also draw a figure, as .png, .pdf or .svg.",
 )

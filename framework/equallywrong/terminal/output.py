@@ -2,13 +2,16 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from equallywrong.base.errors import ComputationError
+from equallywrong.base.notices import Notice
 from equallywrong.base.text import printable
 from equallywrong.experiments.simulation import Progress
 from equallywrong.reports.layout import Report, as_csv, as_json
@@ -31,6 +34,23 @@ def warn(message: str, prefix: str = "Warning") -> None:
 def notify(notices: Sequence[str]) -> None:
     for notice in notices:
         warn(notice, prefix="Note")
+
+
+@contextmanager
+def notices_as_notes() -> Iterator[None]:
+    """Show each `Notice` once, though its problem may be built many times."""
+    shown, show_warning = set[str](), warnings.showwarning
+
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if not isinstance(message, Notice):
+            show_warning(message, *details, **more)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            notify([str(message)])
+
+    with warnings.catch_warnings(action="always", category=Notice):
+        warnings.showwarning = show
+        yield
 
 
 def emit(report: Report, form: str) -> None:

@@ -129,6 +129,24 @@ def test_workers_die_with_a_killed_run(command, program, calls, tmp_path):
         process.communicate(timeout=30)  # The pipe closes only when every worker has gone.
 
 
+@pytest.mark.parametrize(("end", "status"), [("finish", 0), ("interrupt", 130), ("kill one", 1)])
+def test_jobs_end_without_psutil_or_pgrep(plugin, program, calls, tmp_path, end, status):
+    (slim := tmp_path / "slim").mkdir()
+    (slim / "psutil.py").write_text("raise ImportError")
+    words = "run", "fair-coin", "--method", "counted", "--plugin", plugin, "--jobs", 2
+    pause = "0" if end == "finish" else "600"
+    with started(program, *words, PATH=str(slim), PYTHONPATH=str(slim), PAUSE=pause) as process:
+        worker = int(until(calls)[0][1])
+        if end == "interrupt":
+            process.send_signal(signal.SIGINT)
+        elif end == "kill one":
+            os.kill(worker, signal.SIGKILL)
+        message = process.communicate(timeout=30)[1]
+    assert (process.returncode, len(message.strip().splitlines())) == (status, bool(status)), (
+        message
+    )
+
+
 def test_python_experiments_use_jobs_if_they_can_be_sent():
     experiment = ew.Comparison(FAIR, [point("a", 0.4), point("b", 0.55)])
     assert ew.run(experiment, jobs=2).rows == ew.run(experiment).rows

@@ -118,3 +118,18 @@ def test_a_figure_is_drawn_though_the_reader_has_left(tmp_path, form):
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, b"")
     assert "<svg" in plot.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes", "note"),
+    [
+        ("2,500", {2, 500}, "they are 2 and 500"),
+        ("50,100", {50, 100}, "they are 50 and 100"),
+        ("1e3,1,250", {1000, 1, 250}, "they are 1e3 and 1 and 250"),
+        ("20,5000", {20, 5000}, ""),
+    ],
+)
+def test_sizes_that_look_like_one_number_get_a_note(cli, text, sizes, note):
+    result = cli(f"run fair-coin --replicates 5 --format json --n {text}")
+    assert {row["n"] for row in result.json()["rows"]} == sizes
+    assert note in result.err if note else not result.err

@@ -65,7 +65,7 @@ def diagnose_command(
         registry=registry,
     )
     notify(result.notices)
-    emit(report := describe_diagnosis(result, str(file)), form)
+    emit(report := describe_diagnosis(result, file.name), form)
     if page:
         save_page(report, page)
     conclude(result.failed)
