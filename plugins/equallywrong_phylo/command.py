@@ -10,6 +10,12 @@ from equallywrong.extending import Registry
 from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 
 
+def _check_tree_destination(path: Path) -> None:
+    from equallywrong_phylo.tree_files import check_tree_destination
+
+    check_tree_destination(path)
+
+
 @click.command("trees")
 @click.argument("alignment", type=click.Path(path_type=Path))
 @click.option("--taxa", metavar="A,B,C,D", help="Use only these taxa, in this order.")
@@ -45,7 +51,7 @@ from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 )
 @click.option(
     "--annotate",
-    type=click.Path(path_type=Path),
+    type=terminal.OutputFile(_check_tree_destination),
     metavar="FILE",
     help="With --audit: write the tree with its support, as .nex or .nwk.",
 )
@@ -76,35 +82,24 @@ def trees_command(
     With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
     --plot and --annotate need --audit.
     """
-    # Imported here and below, so that no other command waits for them.
-    from equallywrong_phylo.checking.site_data import load_alignment
-    from equallywrong_phylo.tree_files import check_tree_destination, read_trees
-
     if candidates and audit:
         raise InputError("Give --candidates or --audit, not both.")
     if (annotate or plot) and not audit:
         raise InputError("--annotate and --plot need --audit.")
-    if annotate:
-        check_tree_destination(annotate)
-        if annotate.resolve() in (alignment.resolve(), Path(audit or "").resolve()):
-            raise InputError(f"--annotate would overwrite the input {annotate}.")
-    options |= {"model": models, "methods": [registry.method(name) for name in methods]}
-    chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
-    options["alignment"] = loaded = load_alignment(alignment, chosen)
-    given = [
-        tree
-        for source in ([audit] if audit else candidates)
-        for tree in read_trees(source, loaded.names, prune=bool(taxa))
-    ]
-    if not audit:
-        _compare(options | {"candidates": given or None}, str(alignment), form, page)
-        return
-    if len(given) > 1:
-        terminal.notify([f"{audit} has {len(given)} trees. The first is audited."])
-    _audit(options | {"tree": given[0]}, str(alignment), form, page, plot, annotate)
+    options |= {
+        "alignment": alignment,
+        "taxa": None if taxa is None else [name.strip() for name in taxa.split(",")],
+        "model": models,
+        "methods": [registry.method(name) for name in methods],
+    }
+    if audit:
+        _audit(options | {"tree": audit}, alignment.name, form, page, plot, annotate)
+    else:
+        _compare(options | {"candidates": candidates or None}, alignment.name, form, page)
 
 
 def _compare(arguments: dict[str, Any], title: str, form: str, page: Path | None) -> None:
+    # Imported here and below, so that no other command waits for them.
     from equallywrong_phylo.checking.comparison_report import describe_comparison
     from equallywrong_phylo.checking.trees import compare_trees
 

@@ -20,12 +20,15 @@ class Alignment:
 
     `states[taxon, site]` has a bit set for each state that the character allows, in the order
     ACGT or ARNDCQEGHILKMFPSTWYV from bit 0. `notices` are sentences to show the user.
+    After `select`, `selected_from` keeps the names of all the original rows, for trees that number
+    their tips.
     """
 
     names: tuple[str, ...]
     states: NDArray[np.uint32] = attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False)
     alphabet: Alphabet
     notices: tuple[str, ...] = ()
+    selected_from: tuple[str, ...] = attrs.field(default=(), eq=False)
 
     def select(self, names: Iterable[str]) -> "Alignment":
         """These taxa, in this order, with every site."""
@@ -40,7 +43,12 @@ class Alignment:
             chosen[row] = self.names[row]
         if not chosen:
             raise InputError("No taxa are selected.")
-        return attrs.evolve(self, names=tuple(chosen.values()), states=self.states[list(chosen)])
+        return attrs.evolve(
+            self,
+            names=tuple(chosen.values()),
+            states=self.states[list(chosen)],
+            selected_from=self.selected_from or self.names,
+        )
 
     def patterns(self) -> tuple[NDArray[np.uint32], NDArray[np.intp], NDArray[np.intp]]:
         """The distinct columns (patterns, taxa), the count of each, and each site's pattern."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -65,8 +66,8 @@ def refuse_numbers(rows: Sequence[str]) -> None:
 def encode(matrix: Matrix) -> Alignment:
     """The alignment that a rectangular matrix spells."""
     alphabet = matrix.alphabet or guess_alphabet(matrix.rows)
-    table = _table(matrix, alphabet)
-    match = matrix.match or ("" if "." in matrix.symbols else ".")
+    matrix = _with_dots_defined(matrix)
+    table, match = _table(matrix, alphabet), matrix.match or ""
     states = np.empty((len(matrix.rows), len(matrix.rows[0])), dtype=np.uint32)
     for taxon, row in enumerate(matrix.rows):
         points = np.frombuffer(row.encode("utf-32-le"), dtype="<u4")
@@ -78,9 +79,26 @@ def encode(matrix: Matrix) -> Alignment:
             raise _illegal(matrix, alphabet, match, taxon, int(states[taxon].argmin()))
     if alphabet == "protein" and not matrix.alphabet:
         _refuse_mixture(matrix.names, states)
-    notices = _notices(matrix, alphabet, match, states)
+    notices = _notices(matrix, alphabet, states)
     states.flags.writeable = False
     return Alignment(tuple(matrix.names), states, alphabet, (*matrix.notices, *notices))
+
+
+def _with_dots_defined(matrix: Matrix) -> Matrix:
+    """An undeclared dot is a match to PAML and MEGA, and missing data to IQ-TREE and HMMER."""
+    if matrix.match or "." in matrix.symbols or not any("." in row for row in matrix.rows):
+        return matrix
+    first = matrix.names[0]
+    if "." in matrix.rows[0]:
+        notice = f"A '.' was read as missing data, since the first sequence, {first!r}, has it too."
+        matrix = attrs.evolve(matrix, symbols={**matrix.symbols, ".": "?"})
+    else:
+        notice = (
+            f"A '.' was read as the state that {first!r} has at that site. "
+            "If it stands for missing data, write '?'."
+        )
+        matrix = attrs.evolve(matrix, match=".")
+    return attrs.evolve(matrix, notices=(*matrix.notices, notice))
 
 
 def _sample(rows: Sequence[str]) -> Counter[str]:
@@ -135,9 +153,7 @@ def _refuse_mixture(names: Sequence[str], states: NDArray[np.uint32]) -> None:
             )
 
 
-def _notices(
-    matrix: Matrix, alphabet: Alphabet, match: str, states: NDArray[np.uint32]
-) -> list[str]:
+def _notices(matrix: Matrix, alphabet: Alphabet, states: NDArray[np.uint32]) -> list[str]:
     def occurs(code: str) -> bool:
         return any(code in row or code.lower() in row for row in matrix.rows)
 
@@ -148,8 +164,6 @@ def _notices(
     notices = []
     if blank:
         notices.append(f"These taxa have only gaps and missing data: {', '.join(blank)}.")
-    if match and not matrix.match and occurs(match):
-        notices.append(f"A '.' was read as the state that {matrix.names[0]!r} has at that site.")
     if alphabet == "protein" and (odd := [repr(code) for code in _UNMODELLED if occurs(code)]):
         notices.append(f"No amino-acid model has {' or '.join(odd)}; read as missing data.")
     if matrix.alphabet == "protein" and guess_alphabet(matrix.rows) == "nucleotide":

@@ -23,7 +23,7 @@ class Matrix:
     names: Sequence[str]
     rows: Sequence[str]
     alphabet: Alphabet | None = None
-    # The character that means "as in the first row", where the file or its format defines one.
+    # The character that means "as in the first row", where the file declares one.
     match: str | None = None
     # The file's own symbols, each with the standard characters that it stands for.
     symbols: Mapping[str, str] = attrs.field(factory=dict)

@@ -48,7 +48,7 @@ def parse_phylip(text: str) -> Matrix:
             if HEADER.match(lines[fit.lines])
             else f"The text from line {line:,} on was skipped as notes.",
         )
-    return Matrix(fit.names, fit.rows, match=".", notices=notices)
+    return Matrix(fit.names, fit.rows, notices=notices)
 
 
 def _header(line: str) -> tuple[int, int, set[str]]:

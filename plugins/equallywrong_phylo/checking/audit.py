@@ -17,15 +17,11 @@ from equallywrong.extending import (
     verdict,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.checking.given_trees import tree_for
 from equallywrong_phylo.checking.long_branches import joins_long_branches
 from equallywrong_phylo.checking.neighbourhood import FittedTree, Neighbourhood, neighbourhood
 from equallywrong_phylo.checking.site_classes import by_classes
-from equallywrong_phylo.checking.site_data import (
-    SiteData,
-    load_alignment,
-    trees_for,
-    under_each_model,
-)
+from equallywrong_phylo.checking.site_data import SiteData, load_alignment, under_each_model
 from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood.model import tree_model
 from equallywrong_phylo.partitions import Partition
@@ -112,17 +108,17 @@ def audit_tree(
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Audit:
-    """Weigh each internal branch of `tree`, a file or Newick text, against its rearrangements."""
+    """Weigh each internal branch of `tree`, a file or Newick text, against its rearrangements.
+
+    Of a file that holds an MCMC sample, the tree is the majority-rule consensus after burn-in.
+    """
     prior, loaded = parse_branch_prior(branch_prior), load_alignment(alignment, taxa)
     chosen = methods_named(["calibrated", *methods_named(methods)])
-    source = [tree] if isinstance(tree, GivenTree) else tree
-    given, *others = trees_for(loaded, source, prune=taxa is not None)
+    given, remarks = tree_for(loaded, tree, prune=taxa is not None)
     if not (splits := given.topology.splits):
-        raise InputError("The tree has no internal branch to audit.")
+        raise InputError(" ".join([*remarks, "The tree has no internal branch to audit."]))
     data = under_each_model(loaded, model, partitions, unlinked=unlinked)
-    notices = list(loaded.notices)
-    if others:
-        notices.append(f"The file has {len(others) + 1} trees. The first is audited.")
+    notices = [*loaded.notices, *remarks]
     if not given.topology.resolved:
         notices.append("Polytomies were resolved by likelihood; the new branches are not audited.")
 

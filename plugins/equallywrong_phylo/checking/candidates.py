@@ -18,8 +18,10 @@ def every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
     return {_spelled(topology): topology for topology in every_topology(taxa)}
 
 
-def distinct_candidates(given: Sequence[GivenTree]) -> tuple[dict[str, Topology], list[str]]:
-    """Each topology under a name of its own, and notices of those that were repeated."""
+def distinct_candidates(
+    given: Sequence[GivenTree], remarks: Sequence[str] = ()
+) -> tuple[dict[str, Topology], list[str]]:
+    """Each topology under a name of its own, and the `remarks` with notices of any repeats."""
     names: dict[Topology, str] = {}
     notices = []
     for number, tree in enumerate(given, start=1):
@@ -34,13 +36,14 @@ def distinct_candidates(given: Sequence[GivenTree]) -> tuple[dict[str, Topology]
         if (first := names.setdefault(tree.topology, name)) != name:
             notices.append(f"{name} is the same unrooted tree as {first}, and counts once.")
     if not 2 <= len(names) <= MAX_CANDIDATES:
-        raise InputError(
+        cause = (
             f"From 2 to {MAX_CANDIDATES} different candidates are needed, not {len(names)}. To "
             "check one tree, use --audit."
         )
+        raise InputError(" ".join([*remarks, cause]))
     if len(notices) > 5:
         notices = [f"{len(notices)} trees repeat earlier ones, and count once."]
-    return {name: topology for topology, name in names.items()}, notices
+    return {name: topology for topology, name in names.items()}, [*remarks, *notices]
 
 
 def _spelled(topology: Topology) -> str:

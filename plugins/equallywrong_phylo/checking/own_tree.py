@@ -1,5 +1,6 @@
 """A user's tree as a truth: what would happen with more sites, or if one branch were not there?"""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -18,8 +19,9 @@ from equallywrong import (
     Sampled,
     TrueDistribution,
 )
-from equallywrong.extending import unknown
+from equallywrong.extending import Notice, unknown
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.checking.given_trees import tree_for
 from equallywrong_phylo.checking.site_data import load_alignment, site_data
 from equallywrong_phylo.checking.tree_fitting import fit_trees
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
@@ -28,7 +30,7 @@ from equallywrong_phylo.likelihood.sites import SiteModel
 from equallywrong_phylo.likelihood.substitution import parse_model
 from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.topology import Topology, split_of
-from equallywrong_phylo.tree_files import GivenTree, read_trees
+from equallywrong_phylo.tree_files import GivenTree
 
 _LISTED = 4096
 _SAMPLE = 30_000
@@ -150,8 +152,9 @@ def tree_experiment(
         parse_branch_prior(branch_prior),
         None if alignment is None else load_alignment(alignment, None),
     )
-    if isinstance(tree, str | Path):
-        tree = read_trees(tree, None if loaded is None else loaded.names)[0]
+    tree, notices = tree_for(loaded, tree, resolved=True)
+    for notice in [*(loaded.notices if loaded else ()), *notices]:
+        warnings.warn(notice, Notice, stacklevel=2)
     topology = tree.topology
     if not (topology.resolved and topology.splits):
         raise InputError("The tree must be fully resolved, with four taxa or more.")

@@ -11,7 +11,6 @@ from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.likelihood.sites import SiteModel
 from equallywrong_phylo.likelihood.substitution import DEFAULT_MODEL, STATES, parse_model
 from equallywrong_phylo.partitions import Partition, read_partitions
-from equallywrong_phylo.tree_files import GivenTree, newick, read_trees
 
 MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
 
@@ -56,20 +55,6 @@ def under_each_model(
     names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
     data = (site_data(alignment, name, partitions, unlinked=unlinked) for name in names)
     return list({own.sites.name: own for own in data}.values())
-
-
-def trees_for(
-    alignment: Alignment, source: Sequence[GivenTree] | str | Path, *, prune: bool
-) -> list[GivenTree]:
-    """The trees of a file, of Newick text or of a list, with the alignment's order of taxa."""
-    if isinstance(source, str | Path):
-        return list(read_trees(source, alignment.names, prune=prune))
-
-    def reordered(tree: GivenTree) -> GivenTree:
-        text = newick(tree.topology, labels=tree.support)
-        return evolve(read_trees(text, alignment.names, prune=prune)[0], name=tree.name)
-
-    return [own if own.topology.taxa == alignment.names else reordered(own) for own in source]
 
 
 def site_data(

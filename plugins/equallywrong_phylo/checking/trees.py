@@ -18,15 +18,11 @@ from equallywrong.extending import (
 )
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.checking.candidates import distinct_candidates, every_candidate
+from equallywrong_phylo.checking.given_trees import candidates_for
 from equallywrong_phylo.checking.long_branches import joins_long_branches
 from equallywrong_phylo.checking.routes import analysis_of_trees
 from equallywrong_phylo.checking.site_classes import by_classes, roughness
-from equallywrong_phylo.checking.site_data import (
-    SiteData,
-    load_alignment,
-    trees_for,
-    under_each_model,
-)
+from equallywrong_phylo.checking.site_data import SiteData, load_alignment, under_each_model
 from equallywrong_phylo.likelihood.model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.quartets.small_trees import (
@@ -77,7 +73,7 @@ class TreeComparison:
 
 def compare_trees(
     alignment: Alignment | str | Path,
-    candidates: Sequence[GivenTree] | str | Path | None = None,
+    candidates: Sequence[GivenTree | str | Path] | str | Path | None = None,
     *,
     taxa: Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
@@ -90,8 +86,9 @@ def compare_trees(
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> TreeComparison:
-    """Weigh the `candidates`, a file or Newick text; or, with up to six taxa, every topology.
+    """Weigh the `candidates`, files or Newick text; or, with up to six taxa, every topology.
 
+    Of a file that holds an MCMC sample, the candidates are the topologies after burn-in.
     `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
     `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
     """
@@ -100,7 +97,8 @@ def compare_trees(
     if candidates is None:
         named, notices = every_candidate(loaded.names), list[str]()
     else:
-        named, notices = distinct_candidates(trees_for(loaded, candidates, prune=taxa is not None))
+        given, remarks = candidates_for(loaded, candidates, prune=taxa is not None)
+        named, notices = distinct_candidates(given, remarks)
     data = under_each_model(loaded, model, partitions, unlinked=unlinked)
     analyses = []
     with single_threaded():

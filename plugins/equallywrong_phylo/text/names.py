@@ -2,12 +2,14 @@
 
 import re
 
+from equallywrong.extending import printable
+
 _QUOTED = re.compile(r"""\s*(?:'((?:[^']|'')*)'|"([^"]*)")""")
 
 
 def name_key(name: str) -> str:
-    """What identifies a taxon. NEXUS and Newick write a blank as an underscore."""
-    return name.replace(" ", "_")
+    """What identifies a taxon. Tree files write a blank as an underscore, and escape controls."""
+    return printable(name).replace(" ", "_")
 
 
 def split_quoted(line: str) -> tuple[str, str] | None:

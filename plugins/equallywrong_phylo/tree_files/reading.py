@@ -1,30 +1,27 @@
 """From Newick, NEXUS and PAML files to unrooted trees on an alignment's taxa."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
-from itertools import accumulate, islice
+from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
 import attrs
 
 from equallywrong import InputError
 from equallywrong_phylo.text.files import read_text
 from equallywrong_phylo.text.names import name_key
-from equallywrong_phylo.text.nexus import QUOTED, by_number, commands, statements, words
 from equallywrong_phylo.topology import Topology, split_of
 
-from .syntax import Node, parse_newick, without_heading
+from .entries import Entry, entries_of
+from .syntax import Node, parse_newick
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 1_000_000_000
 MAX_TREES = 10_000
+"""That are held at once. A chain is summarised tree by tree, and may be longer."""
 MAX_TAXA = 20_000
-
-_NEXUS = re.compile(r"(?i)\s*+(?:\[[^\]]*+\]\s*+)*+(?:#nexus|begin\s+\w+\s*;)")
-_PAML_HEADER = re.compile(r"\s*+(?:\d+[ \t]+)?(\d{1,9})\s*+(?=\()")
-_PAML_TREE = re.compile(r"^[ \t]*\(.*", re.MULTILINE | re.DOTALL)
-_TREE_NAME = re.compile(rf"[\s*]*({QUOTED.pattern}|[^=(]*)")
 
 
 @attrs.frozen
@@ -40,13 +37,68 @@ class GivenTree:
     name: str | None = None
 
 
-@attrs.frozen
-class _Entry:
-    """A tree's text, and the taxon that each of the file's abbreviations stands for."""
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
-    text: str
-    name: str | None = None
-    translation: Mapping[str, str] = attrs.field(factory=dict)
+
+@attrs.frozen
+class TreeFile:
+    """A file's trees, each parsed on demand."""
+
+    origin: str
+    entries: Sequence[Entry]
+    taxa: Sequence[str]
+    taxa_source: str
+    prune: bool
+    rows: Sequence[str]
+    """The taxa that tips numbered from 1 stand for."""
+
+    @classmethod
+    def of(
+        cls,
+        source: str | Path,
+        taxa: Sequence[str] | None = None,
+        *,
+        prune: bool = False,
+        rows: Sequence[str] = (),
+    ) -> Self:
+        inline = isinstance(source, str) and source.lstrip().startswith("(")
+        with naming(origin := "Newick text" if inline else str(source)):
+            text = str(source) if inline else read_text(Path(source), "a tree", MAX_BYTES)
+            entries = entries_of(text)
+        if taxa is not None:
+            return cls(origin, entries, taxa, "the alignment", prune, rows or taxa)
+        with naming(_place(origin, entries, 0)):
+            tips, _ = _parsed(entries[0])
+        order = {name: i for i, name in enumerate(entries[0].translation.values())}
+        taxa = sorted(tips, key=lambda tip: order.get(tip, len(order)))
+        return cls(origin, entries, taxa, "the first tree", prune, taxa)
+
+    @property
+    def name(self) -> str:
+        return Path(self.origin).name
+
+    def tree(self, index: int) -> GivenTree:
+        with naming(_place(self.origin, self.entries, index)):
+            tips, nodes = _parsed(entry := self.entries[index])
+            bits = _bits(_by_name(tips, self.rows), self.taxa, self.prune, self.taxa_source)
+            return _unrooted(nodes, bits, self.taxa, entry.name)
+
+    def trees(self) -> list[GivenTree]:
+        if len(self.entries) > MAX_TREES:
+            raise InputError(
+                f"{self.origin}: There are more trees than the limit of {MAX_TREES:,}."
+            )
+        trees: list[GivenTree] = []
+        for tree in map(self.tree, range(len(self.entries))):
+            # MrBayes's simple format gives its consensus twice, the second time without support.
+            if not (tree.name and trees and tree == attrs.evolve(trees[-1], support={})):
+                trees.append(tree)
+        return trees
 
 
 def read_trees(
@@ -57,86 +109,43 @@ def read_trees(
     Topologies have the order and spelling of `taxa`, by default the file's. With `prune`, tips
     that are not in `taxa` are dropped. Raises `InputError`, naming the file, tree and cause.
     """
-    inline = isinstance(source, str) and source.lstrip().startswith("(")
-    where = origin = "Newick text" if inline else str(source)
-    other = "the first tree" if taxa is None else "the alignment"
-    trees: list[GivenTree] = []
-    try:
-        text = str(source) if inline else read_text(Path(source), "a tree", MAX_BYTES)
-        for number, entry in enumerate(_entries(text), 1):
-            where = f"{origin}, tree {number}" + (f" ({entry.name!r})" if entry.name else "")
-            tips, nodes = parse_newick(entry.text)
-            tips = [entry.translation.get(tip, tip) for tip in tips]
-            if taxa is None:
-                place = {name: i for i, name in enumerate(entry.translation.values())}
-                taxa = sorted(tips, key=lambda tip: place.get(tip, len(place)))
-            tree = _unrooted(nodes, _bits(tips, taxa, prune, other), taxa, entry.name)
-            # MrBayes's simple format gives its consensus twice, the second time without support.
-            if not (tree.name and trees and tree == attrs.evolve(trees[-1], support={})):
-                trees.append(tree)
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-    return trees
+    return TreeFile.of(source, taxa, prune=prune).trees()
 
 
-def _entries(text: str) -> list[_Entry]:
-    if len(text) > MAX_BYTES:
-        raise InputError(f"There are {len(text):,} characters; the limit is {MAX_BYTES:,}.")
-    found = _nexus_entries(text) if _NEXUS.match(text) else _newick_entries(text)
-    entries = list(islice(found, MAX_TREES + 1))
-    if len(entries) > MAX_TREES:
-        raise InputError(f"There are more trees than the limit of {MAX_TREES:,}.")
-    if not entries:
-        raise InputError("The file has no tree, in Newick format or in a NEXUS TREES block.")
-    return entries
+def _place(origin: str, entries: Sequence[Entry], index: int) -> str:
+    name = entries[index].name
+    return f"{origin}, tree {index + 1}" + f" ({name!r})" * bool(name)
 
 
-def _newick_entries(text: str) -> Iterator[_Entry]:
-    if not (header := _PAML_HEADER.match(text)):
-        yield from (_Entry(whole) for bare, whole in statements(text) if bare.strip())
-        return
-    # As in PAML, what follows a semicolon on its line, or the last counted tree, is a note.
-    trees = filter(None, (_PAML_TREE.search(s) for _, s in statements(text[header.end() :])))
-    for count in range(int(header[1])):
-        if not (tree := next(trees, None)):
-            raise InputError(f"The first line promises {header[1]} trees, but there are {count}.")
-        yield _Entry(tree[0])
+def _parsed(entry: Entry) -> tuple[list[str], list[Node]]:
+    tips, nodes = parse_newick(entry.text)
+    return [entry.translation.get(tip, tip) for tip in tips], nodes
 
 
-def _nexus_entries(text: str) -> Iterator[_Entry]:
-    translation: dict[str, str] = {}
-    for command in commands(text):
-        if command.name == "taxlabels":
-            translation = by_number(words(command.text))
-        elif command.block == "trees" and command.name == "translate":
-            listed = words(command.text)
-            pairs = dict(zip(listed[::2], listed[1::2], strict=False))
-            if 2 * len(pairs) != len(listed):
-                raise InputError(
-                    "TRANSLATE must give one name for each key. Quote names with blanks."
-                )
-            translation = pairs
-        elif command.block == "trees" and command.name in ("tree", "utree"):
-            name = " ".join(words(_TREE_NAME.findall(command.text)[0]))
-            yield _Entry(without_heading(command.verbatim), name or None, translation)
+def _by_name(tips: list[str], rows: Sequence[str]) -> list[str]:
+    """PAML calls a taxon by its row in the alignment."""
+    if not all(map(str.isdecimal, tips)):
+        return tips
+    numbered = {str(number): name for number, name in enumerate(rows, 1)}
+    if numbered.keys() >= set(tips) and set(tips).isdisjoint(rows):
+        return [numbered[tip] for tip in tips]
+    return tips
 
 
 def _bits(tips: list[str], taxa: Sequence[str], prune: bool, other: str) -> list[int]:
     """Each tip's bit in a split, or 0 for a tip to drop."""
     if not 3 <= len(taxa) <= MAX_TAXA:
         raise InputError(f"A tree needs from 3 to {MAX_TAXA:,} taxa, not {len(taxa):,}.")
-    counts = Counter(map(name_key, tips))
-    if repeated := [tip for tip in dict.fromkeys(tips) if counts[name_key(tip)] > 1]:
+    counts = Counter(keys := list(map(name_key, tips)))
+    if len(counts) < len(tips):
+        repeated = [tip for tip in dict.fromkeys(tips) if counts[name_key(tip)] > 1]
         raise InputError(f"More than one tip is named {_listed(repeated)}. Names must be unique.")
     place = {name_key(name): i for i, name in enumerate(taxa)}
-    # PAML calls a taxon by its row in the alignment.
-    if place.keys().isdisjoint(counts) and set(tips) == {str(i + 1) for i in place.values()}:
-        return [1 << int(tip) - 1 for tip in tips]
-    extra = [tip for tip in tips if name_key(tip) not in place]
-    missing = [name for name in taxa if name_key(name) not in counts]
+    extra = [tip for tip, key in zip(tips, keys, strict=True) if key not in place]
+    missing = [taxa[i] for key, i in place.items() if key not in counts]
     if missing or (extra and not prune):
         raise InputError(_mismatch(extra, missing, other))
-    return [1 << place[key] if key in place else 0 for key in map(name_key, tips)]
+    return [1 << place[key] if key in place else 0 for key in keys]
 
 
 def _mismatch(extra: list[str], missing: list[str], other: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from equallywrong import InputError
+from equallywrong.extending import check_output, printable, write_whole
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files.marks import (
     Annotation,
@@ -38,10 +39,7 @@ def write_annotated(
         text = _nexus(topology, lengths, annotations)
     else:
         text = newick(topology, lengths, {s: _newick_label(a) for s, a in annotations.items()})
-    try:
-        Path(path).write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
+    write_whole(path, text + "\n")
 
 
 def check_tree_destination(path: str | Path) -> None:
@@ -52,10 +50,7 @@ def check_tree_destination(path: str | Path) -> None:
             f"{path}: A tree's file must end in {', '.join(NEXUS_SUFFIXES)} (NEXUS) "
             f"or {', '.join(NEWICK_SUFFIXES)} (Newick)."
         )
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: The folder {path.parent} does not exist.")
-    if path.is_dir():
-        raise InputError(f"{path}: This is a folder, not a tree file.")
+    check_output(path)
 
 
 def _newick_label(annotation: Annotation) -> str:
@@ -112,4 +107,6 @@ def _in_comment(text: str) -> str:
 
 
 def _quoted(text: str, plain: str = r"[\w.]+") -> str:
-    return text if re.fullmatch(plain, text, re.ASCII) else "'" + text.replace("'", "''") + "'"
+    if re.fullmatch(plain, text, re.ASCII):
+        return text
+    return "'" + printable(text).replace("'", "''") + "'"

@@ -81,7 +81,8 @@ def test_every_dialect_gives_the_same_alignment(read, dialect, saved):
     alignment = read(SAVED[saved](DIALECTS[dialect]))
     assert alignment.names == NAMES
     assert alignment.states.tolist() == STATES
-    assert (alignment.alphabet, alignment.notices) == ("nucleotide", ())
+    assert alignment.alphabet == "nucleotide"
+    assert len(alignment.notices) == (dialect in ("paml", "paml interleaved"))  # They have dots.
 
 
 @pytest.mark.parametrize(
@@ -156,3 +157,19 @@ def test_what_is_skipped_or_assumed_gives_a_notice(read, text, notice):
 )
 def test_doubtful_content_gives_a_notice(read, text, notice):
     assert [notice in sentence for sentence in read(text).notices] == [True]
+
+
+@pytest.mark.parametrize(
+    "form", ["4 8\nA  {}\nB  {}\nC  {}\nD  {}\n", ">A\n{}\n>B\n{}\n>C\n{}\n>D\n{}\n"]
+)
+@pytest.mark.parametrize(
+    ("first", "meant", "notice"),
+    [
+        ("ACGTACGT", ["ACGTACGT", "ACGAACGT", "ACTTACGT"], "the state that 'A' has"),
+        ("..GTACGT", ["??GTACGT", "ACGAAC??", "ACTT????"], "read as missing data"),
+    ],
+)
+def test_dots_come_with_a_notice(read, form, first, meant, notice):
+    dotted = read(form.format(first, "ACGAAC..", "ACTT....", "AGGTACGA"))
+    assert dotted.states.tolist() == read(form.format(*meant, "AGGTACGA")).states.tolist()
+    assert [notice in sentence for sentence in dotted.notices] == [True]

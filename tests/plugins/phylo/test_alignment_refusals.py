@@ -30,7 +30,10 @@ CASES = [
     (">a\nACGT\n>b\nACET\n", "'b' has 'E' at site 3, which is not a nucleotide code"),
     (">a\nACGT\n>b\nA–GT\n", "'b' has '–' at site 2"),
     (">a\nELFI\n>b\nEL#I\n", "'b' has '#' at site 3, which is not a protein code"),
-    (">a\nAC.T\n>b\nACGT\n", "this is the first"),
+    (
+        "#NEXUS begin data; dimensions ntax=2 nchar=4; format matchchar=.; matrix\na AC.T\nb ACGT;",
+        "this is the first",
+    ),
     (">a\n--\n>b\n??\n", "only gaps"),
     (">a\n0101\n>b\n0111\n", "digits"),
     (f">a\n{'ELFIQ' * 12}\n>b\n{'ACGT' * 15}\n", "mixed: 'b' is DNA"),

@@ -110,8 +110,8 @@ def test_refusals(read, text, cause):
 
 def test_a_huge_file_is_refused(tmp_path):
     with (path := tmp_path / "huge.nwk").open("wb") as file:
-        file.truncate(50_000_001)
-    with pytest.raises(InputError, match="the limit is 50,000,000"):
+        file.truncate(1_000_000_001)
+    with pytest.raises(InputError, match="the limit is 1,000,000,000"):
         read_trees(path)
 
 
@@ -179,3 +179,12 @@ def test_both_consensus_formats_of_mrbayes(tmp_path):
     [figtree], [simple] = (read_trees(tmp_path / n) for n in ("d.nex.con.tre", "s.con.tre"))
     assert figtree == simple
     assert float(simple.support[0b1100]) > 0.9
+
+
+@pytest.mark.parametrize("suffix", [".nex", ".nwk"])
+def test_control_characters_in_names_stay_text(tmp_path, suffix):
+    topology = next(every_topology(("a\x1b[2J", "b\u202e", "c\x07", "d")))
+    write_annotated(path := tmp_path / f"out{suffix}", topology, range(5), {})
+    assert path.read_text().replace("\n", "").isprintable()
+    assert r"'a\x1b[2J'" in path.read_text()
+    assert read_trees(path, topology.taxa)[0].topology == topology
