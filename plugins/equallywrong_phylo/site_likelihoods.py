@@ -10,6 +10,9 @@ from equallywrong.extending import Reader, Scores
 
 _SAMPLE = 100
 """How many of each tree's values show how many digits the file prints."""
+_BEST_SITE = -50
+"""An alignment's most conserved site is likelier than this, however many its taxa. IQ-TREE's table
+of partitions (.partlh) has the layout of its table of sites, so only this tells them apart."""
 
 
 def _read_sites(text: str) -> Scores:
@@ -28,7 +31,8 @@ def _read_sites(text: str) -> Scores:
         names.append(name)
         columns.append(values)
         samples.append(rest[0].split(maxsplit=_SAMPLE)[:_SAMPLE])
-    return Scores(tuple(names), np.array(columns).T, unit="site").printed_as(samples)
+    unit = "partition" if np.max(columns) < _BEST_SITE else "site"
+    return Scores(tuple(names), np.array(columns).T, unit=unit).printed_as(samples)
 
 
 def _read_patterns(text: str) -> Scores:

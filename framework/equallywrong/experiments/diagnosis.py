@@ -5,20 +5,27 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong.base.data import Array, wins
 from equallywrong.base.errors import InputError
 from equallywrong.experiments.adequacy import Adequacy, check_fit
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.analysis import REPORTED_FIT_ERROR, Analysis, Method, Support
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED
+from equallywrong.methods.leads import Leads
 from equallywrong.methods.resampling import averaged, refits, resampled_posteriors
 
 Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved"]
 STRONG = 0.95
+UNTOLD = 0.5
+"""The error of a chance that resamples cannot tell."""
 _SETTLING_LEAD = 2 + 0.84
 """A lead of so many standard errors passes the 2 that `calibrated` asks for, 80% of the time."""
+_SLIGHT_ODDS = 3
+"""Between models of one fit, new data readily overturn posterior odds below this."""
+_NOISY_ODDS = 1.15
+"""A refitted resample's posteriors are good to 0.01, so their error orders odds below this."""
 
 
 @frozen
@@ -64,8 +71,12 @@ class Diagnosis:
     flip_chance: float
     """The chance that new data of this size would pick another model."""
     flip_chance_error: float
+    """0.5 or more where the chance cannot be told."""
     n_to_settle: float | None
-    """The size at which the present lead would probably be stable; None if it is already."""
+    """The size at which the present lead would probably be stable; None if it is already.
+
+    It is infinite if there is no lead, and NaN if a fit did not converge.
+    """
     influential: tuple[Influence, ...]
     carried_by: int | None
     """How few observations hold the winner's whole lead in likelihood; None if it has none."""
@@ -74,6 +85,8 @@ class Diagnosis:
     failed: tuple[str, ...]
     """The methods that did not reach their usual precision."""
     notices: tuple[str, ...]
+    tied_with: tuple[str, ...] = ()
+    """The rivals that have the winner's fit, and all but its posterior."""
 
 
 def verdict(posterior: float, calibrated: float) -> Verdict:
@@ -103,6 +116,7 @@ def assess(
     lead = analysis.pointwise[0, :, winner] - analysis.pointwise[0, :, runner_up]
     weights = analysis.batch.weights[0]
     flip, flip_error = flip_chances(analysis)
+    tied, _ = _ties(analysis)
     return Diagnosis(
         n=round(analysis.batch.n[0]),
         unit=unit,
@@ -115,10 +129,11 @@ def assess(
         flip_chance_error=float(flip_error[0]),
         n_to_settle=None if outcome == "stable" else _size_to_settle(analysis, winner),
         influential=_influential(lead, weights, labels),
-        carried_by=_carried_by(lead, weights),
+        carried_by=_carried_by(lead, weights) if lead @ weights > analysis.fit_error[0] else None,
         fit=_fit_of(analysis, winner) if fit_check else None,
         failed=tuple(name for name, support in supports.items() if support.failed[0]),
         notices=tuple(notices),
+        tied_with=tuple(models[k].name for k in np.flatnonzero(tied[0]) if k != winner),
     )
 
 
@@ -153,6 +168,26 @@ def _model_support(analysis: Analysis, k: int, supports: Mapping[str, Support]) 
     )
 
 
+def _ties(analysis: Analysis) -> tuple[Array, Array]:
+    """The models (R, K) that tie with the winner, and the data sets (R,) that resamples miss.
+
+    Reweighting moves models of one fit together, so it cannot show how new data would order them.
+    They tie if their odds are slight. Refitting can, unless only integration error parts them.
+    """
+    log_posterior = analysis.log_posterior
+    winner = np.arange(len(log_posterior)), log_posterior.argmax(axis=1)
+    gap = log_posterior[winner][:, None] - log_posterior
+    fitted = any(m.parameters or hasattr(m, "fitted_elsewhere") for m in analysis.models)
+    reweighted = fitted and not refits(analysis)
+    if reweighted:
+        twin_of = analysis.twins_within(np.maximum(analysis.fit_error, REPORTED_FIT_ERROR))
+        close = gap < math.log(_SLIGHT_ODDS)
+    else:
+        twin_of, close = analysis.twin_of, gap < math.log(_NOISY_ODDS)
+    twins = twin_of == twin_of[winner][:, None]
+    return twins & close, reweighted & (twins & ~close).any(axis=1)
+
+
 def flip_chances(analysis: Analysis) -> tuple[Array, Array]:
     """(R,): the chance that a new data set has another winner, and its error.
 
@@ -161,21 +196,30 @@ def flip_chances(analysis: Analysis) -> tuple[Array, Array]:
     """
     count = analysis.count(in_simulation=200, otherwise=500 if refits(analysis) else 5000)
     new, failed = resampled_posteriors(analysis, analysis.rng("flip"), count, predictive=True)
-    winners = analysis.log_posterior.argmax(axis=1)
-    flips = (1 - np.nan_to_num(wins(own.T).T[[k]]) for own, k in zip(new, winners, strict=True))
-    chance = averaged(flips, failed)
-    return chance.values[:, 0], chance.error[:, 0]
+    tied, untold = _ties(analysis)
+    # Tied models are interchangeable, so they share their wins evenly.
+    firsts = (
+        wins(posteriors.T)[:, group].sum(axis=1)[None]
+        for posteriors, group in zip(new, tied, strict=True)
+    )
+    kept = averaged(map(np.nan_to_num, firsts), failed)
+    leads = Leads.of(analysis, analysis.log_posterior.argmax(axis=1), math.sqrt(2))
+    leads = evolve(leads, excess=leads.excess * ~tied, least=leads.least * ~tied)
+    chance = 1 - leads.tempered(kept.values)[:, 0] / np.maximum(tied.sum(axis=1), 1)
+    return chance, np.maximum(kept.error[:, 0], UNTOLD * untold)
 
 
 def _size_to_settle(analysis: Analysis, winner: int) -> float:
     """For an 80% chance of a stable verdict, if every lead is as large as it now looks."""
+    if analysis.unconverged[0]:
+        return math.nan
     weights, n = analysis.batch.weights[0], analysis.batch.n[0]
     rivals = ~analysis.ruled_out[0]
     rivals[winner] = False
     d = analysis.pointwise[0, :, winner, None] - analysis.pointwise[0][:, rivals]
-    z = ((weights @ d) / np.sqrt(weights @ d**2 + 1e-300)).min(initial=np.inf)
-    if z <= 1e-6:
+    if (weights @ d <= analysis.fit_error[0]).any():
         return math.inf
+    z = ((weights @ d) / np.sqrt(weights @ d**2)).min(initial=np.inf)
     return float(f"{n * max(1.5, (_SETTLING_LEAD / z) ** 2):.2g}")
 
 
@@ -194,10 +238,8 @@ def _influential(
     )
 
 
-def _carried_by(lead: Array, weights: Array) -> int | None:
+def _carried_by(lead: Array, weights: Array) -> int:
     """The fewest observations whose removal leaves no lead."""
-    if (total := lead @ weights) <= 1e-9:
-        return None
     order = np.argsort(-lead)[: np.count_nonzero(lead > 0)]
     removed = np.r_[0, (lead * weights)[order].cumsum()], np.r_[0, weights[order].cumsum()]
-    return math.ceil(float(np.interp(total, *removed)) - 1e-9)
+    return math.ceil(float(np.interp(lead @ weights, *removed)) - 1e-9)

@@ -18,6 +18,9 @@ from equallywrong.integration.ledger import PRECISE, Evidence, Tolerance
 
 IMPOSSIBLE = -1e9
 """Stands for a log-density of -inf wherever differences are taken."""
+FIT_ERROR, REPORTED_FIT_ERROR = 1e-5, 0.05
+"""How far a log-likelihood may lie below its maximum: if fitted here, and if by another program.
+Those commonly stop at a gain of 0.01 to 0.1, and hold a branch of length 0 a little above it."""
 _USUAL_DRAWS, _MOST_DRAWS = 3 * 10**6, 2 * 10**7
 """Resamples times models, which are held in memory at once."""
 
@@ -77,16 +80,30 @@ class Analysis:
             [len(m.parameters) + getattr(m, "fitted_elsewhere", 0) for m in self.models]
         )
 
+    @property
+    def fit_error(self) -> Array:
+        """(R,): how much of a lead in log-likelihood may be the optimiser's error, or rounding."""
+        reported = any(hasattr(model, "fitted_elsewhere") for model in self.models)
+        return np.asarray((REPORTED_FIT_ERROR if reported else FIT_ERROR) + 10 * self.rounding)
+
     @cached_property
     def twin_of(self) -> Array:
-        """(R, K): the first model whose fit is the same but for rounding; else the model itself."""
+        """(R, K): the first model whose fit is the same but for its error; else the model."""
+        return self.twins_within(self.fit_error)
+
+    def twins_within(self, error: Array) -> Array:
+        """As `twin_of`, for any error (R,) in the log-likelihoods.
+
+        A fit that falls short of its maximum by e has log-densities whose squared differences from
+        those at the maximum sum to about 2e.
+        """
         totals, weights = np.maximum(self.log_likelihood, IMPOSSIBLE * 1e6), self.batch.weights
         twins = np.tile(np.arange(len(self.models)), (len(totals), 1))
         for j in range(1, len(self.models)):
-            close = abs(totals[:, :j] - totals[:, j, None]) < 1e-5 + 1e-13 * abs(totals[:, :j])
+            close = abs(totals[:, :j] - totals[:, j, None]) < error[:, None]
             for i in np.flatnonzero(close.any(axis=0))[::-1]:
                 first, second = (np.maximum(self.fits[k].pointwise, IMPOSSIBLE) for k in (i, j))
-                same = close[:, i] & (((first - second) ** 2 * weights).sum(axis=1) < 1e-8)
+                same = close[:, i] & (((first - second) ** 2 * weights).sum(axis=1) < 2 * error)
                 twins[same, j] = twins[same, i]
         return twins
 
@@ -108,10 +125,11 @@ class Analysis:
         """(R, K): the models that find the data impossible, or as good as."""
         return np.asarray(self.totals - self.totals.max(axis=1, keepdims=True) < IMPOSSIBLE / 2)
 
-    @property
+    @cached_property
     def rounding(self) -> Array:
         """(R,): log-likelihoods that are closer than this are tied."""
-        return np.asarray(1e-9 + 1e-14 * abs(np.nan_to_num(self.log_likelihood.max(axis=1))))
+        best = self.log_likelihood.max(axis=1)
+        return np.asarray(1e-9 + 1e-14 * abs(np.where(np.isfinite(best), best, 0)))
 
     def rng(self, purpose: str) -> "np.random.Generator":
         """Its own stream for each purpose, so that no method depends on which others run."""

@@ -34,7 +34,8 @@ def leads(analysis: Analysis, leader: Array) -> Array:
         discount = np.maximum(cubes / squares, rare / 2)
         counts = analysis.parameter_counts
         overfit = np.maximum(counts[leader, None] - counts, 0) / 2
-        z = (total - discount - overfit) / np.sqrt(np.maximum(squares, at_tie))
+        error = np.sqrt(np.maximum(squares, at_tie) + analysis.fit_error[:, None] ** 2)
+        z = (total - discount - overfit) / error
     refuted = ((d > -IMPOSSIBLE / 2) & (weights[..., None] > 0)).any(axis=1)
     return np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
 

@@ -11,7 +11,9 @@ import scipy
 
 from equallywrong.base.data import Array
 from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.leads import Leads
 from equallywrong.methods.maximised import exactly
+from equallywrong.methods.probit import probit_fit
 from equallywrong.methods.resampling import averaged
 from equallywrong.methods.reweighting import Urn, urns
 
@@ -20,31 +22,20 @@ _STEPS = np.array([0, 1, 1.5, 2, 2.5, 3, np.inf])
 """How far each bar for a win lies from the median deficit toward 0, in standard deviations."""
 
 
-def _leading(analysis: Analysis) -> Array:
-    """(R, K): the model of highest likelihood, and its twins."""
-    leader = analysis.totals.argmax(axis=1)[:, None]
-    return np.asarray(analysis.twin_of == np.take_along_axis(analysis.twin_of, leader, axis=1))
-
-
-def _unopposed(analysis: Analysis, support: Support) -> Support:
-    """Settle the data sets that leave nothing to test, where every rival is ruled out or a twin."""
-    out = analysis.ruled_out
-    settled = out | (out | _leading(analysis)).all(axis=1, keepdims=True)
-    values = np.where(settled, ~out, support.values)
+def _finished(analysis: Analysis, support: Support, leads: Leads | None = None) -> Support:
+    """With the allowances, and 1 where there is nothing to test: no rival but twins is possible."""
+    leads, out = leads or Leads.of(analysis), analysis.ruled_out
+    settled = out | (out | leads.leading).all(axis=1, keepdims=True)
+    values = np.where(settled, ~out, leads.p_values(support).values)
     return Support(values, np.where(settled, 0.0, support.error), support.failed)
 
 
 def _vuong(analysis: Analysis) -> Support:
-    totals, leading = analysis.totals, _leading(analysis)
-    first = totals.argmax(axis=1)[:, None]
-    second = np.where(leading, -np.inf, totals).argmax(axis=1)[:, None]
-    rival = np.where(leading, second, first)
-    values, weights = analysis.pointwise, analysis.batch.weights[:, None]
-    d = values - np.take_along_axis(values, rival[:, None], axis=2)
-    total = weights @ d
-    scatter = weights @ (d - total / analysis.batch.n[:, None, None]) ** 2
-    z = total / np.sqrt(scatter + 1e-300)
-    return _unopposed(analysis, exactly(analysis, scipy.special.ndtr(z[:, 0])))
+    leads = Leads.of(analysis)
+    second = np.where(leads.leading, -np.inf, analysis.totals).argmax(axis=1)[:, None]
+    ahead = 1 - np.take_along_axis(leads.normal, second, axis=1)
+    values = np.where(leads.leading, ahead, leads.normal)
+    return _finished(analysis, exactly(analysis, values), leads)
 
 
 def _behind_best(sums: Array) -> Array:
@@ -84,7 +75,7 @@ def _centred_test(
         )
 
     failures = 1.0 * analysis.unconverged
-    return _unopposed(analysis, averaged(map(exceeded, urns(analysis)), failures))
+    return _finished(analysis, averaged(map(exceeded, urns(analysis)), failures))
 
 
 def _au(analysis: Analysis) -> Support:
@@ -93,7 +84,7 @@ def _au(analysis: Analysis) -> Support:
     z, error = _extrapolate(np.array(bars), np.array(shares), count)
     spread = scipy.special.ndtr(error - abs(z)) - scipy.special.ndtr(-abs(z))
     support = Support(scipy.special.ndtr(-z), np.maximum(spread, 1 / count), analysis.unconverged)
-    return _unopposed(analysis, support)
+    return _finished(analysis, support)
 
 
 def _multiscale(urn: Urn, rng: "np.random.Generator", count: int) -> tuple[Array, Array]:
@@ -123,7 +114,7 @@ def _extrapolate(bars: Array, shares: Array, count: int) -> tuple[Array, Array]:
     side, z, error = np.sign(left), np.zeros(left.shape), np.zeros(left.shape)
     going = np.ones(left.shape, dtype=bool)
     for j in range(len(_STEPS)):
-        new_z, new_error = _probit_fit(shares[:, :, j], count)
+        new_z, new_error = _deviate(shares[:, :, j], count)
         degenerate = new_error >= 2 / count**0.25
         turned = (j > 0) & ((z - new_z) * side > 2 * new_error)
         going &= ~degenerate & ~turned
@@ -131,20 +122,13 @@ def _extrapolate(bars: Array, shares: Array, count: int) -> tuple[Array, Array]:
     return z + left, error
 
 
-def _probit_fit(shares: Array, count: int) -> tuple[Array, Array]:
+def _deviate(shares: Array, count: int) -> tuple[Array, Array]:
     """d - c and its error, from binomial shares (..., scales) of Φ(-(d √r + c / √r))."""
-    design = np.sqrt(_SCALES)[:, None] ** [1, -1]
-    z = -scipy.special.ndtri(shares.clip(0.5 / count, 1 - 0.5 / count))
-    for _ in range(12):  # Fisher scoring.
-        chance, density = scipy.special.ndtr(-z), np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-        weight = count * density**2 / (chance * (1 - chance))
-        inverse = np.linalg.inv((design.T * weight[..., None, :]) @ design + 1e-9 * np.eye(2))
-        working = z - ((shares - chance) / density).clip(-2, 2)
-        fitted = (inverse @ ((weight * working) @ design)[..., None])[..., 0]
-        z = (fitted @ design.T).clip(-6, 6)
+    fitted, covariance = probit_fit(-(np.sqrt(_SCALES)[:, None] ** [1, -1]), shares, count)
     contrast = np.array([1.0, -1.0])
     informative = ((shares > 0) & (shares < 1)).sum(axis=-1) >= 3
-    return fitted @ contrast, np.where(informative, np.sqrt(inverse @ contrast @ contrast), np.inf)
+    error = np.sqrt(covariance @ contrast @ contrast)
+    return fitted @ contrast, np.where(informative, error, np.inf)
 
 
 def _kh(analysis: Analysis) -> Support:

@@ -4,6 +4,7 @@ import numpy as np
 
 from equallywrong.base.data import Array, normalise, wins
 from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.methods.leads import Leads
 from equallywrong.methods.resampling import averaged, refits, refitted
 from equallywrong.methods.reweighting import urns
 
@@ -27,16 +28,16 @@ def _bic(analysis: Analysis) -> Support:
 
 
 def _bootstrap(analysis: Analysis) -> Support:
-    rng = analysis.rng("bootstrap")
+    rng, leads = analysis.rng("bootstrap"), Leads.of(analysis)
     if refits(analysis):
         count = analysis.count(in_simulation=200, otherwise=2000)
-        return averaged(*refitted(analysis, count, rng, _ml))
+        return leads.shares(averaged(*refitted(analysis, count, rng, _ml)))
     count = analysis.count(in_simulation=1000, otherwise=30_000)
     first_places = (
         wins(urn.for_models(urn.draw(rng, count), ruled_out=-np.inf).T, rounding).T
         for urn, rounding in zip(urns(analysis), analysis.rounding, strict=True)
     )
-    return averaged(first_places, 1.0 * analysis.unconverged)
+    return leads.shares(averaged(first_places, 1.0 * analysis.unconverged))
 
 
 ML = Method("ml", "1 for the highest maximised likelihood, with ties split.", _ml)

@@ -34,9 +34,8 @@ def averaged(values: Iterable[Array], failures: Array) -> Support:
         count = own.shape[1]
         means.append(own.mean(axis=1))
         errors.append(np.sqrt((own.var(axis=1) + 1 / count) / count))
-    return Support(
-        np.array(means), np.array(errors) + failures[:, None], failures > _TOLERATED_FAILURES
-    )
+    error = np.minimum(np.array(errors) + failures[:, None], 1)
+    return Support(np.array(means), error, failures > _TOLERATED_FAILURES)
 
 
 def refitted(

@@ -6,10 +6,12 @@ from typing import Any
 from attrs import asdict
 
 from equallywrong.experiments.adequacy import LEVEL, Adequacy
-from equallywrong.experiments.diagnosis import Diagnosis, ModelSupport
+from equallywrong.experiments.diagnosis import UNTOLD, Diagnosis, ModelSupport
 from equallywrong.reports.layout import Report, Table, estimate_text
 
 _MOST_ROWS = 20
+_VAGUE = 0.15
+"""A chance with a larger error says nothing. The fewest resamples allowed stay below it."""
 _MEANINGS = {
     "stable": "New data of this size would very probably pick it again.",
     "overconfident": "The data do not show that it fits better than every rival.",
@@ -32,10 +34,30 @@ def fit_warning(fit: Adequacy | None) -> list[str]:
     ]
 
 
+def _flip(result: Diagnosis) -> str:
+    subject = "The chance that new data of this size would pick another model"
+    chance, error = 100 * result.flip_chance, 100 * result.flip_chance_error
+    if not result.flip_chance_error <= _VAGUE:
+        cause = (
+            "a fit or an integral failed"
+            if result.failed or result.flip_chance_error != UNTOLD
+            else "a rival has the same fit, and only refitting could part them"
+        )
+        return f"{subject} cannot be told: {cause}."
+    if chance < max(1, 2 * error):
+        return f"{subject} is under {math.ceil(chance + 3 * error - 1e-9)}%."
+    return f"{subject} is {chance:.0f}% ±{max(1, round(error))}%."
+
+
+def _rounded_up(size: float) -> float:
+    """To one digit, since a lead that is not yet stable gives the size only to a factor of 2."""
+    unit = 10.0 ** math.floor(math.log10(size))
+    return math.ceil(size / unit) * unit
+
+
 def _prospects(result: Diagnosis) -> str:
-    chance = f"{result.flip_chance:.0%}" if result.flip_chance >= 0.01 else "under 1%"
-    text = f"The chance that new data of this size would pick another model is {chance}."
-    if result.n_to_settle is None:
+    text = _flip(result)
+    if result.n_to_settle is None or math.isnan(result.n_to_settle):
         return text
     if math.isinf(result.n_to_settle):
         sizes = {model.name: model.parameters for model in result.models}
@@ -47,13 +69,13 @@ def _prospects(result: Diagnosis) -> str:
             )
         return f"{text} The winner has no lead in likelihood, so more data may never settle it."
     return (
-        f"{text} If the lead is real, about {result.n_to_settle:,.0f} {_plural(result)} in all "
-        "would settle it; at an exact tie, no number would."
+        f"{text} If the lead is real, about {_rounded_up(result.n_to_settle):,.0f} "
+        f"{_plural(result)} in all would settle it; at an exact tie, no number would."
     )
 
 
 def _plural(result: Diagnosis) -> str:
-    return "observations" if result.unit == "observation" else "sites"
+    return "sites" if result.unit == "pattern" else f"{result.unit}s"
 
 
 def _basis(result: Diagnosis) -> str:
@@ -94,8 +116,14 @@ def _record(model: ModelSupport) -> dict[str, Any]:
 
 def _headline(result: Diagnosis) -> str:
     winner = next(model for model in result.models if model.name == result.winner)
+    standing = "leads"
+    if tied := result.tied_with:
+        standing = (
+            f"ties with {' and '.join(tied)}" if len(tied) <= 2 else f"ties with {len(tied)} others"
+        )
+    posterior = support_text(winner.posterior, winner.errors["posterior"])
     return (
-        f"Verdict: {result.verdict}. {winner.name} leads, with posterior {winner.posterior:.3f} "
+        f"Verdict: {result.verdict}. {winner.name} {standing}, with posterior {posterior} "
         f"and calibrated support {winner.calibrated:.3f}. {_MEANINGS[result.verdict]}"
     )
 

@@ -65,6 +65,14 @@ def test_the_microsporidia_quartet_is_stable_but_fits_badly(outside_data):
     assert result.analyses[0].long_branches == (("Encephalit", "Pyrococcus"),)
 
 
+@pytest.mark.parametrize("model", ["GTR", "JC"])  # Reweighted, and refitted.
+@pytest.mark.parametrize("name", ["ident.fa", "nooverlap.fa"])
+def test_data_that_say_nothing_of_the_tree_are_a_tie(name, model):
+    result = compare_trees(Path(__file__).parent / "data" / name, model=model, resamples=40)
+    assert result.diagnosis.flip_chance == pytest.approx(2 / 3)
+    assert len(result.diagnosis.tied_with) == 2
+
+
 def test_the_order_of_taxa_does_not_matter():
     apes = read_alignment(APES)
     expected = posteriors(compare_trees(apes, HC + CG, model="JC"))

@@ -1,0 +1,28 @@
+"""Probit regression, for many small designs at once."""
+
+import numpy as np
+import scipy
+
+from equallywrong.base.data import Array
+
+_STEPS = 12
+"""Of Fisher scoring, which starts from the observed shares and so converges in a few."""
+_FARTHEST, _LONGEST_STEP = 6, 2
+"""In normal deviates. They keep the fit finite where shares of 0 and 1 separate."""
+
+
+def probit_fit(design: Array, shares: Array, count: int) -> tuple[Array, Array]:
+    """Fit Φ(design @ b) to binomial shares (..., S) of `count` trials each; the design is (S, d).
+
+    Returns b, (..., d), and its covariance, (..., d, d).
+    """
+    z = scipy.special.ndtri(shares.clip(0.5 / count, 1 - 0.5 / count))
+    ridge = 1e-9 * np.eye(design.shape[1])
+    for _ in range(_STEPS):
+        chance, density = scipy.special.ndtr(z), np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+        weight = count * density**2 / (chance * (1 - chance))
+        covariance = np.linalg.inv((design.T * weight[..., None, :]) @ design + ridge)
+        working = z + ((shares - chance) / density).clip(-_LONGEST_STEP, _LONGEST_STEP)
+        fitted = (covariance @ ((weight * working) @ design)[..., None])[..., 0]
+        z = (fitted @ design.T).clip(-_FARTHEST, _FARTHEST)
+    return fitted, covariance
