@@ -36,6 +36,18 @@ class _Drawable(ArrayModel):
         return Batch(self.sampler(rng, theta[..., None], size), np.ones(size), shared=False)
 
 
+@frozen(eq=False)
+class Circular(_Drawable):
+    """For angles, whose density repeats. `circle(theta)` is the start and length of a turn."""
+
+    circle: Callable[[Array], tuple[Array, Array]]
+
+    def wrapped(self, angles: Array, theta: Array) -> Array:
+        """The same angles, on the turn where `simulate` draws them."""
+        start, turn = self.circle(theta)
+        return np.asarray(start + (angles - start) % turn)
+
+
 def _parameter(model: str, name: str, prior: Any) -> Parameter:
     try:
         return Parameter(name, prior)
@@ -97,10 +109,29 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     if not (hasattr(family, "rvs") and hasattr(family, "ppf")):
         return model
 
+    def values_at(theta: Array) -> dict[str, Any]:
+        return parameters | {p.name: v for p, v in zip(model.parameters, theta, strict=True)}
+
+    if getattr(getattr(family, "dist", family), "name", "") == "vonmises":
+        return _von_mises(model, family, values_at)
+
     def sampler(rng: "np.random.Generator", theta: Array, size: tuple[int, int]) -> Array:
-        values = parameters | {
-            p.name: value for p, value in zip(model.parameters, theta, strict=True)
-        }
-        return np.asarray(family.rvs(**values, size=size, random_state=rng))
+        return np.asarray(family.rvs(**values_at(theta), size=size, random_state=rng))
 
     return _Drawable(name, model.parameters, model.log_density, sampler)
+
+
+def _von_mises(model: Model, family: Any, values_at: Callable[[Array], dict[str, Any]]) -> Model:
+    """SciPy wraps its draws onto (-π, π), whatever the location and the scale."""
+    given = dict(zip(("kappa", "loc", "scale"), getattr(family, "args", ()), strict=False))
+    given = {"loc": 0.0, "scale": 1.0} | given | getattr(family, "kwds", {})
+
+    def sampler(rng: "np.random.Generator", theta: Array, size: tuple[int, int]) -> Array:
+        at = given | values_at(theta)
+        return np.asarray(at["loc"] + at["scale"] * rng.vonmises(0, at["kappa"], size))
+
+    def circle(theta: Array) -> tuple[Array, Array]:
+        at = given | values_at(theta)
+        return at["loc"] - np.pi * at["scale"], 2 * np.pi * at["scale"]
+
+    return Circular(model.name, model.parameters, model.log_density, sampler, circle)

@@ -9,9 +9,10 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, Batch, chunks, distinct
+from equallywrong.base.models import Circular
 from equallywrong.base.protocols import CanSimulate, HasDiscrepancies, Model
 from equallywrong.base.truths import Categorical
 from equallywrong.methods.parametric import chances
@@ -99,6 +100,8 @@ def _listed(
 def _drawn(
     model: CanSimulate, theta: Array, data: Batch, rng: "np.random.Generator"
 ) -> tuple[Measures, Measures]:
+    if isinstance(model, Circular):
+        data = evolve(data, points=model.wrapped(data.points, theta))
     width = data.points[0].size
     if data.n[0] > (most := int(np.clip(_CELLS // width, 1000, 5000))):
         counts = np.rint(data.weights[0]).astype(int)

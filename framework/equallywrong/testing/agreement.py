@@ -1,5 +1,7 @@
 """Checks that two routes to one answer agree."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from attrs import evolve
 
@@ -11,17 +13,27 @@ from equallywrong.base.truths import Sampled
 from equallywrong.experiments.blocks import largest_block, schedule_of
 from equallywrong.experiments.forecasting import predict
 from equallywrong.experiments.simulation import simulate
+from equallywrong.experiments.statistics import Row
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.points import lattices
 from equallywrong.integration.surfaces import Likelihood
 from equallywrong.testing.case import Case, Inconclusive, place, require
 from equallywrong.theory.classification import behavior
 
+_VAGUE = 0.15
+"""An estimate with a larger error agrees with nearly anything, so it confirms nothing."""
+
+
+def _require_precise(rows: Iterable[Row]) -> None:
+    if not all(row.error <= _VAGUE for row in rows):
+        raise Inconclusive
+
 
 def derivatives_match(case: Case) -> None:
-    for fit in case.best_fits():
-        if not (fit.submodel.differentiable and len(fit.theta)):
-            continue
+    fits = [fit for fit in case.best_fits() if fit.submodel.differentiable and len(fit.theta)]
+    if not fits:
+        raise Inconclusive
+    for fit in fits:
         batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
         width = fit.width(case.landscape.nodes)
         own, general = (
@@ -43,20 +55,28 @@ def derivatives_match(case: Case) -> None:
 
 
 def closed_form_matches(case: Case) -> None:
+    """A closed form may decline a data set with NaN, but one never compared is unchecked."""
+    unchecked = False
     for model in case.comparison.models:
         if not (isinstance(model, HasMarginal) and model.parameters):
             continue
-        general = ArrayModel(model.name, model.parameters, model.log_density)
+        general, compared = ArrayModel(model.name, model.parameters, model.log_density), False
         for n in (3, 50, 2000):
             batch = case.comparison.truth.draw(case.rng, n, 2)
-            found = evidence([general], batch, seed=case.seed)
+            found, stated = evidence([general], batch, seed=case.seed), model.log_marginal(batch)
+            integral, error = found.log_marginal[:, 0], found.log_marginal_error[:, 0]
+            usable = ~np.isnan(stated) & ~found.failed & (error <= _VAGUE)
             with np.errstate(invalid="ignore"):
-                off = np.nan_to_num(abs(model.log_marginal(batch) - found.log_marginal[:, 0]))
+                off = np.where(usable & (stated != integral), abs(stated - integral), 0)
             require(
-                (off <= 0.01 + 5 * found.log_marginal_error[:, 0]).all(),
+                (off <= 0.01 + 5 * error)[usable].all(),
                 f"At n = {n}, the log_marginal of model {model.name!r} is {off.max():.3g} from the "
                 "integral of its log_density against its prior. Look at log_marginal's constants.",
             )
+            compared |= bool(usable.any())
+        unchecked |= not compared
+    if unchecked:
+        raise Inconclusive
 
 
 def seed_repeats(case: Case) -> None:
@@ -132,6 +152,7 @@ def stated_theory_holds(case: Case) -> None:
                 f"At n = {n}, the formula {label!r} gives {statistic} = {value:.3f}, but the "
                 f"forecast is {rows[statistic].value:.3f}. Look at the formula.",
             )
+    _require_precise(rows[name] for formula in theory.formulas.values() for name in formula(n))
 
 
 def drawn_as_counts(comparison: Comparison) -> bool:
@@ -152,8 +173,7 @@ def forecast_matches(case: Case) -> None:
     if not all(landscape.fits[i].regular for i in landscape.rivals(n)):
         raise Inconclusive
     predicted = predict(landscape, n, case.seed).rows
-    if max(row.error for row in predicted) > 0.15:  # Any simulation would agree with it.
-        raise Inconclusive
+    _require_precise(predicted)
     # About a second's work, but enough data sets to show a real disagreement.
     schedule = schedule_of(comparison, n)
     affordable = schedule.largest * (4 if schedule.shared else 2)
@@ -167,3 +187,4 @@ def forecast_matches(case: Case) -> None:
             f"simulation gives {other.value:.3f} ±{other.error:.3f}. Look at whether the truth's "
             "draw, expectation and outcomes agree at this n, and at each model's capabilities.",
         )
+    _require_precise(seen.row(row.statistic) for row in predicted)

@@ -1,6 +1,5 @@
 """What a check is given, and how it fails."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -41,11 +40,13 @@ class Case:
         """A new generator each time, so that no check depends on those before it."""
         return np.random.default_rng(self.seed)
 
-    def best_fits(self) -> Iterator[LocalFit]:
-        """The best fit of each model that has a regular one."""
-        for k in range(len(self.comparison.models)):
-            if (i := self.landscape.best_of(k)) is not None and self.landscape.fits[i].regular:
-                yield self.landscape.fits[i]
+    def best_fits(self) -> list[LocalFit]:
+        """The best fit of each model that has a regular one. With none, nothing is checked."""
+        best = map(self.landscape.best_of, range(len(self.comparison.models)))
+        fits = [self.landscape.fits[i] for i in best if i is not None]
+        if not (regular := [fit for fit in fits if fit.regular]):
+            raise Inconclusive
+        return regular
 
     def around(self, fit: LocalFit, count: int) -> Array:
         """Parameter values (d, count) that the data could plausibly suggest, inside the bounds."""

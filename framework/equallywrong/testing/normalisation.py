@@ -1,7 +1,8 @@
 """Checks that priors and densities integrate to 1, and that the sampler follows the density."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain, permutations
 from typing import TypeAlias
 
 import numpy as np
@@ -11,11 +12,13 @@ from equallywrong.base.data import Array, Batch
 from equallywrong.base.priors import Discrete
 from equallywrong.base.protocols import HasDensity, TrueDistribution
 from equallywrong.base.truths import Categorical
-from equallywrong.integration.points import lattices
+from equallywrong.testing import sample_spaces as spaces
 from equallywrong.testing.case import Case, place, require
 from equallywrong.theory.local import LocalFit, Nodes
 
 LogDensity: TypeAlias = Callable[[Array], Array]
+_BESIDE, _JUMP = 1e-4, 0.01
+"""So near a point, in units of the data's spread, a smooth density changes by a smaller share."""
 
 
 def priors_normalised(case: Case) -> None:
@@ -39,113 +42,95 @@ def priors_normalised(case: Case) -> None:
             )
 
 
-def _grids(values: Array, weights: Array) -> Iterator[tuple[Array, Array]]:
-    """Points and measures for the sample spaces that these numbers might come from."""
-    if (values == np.round(values)).all():
-        first, last = int(values.min()), int(values.max())
-        reach = 3000 + 3 * (last - first)
-        for low, high in (
-            (first, last),
-            (min(first, 0), last),
-            (min(first, 1), last + reach),
-            (min(first, 0), last + reach),
-            (first - reach, last + reach),
-        ):
-            x = np.arange(low, min(high, low + 10**6) + 1).astype(values.dtype)
-            yield x, np.ones(len(x))
-        return
-    order = np.argsort(values)
-    lower, middle, upper = values[order][
-        np.searchsorted(weights[order].cumsum(), [0.25, 0.5, 0.75])
-    ]
-    t, step = np.linspace(-25, 25, 20001, retstep=True)
-    scale = (upper - lower) / 4 or 1.0
-    yield middle + scale * np.sinh(t), scale * np.cosh(t) * step
-    if values.min() >= 0:  # In logarithms, which tame a pole at 0.
-        spread = np.log(upper / lower) / 4 or 1.0
-        logs = np.log(middle) + spread * np.sinh(t / 3)
-        kept = abs(logs) < 300
-        yield np.exp(logs[kept]), np.exp(logs[kept]) * spread * np.cosh(t[kept] / 3) * step / 3
-    if 0 <= values.min() <= values.max() <= 1:
-        x = scipy.special.expit(1.4 * t)
-        yield x, x * (1 - x) * 1.4 * step
-
-
 def _mass(log_density: LogDensity, x: Array, measure: Array) -> Array:
     """The mass on each point. A density need not be defined outside its own sample space."""
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(np.nan_to_num(np.exp(log_density(x)), posinf=0) * measure)
+            mass = np.nan_to_num(np.exp(log_density(x)), posinf=0) * measure
+        return np.asarray(np.minimum(mass, 1e100))  # So that no sum overflows.
     except Exception:
         return np.zeros(len(x))
 
 
-def _summed(flat: Array) -> Iterator[tuple[Array, Array]]:
-    """Boxes of whole numbers around the points (P, m), each with its measure, (1, S)."""
-    first, last = flat.min(axis=0), flat.max(axis=0)
-    reach = last - first + 5
-    for low, high in (
-        (first, last),
-        (first, last + reach),
-        (np.minimum(first, 0), last + reach),
-        (first - reach, last + reach),
-    ):
-        if np.prod(high - low + 1.0) <= 10**6:
-            x = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low
-            yield x.astype(flat.dtype), np.ones((1, len(x)))
+def _flat(nodes: Nodes) -> Array:
+    """The points, (P, m). The sum makes booleans numbers."""
+    return nodes.points.reshape(len(nodes.points), -1) + 0
 
 
-def _sampled(flat: Array, nodes: Nodes) -> Iterator[tuple[Array, Array]]:
-    """Groups of points from a wide logistic distribution around the truth, and their measure."""
-    mean, centred = nodes.mean(flat.T), nodes.standardise(flat.T)
-    factor = 1.2 * np.linalg.cholesky(centred @ centred.T + 1e-12 * np.eye(len(mean)))
-    u = lattices(len(mean), 16, 4096, np.random.default_rng(0))
-    x = mean + (factor @ scipy.special.logit(u).reshape(len(mean), -1)).T
-    yield x, np.diag(factor).prod() / (u * (1 - u)).prod(axis=0) / 4096
+def _singles_out_atom(log_density: LogDensity, nodes: Nodes, column: int) -> bool:
+    """Whether it jumps at an atom of the truth, and so gives that a probability, not a density."""
+    flat = _flat(nodes)
+    values = flat[:, column]
+    for atom in spaces.atoms(values, nodes.weights):
+        distances = values[values != atom] - atom
+        step = _BESIDE * np.median(abs(distances)) * np.unique(np.sign(distances))
+        rule = np.r_[atom, atom + step], np.ones(1)
+        x, _ = spaces.along(flat[np.argmax(values == atom)], column, rule)
+        at, *beside = _mass(log_density, x.reshape(-1, *nodes.points.shape[1:]), np.ones(1))
+        if not np.isclose(beside, at, rtol=_JUMP, atol=0).any():
+            return True
+    return False
+
+
+def _conditional_rules(nodes: Nodes, mixed: Sequence[bool]) -> Iterator[list[spaces.Rule]]:
+    """Spaces of one column given the rest, as a regression's is, each at several rows.
+
+    A `mixed` column has atoms that count.
+    """
+    flat, weights = _flat(nodes), nodes.weights
+    columns = range(flat.shape[1])
+    rows = [*spaces.quantile_rows(weights)] if len(columns) > 1 else [0]
+    for values in flat.T if len(columns) > 1 else ():  # However rare, each kind of row is tried.
+        for kind in (np.flatnonzero(values == level) for level in spaces.levels(values)):
+            rows.append(kind[spaces.quantile_rows(weights[kind])[1]])
+    for column, values in enumerate(flat.T):
+        plain = () if mixed[column] else spaces.plain_rules(values, weights)
+        for rule in chain(plain, spaces.mixed_rules(values, weights)):
+            yield [spaces.along(flat[row], column, rule) for row in dict.fromkeys(rows)]
+    for column, flag in permutations(columns, 2):
+        yield from spaces.censored_rules(flat, weights, column, flag)
 
 
 def _totals(
-    log_density: LogDensity, truth: TrueDistribution, nodes: Nodes
+    log_density: LogDensity, truth: TrueDistribution, nodes: Nodes, mixed: Sequence[bool]
 ) -> Iterator[tuple[float, float]]:
     """The density's integral over each possible sample space, with its error."""
-    points = nodes.points
+    points, flat = nodes.points, _flat(nodes)
+
+    def mass(x: Array, measure: Array) -> Array:
+        return _mass(log_density, x.reshape(-1, *points.shape[1:]), measure.ravel())
+
     if isinstance(truth, Categorical):
         yield _mass(log_density, truth.points, truth.multiplicity).sum(), 0.0
+    for rules in _conditional_rules(nodes, mixed):
+        yield max((mass(*rule).sum() for rule in rules), key=lambda total: abs(total - 1)), 0.0
     if points.ndim == 1:
-        yield from (
-            (_mass(log_density, *grid).sum(), 0.0) for grid in _grids(points, nodes.weights)
-        )
         return
-    flat = points.reshape(len(points), -1) + 0  # The sum makes booleans numbers.
-    for column in range(flat.shape[1]):  # A regression's density is of one column given the rest.
-        for values, measure in _grids(flat[:, column], nodes.weights):
-            totals = []
-            for row in np.searchsorted(nodes.weights.cumsum(), [0.21, 0.52, 0.83]):
-                x = np.tile(flat[row], (len(values), 1))
-                x[:, column] = values
-                totals.append(_mass(log_density, x.reshape(-1, *points.shape[1:]), measure).sum())
-            yield totals[np.argmax(abs(np.subtract(totals, 1)))], 0.0
-    whole = (flat == np.round(flat)).all(axis=0)
-    joint = _summed(flat) if whole.all() else () if whole.any() else _sampled(flat, nodes)
-    for x, measure in joint:
-        mass = _mass(log_density, x.reshape(-1, *points.shape[1:]), measure.ravel())
-        groups = mass.reshape(len(measure), -1).sum(axis=1)
-        yield groups.mean(), groups.std() / np.sqrt(max(1, len(groups) - 1))
+    whole = spaces.whole(flat)
+    if whole.all() or not (whole.any() or any(mixed)):
+        joint = spaces.summed_rules(flat) if whole.all() else spaces.sampled_rules(flat, nodes)
+        for x, measure in joint:
+            groups = mass(x, measure).reshape(len(measure), -1).sum(axis=1)
+            yield groups.mean(), groups.std() / np.sqrt(max(1, len(groups) - 1))
     if isinstance(truth, HasDensity):
         ratio = _mass(log_density, points, np.exp(-truth.log_density(points)))
         yield float(nodes.mean(ratio)), float(nodes.error(ratio))
 
 
-def _require_unit_mass(log_density: LogDensity, case: Case, subject: str) -> None:
+def _require_unit_mass(
+    log_density: LogDensity, case: Case, mixed: Sequence[bool], subject: str
+) -> None:
     nearest = np.inf
-    for total, error in _totals(log_density, case.comparison.truth, case.landscape.nodes):
+    for total, error in _totals(log_density, case.comparison.truth, case.landscape.nodes, mixed):
         if abs(total - 1) < 0.002 + min(5 * error, 0.05):
             return
         nearest = min(nearest, total, key=lambda value: abs(np.log(value + 1e-300)))
     require(
         False,
         f"The density of {subject} integrates to {nearest:.4g}, not 1. Look at its constants: "
-        "terms that do not depend on the parameters still count between models.",
+        "terms that do not depend on the parameters still count between models."
+        + " Where one model gives a point of the truth a probability, all must."
+        * any(mixed),
     )
 
 
@@ -156,11 +141,20 @@ def _log_density(fit: LocalFit, theta: Array, x: Array) -> Array:
 
 
 def densities_normalised(case: Case) -> None:
-    for fit in case.best_fits():
-        for theta in case.around(fit, 3).T:
-            _require_unit_mass(partial(_log_density, fit, theta), case, place(fit, theta))
+    densities = {
+        place(fit, theta): partial(_log_density, fit, theta)
+        for fit in case.best_fits()
+        for theta in case.around(fit, 3).T
+    }
+    nodes = case.landscape.nodes
+    mixed = [
+        any(_singles_out_atom(density, nodes, column) for density in densities.values())
+        for column in range(nodes.points[0].size)
+    ]
+    for subject, density in densities.items():
+        _require_unit_mass(density, case, mixed, subject)
     if isinstance(truth := case.comparison.truth, HasDensity):
-        _require_unit_mass(truth.log_density, case, "the truth")
+        _require_unit_mass(truth.log_density, case, mixed, "the truth")
 
 
 def sampler_matches(case: Case) -> None:
@@ -198,9 +192,11 @@ def sampler_matches(case: Case) -> None:
         and nodes.points.ndim == 1
         and not isinstance(truth, Categorical)
     ):
-        grids = [
-            (x, _mass(truth.log_density, x, m)) for x, m in _grids(nodes.points, nodes.weights)
-        ]
+        rules = chain(
+            spaces.plain_rules(nodes.points, nodes.weights),
+            spaces.mixed_rules(nodes.points, nodes.weights),
+        )
+        grids = [(x, _mass(truth.log_density, x, measure)) for x, measure in rules]
         x, mass = min(grids, key=lambda grid: abs(grid[1].sum() - 1))
         require(
             (abs(probes(x) @ mass / mass.sum() - expected) < 0.003 + 6 * error).all(),

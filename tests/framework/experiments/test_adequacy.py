@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from attrs import frozen
+from scipy import stats
 
 import equallywrong as ew
 from equallywrong.experiments.adequacy import check_fit
@@ -42,3 +43,25 @@ def test_a_true_model_is_seldom_blamed():
         for r, theta in enumerate(thetas)
     ]
     assert np.mean([fit.poor for fit in fits]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("start", "turn"), [(0, 2 * np.pi), (-np.pi, 2 * np.pi), (5, 2 * np.pi), (0, 360)]
+)
+@pytest.mark.parametrize("modes", [1, 2])
+def test_angles_are_checked_on_whichever_turn_they_lie(start, turn, modes):
+    rng, scale = np.random.default_rng(2), turn / (2 * np.pi)
+    angles = rng.vonmises(4 + 2.5 * rng.integers(modes, size=300), 4) * scale
+    data = ew.Batch.of(start + (angles - start) % turn)
+    model = ew.scipy_model(
+        "von Mises", stats.vonmises, kappa=ew.Exponential(3), loc=ew.Uniform(0, turn), scale=scale
+    )
+    fit = check_fit(model, ew.fit(model, data).theta[:, 0], data, None, rng)
+    assert fit.poor == (modes == 2)
+
+
+def test_a_frozen_circular_distribution_is_checked_on_its_own_turn():
+    rng, model = np.random.default_rng(3), ew.scipy_model("", stats.vonmises(2, 3))
+    for centre in 3, 4:
+        data = ew.Batch.of(rng.vonmises(centre, 2, 300) % (2 * np.pi))
+        assert check_fit(model, np.zeros(0), data, None, rng).poor == (centre == 4)

@@ -176,3 +176,14 @@ def equallywrong_problems():
     outcome = cli("verify short --format json --plugin", tmp_path / "short.py")
     assert outcome.status == 1
     assert "integrates to 2.507" in outcome.out
+
+
+def test_a_closed_form_that_is_never_a_number_has_not_passed():
+    outcomes = ew.verify(against_a_point(Coin(marginal_error=np.nan))).outcomes
+    assert {o.check: o.status for o in outcomes}["closed-form-matches"] == "skipped"
+
+
+def test_checks_near_a_best_fit_have_not_passed_where_there_is_none():
+    models = [ew.scipy_model(name, stats.uniform, scale=ew.Uniform(0, 3)) for name in "AB"]
+    outcomes = ew.verify(ew.Comparison(stats.uniform(), models)).outcomes
+    assert {o.check: o.status for o in outcomes}["densities-normalised"] == "skipped"
