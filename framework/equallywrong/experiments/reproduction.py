@@ -13,6 +13,7 @@ from equallywrong.base.errors import InputError, unknown
 from equallywrong.experiments.simulation import Progress, Summary
 
 ChartKind: TypeAlias = Literal["lines", "log-lines", "bars", "surface"]
+Status: TypeAlias = Literal["agrees", "misprint", "refuted", "missed", "unchecked"]
 
 
 @frozen
@@ -25,7 +26,10 @@ class Finding:
     error: float = field(default=0.0, kw_only=True)
     printed_error: float = field(default=0.0, kw_only=True)
     right: str | None = field(default=None, kw_only=True)
-    """A better value than the printed one, from an independent calculation."""
+    """The outcome to expect, from an independent calculation, if it is better than the printed one.
+
+    Only this can show the paper wrong. Without it, a disagreement counts as ours.
+    """
     right_error: float = field(default=0.0, kw_only=True)
     argued: bool = field(default=False, kw_only=True)
     """Whether the paper argues for the printed value, so that a wrong one is no mere misprint."""
@@ -35,11 +39,19 @@ class Finding:
             raise InputError(f"In {self.label!r}, write the values to compare with as text.")
 
     @property
-    def status(self) -> Literal["agrees", "misprint", "refuted", "missed"]:
-        """`missed` if we are off the right value; `misprint` or `refuted` if the paper is."""
+    def status(self) -> Status:
+        """`missed` if we are off the expected value; `misprint` or `refuted` if the paper is.
+
+        A finding with nothing to compare is `unchecked`, and one that is not a number is `missed`.
+        """
+        defined = isinstance(self.computed, str) or not math.isnan(self.computed)
+        if not (defined and math.isfinite(self.error)):
+            return "missed"
+        if self.printed is None and self.right is None:
+            return "unchecked"
         printed = self.printed is None or self._matches(self.printed, self.printed_error)
         if self.right is None:
-            return "agrees" if printed else "refuted" if self.argued else "missed"
+            return "agrees" if printed else "missed"
         if not self._matches(self.right, self.right_error):
             return "missed"
         return "agrees" if printed else "refuted" if self.argued else "misprint"

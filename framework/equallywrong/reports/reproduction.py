@@ -1,5 +1,6 @@
 """The report of `reproduce`."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ from equallywrong.reports.layout import Report, Table, estimate_text
 def _computed(finding: Finding) -> str:
     if isinstance(finding.computed, str):
         return finding.computed
-    if finding.error:
+    if finding.error and math.isfinite(finding.error):
         return estimate_text(finding.computed, finding.error)
     places = max(
         len(text.partition(".")[2]) for text in (finding.printed or "", finding.right or "")
@@ -35,7 +36,7 @@ def describe_reproductions(results: Sequence[Reproduction]) -> Report:
                     f.printed or "",
                     f.right or "",
                     _computed(f),
-                    f.status.replace("missed", "MISSED") if f.printed or f.right else "",
+                    {"missed": "MISSED", "unchecked": ""}.get(f.status, f.status),
                 ]
                 for f in result.findings
             ],
@@ -48,7 +49,7 @@ def describe_reproductions(results: Sequence[Reproduction]) -> Report:
         for result in results
         for f in result.findings
     ]
-    counts = Counter(record["status"] for record in records if record["printed"] or record["right"])
+    counts = Counter(record["status"] for record in records)
     blocks.append(
         f"{counts['agrees']} agree, {counts['misprint']} are misprints, {counts['refuted']} are "
         f"claims that do not hold, and {counts['missed']} were missed. To agree is to lie within "

@@ -7,10 +7,12 @@ import scipy
 from attrs import frozen
 
 from equallywrong import Array, Batch, Comparison, ComputationError, Tolerance, fit
-from equallywrong.extending import Analysis, methods_named
+from equallywrong.extending import Analysis, methods_named, probit_fit
 
 METHODS = "posterior", "ml"
 SITES = 5000
+_FLAT = 1e-9
+"""Shares that rise by less over the lengths tried do so only by rounding."""
 
 
 @frozen(eq=False)
@@ -72,9 +74,11 @@ def needed_lengths(
     found = [picks(experiment_at(internal=length), count, rng, effort) for length in tried]
     right = np.stack([own.wins[..., 0] for own in found], axis=1)
     again = [right[..., rng.integers(count, size=count)].mean(axis=2) for _ in range(400)]
-    lengths = _crossing(np.array(tried), np.array([right.mean(axis=2), *again]), accuracy)
+    lengths = _crossing(np.array(tried), np.array([right.mean(axis=2), *again]), count, accuracy)
     if not ((min(tried) <= lengths[0]) & (lengths[0] <= max(tried))).all():
         raise ComputationError(f"The lengths tried do not span an accuracy of {accuracy:.0%}.")
+    if np.isinf(lengths).any():
+        raise ComputationError(f"{count} data sets are too few to show that accuracy rises.")
     ratio = lengths[:, 0] / lengths[:, 1]
     return Needs(
         np.stack([lengths[0], lengths[1:].std(axis=0)]),
@@ -84,15 +88,13 @@ def needed_lengths(
     )
 
 
-def _crossing(lengths: Array, shares: Array, accuracy: float) -> Array:
-    """Where each curve, fitted to `shares` (..., lengths) by Fisher scoring, reaches `accuracy`."""
+def _crossing(lengths: Array, shares: Array, count: int, accuracy: float) -> Array:
+    """Where each curve through `shares` (..., lengths) of `count` data sets reaches `accuracy`.
+
+    It is infinite for a curve that does not rise.
+    """
     design = np.c_[np.ones(len(lengths)), lengths / lengths.max()]
-    line = np.zeros((*shares.shape[:-1], 2))
-    for _ in range(15):
-        z = (line @ design.T).clip(-6, 6)
-        chance, slope = scipy.special.ndtr(z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-        weight = slope / (chance * (1 - chance))
-        information = design.T * (weight * slope)[..., None, :] @ design
-        score = (weight * (shares - chance)) @ design
-        line += np.linalg.solve(information, score[..., None])[..., 0]
-    return np.asarray((scipy.special.ndtri(accuracy) - line[..., 0]) / line[..., 1] * lengths.max())
+    intercept, slope = np.moveaxis(probit_fit(design, shares, count)[0], -1, 0)
+    rises = (shares @ (design[:, 1] - design[:, 1].mean()) > _FLAT) & (slope > 0)
+    distance = (scipy.special.ndtri(accuracy) - intercept) * lengths.max()
+    return np.asarray(np.divide(distance, slope, out=np.full(slope.shape, np.inf), where=rises))

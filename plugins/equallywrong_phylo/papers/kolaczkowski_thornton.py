@@ -96,6 +96,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     yield claim(
         "on a resolved tree, ML is right more often",
         all(np.greater(accuracy["ml"], accuracy["posterior"])[:6]),
+        expected=True,
     )
     yield Chart(
         "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
@@ -104,7 +105,9 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     yield _simulated(
         "internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}", "posterior"
     )
-    yield claim("the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99)
+    yield claim(
+        "the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99, expected=False
+    )
 
 
 def _violation(
@@ -143,7 +146,11 @@ def _violation(
     yield Finding(
         "ML's greatest advantage in accuracy", advantage.max(), None, error=0.5 / np.sqrt(1000)
     )
-    yield claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
+    yield claim(
+        "ML is the less sensitive",
+        advantage.min() > -0.01 and advantage.max() > 0.05,
+        expected=True,
+    )
     yield Chart(title, parameter, "share of wins", values, curves)
 
 
@@ -183,8 +190,12 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
     excess, error = mean_and_error(wrong[0] - wrong[1])
     for zone, value, own in zip(zones, excess, error, strict=True):
         yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=own)
-    yield claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
-    yield claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
+    yield claim(
+        "it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0], expected=True
+    )
+    yield claim(
+        "and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1], expected=True
+    )
     names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
     shares = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
@@ -203,7 +214,7 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         yield Finding(f"{method} joins the two longest, less 1/3", value, None, error=own)
     value, own = mean_and_error(joined[0] - joined[1])
     yield Finding("the difference", value, None, error=own)
-    yield claim("the posterior joins them more often than ML", value > _CLEAR * own)
+    yield claim("the posterior joins them more often than ML", value > _CLEAR * own, expected=True)
     title = "4b: the two longest as sisters"
     yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
 
@@ -221,7 +232,7 @@ def _table_s1(seed: int) -> Iterator[Finding | Chart]:
         for method, (length, error) in zip(METHODS, needs.lengths.T, strict=True):
             yield Finding(f"{name}: {method} needs", length, None, error=error)
         yield Finding(f"{name}: their ratio", needs.ratio[0], None, error=needs.ratio[1])
-    yield Finding("data sets that failed", sum(own.failures for own in found), None)
+    yield Finding("data sets that failed", sum(own.failures for own in found), None, right="0")
     lengths = np.array([needs.lengths for needs in found]).T
     series = dict(zip(METHODS, lengths, strict=True))
     yield Chart("S1: right in 90% of data sets", "", "internal branch", list(cases), series, "bars")

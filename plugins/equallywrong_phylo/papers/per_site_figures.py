@@ -13,8 +13,10 @@ from equallywrong_phylo.quartets.jukes_cantor import pattern_classes
 TRUE, ATTRACTED = "ab|cd", "ac|bd"
 
 
-def claim(label: str, holds: bool) -> Finding:
-    return Finding(label, "yes" if holds else "no", "yes", argued=True)
+def claim(label: str, holds: bool, *, expected: bool) -> Finding:
+    """One that the paper makes. It is refuted only if it was `expected` not to hold."""
+    words = "no", "yes"
+    return Finding(label, words[bool(holds)], "yes", right=words[expected], argued=True)
 
 
 def _per_site_ratio(experiment: ew.Comparison) -> float:
@@ -48,8 +50,8 @@ def figure_5(seed: int) -> Iterator[Finding | Chart]:
             None,
             right=right,
         )
-    yield claim("the posterior picks a wrong tree", min(support["posterior"]) < 0.5)
-    yield claim("the per-site formula does", min(support["per-site"]) < 0.5)
+    yield claim("the posterior picks a wrong tree", min(support["posterior"]) < 0.5, expected=False)
+    yield claim("the per-site formula does", min(support["per-site"]) < 0.5, expected=True)
     for internal, right in (("0.1", "0.033"), ("0.001", "0.051")):
         yield Finding(
             f"LSLS {internal}: its log ratio a site",
@@ -168,7 +170,9 @@ def figure_6c(seed: int) -> Iterator[Finding | Chart]:
         np.log(result.row(f"mean:{ATTRACTED}", n).value / result.row(f"mean:{TRUE}", n).value)
         for n in sizes
     ]
-    yield claim("the log Bayes factor grows in proportion to n", true[-1] > 5 * true[1])
+    yield claim(
+        "the log Bayes factor grows in proportion to n", true[-1] > 5 * true[1], expected=False
+    )
     curves = {"per-site formula": ratios["uniform:10"] * np.array(sizes), "the Bayes factor": true}
     yield Chart(
         "6c: expected data",

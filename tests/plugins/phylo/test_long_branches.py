@@ -5,6 +5,7 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 import equallywrong as ew
+from equallywrong.methods import per_site
 from equallywrong_phylo.papers import accuracy
 from equallywrong_phylo.papers.accuracy import mean_and_error, needed_lengths, picks
 
@@ -76,8 +77,24 @@ def test_random_quartets_pass_their_checks():
 
 def test_a_probit_curve_is_crossed_where_it_should_be():
     lengths = np.array([0.01, 0.02, 0.03])
-    found = accuracy._crossing(lengths, ndtr(100 * lengths - 1), 0.9)
+    found = accuracy._crossing(lengths, ndtr(100 * lengths - 1), 1000, 0.9)
     assert found == pytest.approx((ndtri(0.9) + 1) / 100)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.9, 1])
+def test_a_flat_curve_is_never_crossed_whatever_its_last_digits(share):
+    shares = share * (1 - 1e-15 * np.random.default_rng(0).integers(3, size=(50, 3)))
+    assert np.isinf(accuracy._crossing(np.array([0.01, 0.02, 0.03]), shares, 100, 0.9)).all()
+
+
+def test_a_claim_that_our_own_fault_breaks_is_missed(monkeypatch):
+    def statuses():
+        (figure,) = ew.reproduce("kolaczkowski-thornton/fig-5")
+        return [finding.status for finding in figure.findings if finding.argued]
+
+    assert statuses() == ["refuted", "agrees"]
+    monkeypatch.setattr(per_site, "normalise", lambda values: np.ones(values.shape))
+    assert statuses() == ["refuted", "missed"]
 
 
 def test_the_posterior_needs_the_longer_branch():
