@@ -17,9 +17,12 @@ if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
 os.sched_setaffinity(0, {max(ALL_CORES)})
 threadpool_limits(1)
+missed = 0
 for name in sys.argv[1:] or BENCHMARKS:
     print(
         f"\n### {name}\n\n| Job | Result | Peak memory | Accuracy | Target |\n|---|---|---|---|---|"
     )
     for figure in BENCHMARKS[name]():
         print(figure.line(), flush=True)
+        missed += figure.met is not None and not figure.met
+sys.exit(f"{missed} targets were missed." if missed else 0)

@@ -54,18 +54,18 @@ def calibration():
     ]
     worst, where = max(rows, key=lambda pair: pair[0].value)
     # So many estimates of a level of exactly 5% would reach about three errors above it.
-    limit = 0.05 + 3 * np.sqrt(0.05 * 0.95 / 4000)
+    allowance = 3 * np.sqrt(0.05 * 0.95 / 4000)
     yield Figure(
         f"`calibrated` on {len(rows)} ties and sizes",
         f"highest level {worst.value:.3f} ±{worst.error:.3f}",
-        "0.05",
-        worst.value <= limit,
+        f"0.05, plus {allowance:.3f} for Monte Carlo error",
+        all(row.value <= 0.05 + allowance for row, _ in rows),
         f"at `{where}`, n={worst.n:.0e}",
     )
     near = ew.run(
         ew.experiment("star-4", internal=0.002), n=SIZES, replicates=4000, methods=["calibrated"]
     )
-    wrong = max(near.row("wrong>0.95", n).value for n in SIZES)
+    wrong = np.max([near.row("wrong>0.95", n).value for n in SIZES])
     yield Figure(
         "Its `wrong>0.95`, `star-4` internal=0.002", f"{wrong:.4f}", "0.015", wrong <= 0.015
     )
@@ -113,7 +113,7 @@ def verdicts():
     ):
         stated, flipped = flips(experiments, n)
         bins = np.digitize(stated, [0.05, 0.15, 0.3])
-        worst = max(abs((stated - flipped)[bins == b].mean()) for b in range(4))
+        worst = np.max([abs((stated - flipped)[bins == b].mean()) for b in range(4)])
         yield Figure(
             f"Chance of a flip, `{name}`",
             f"worst of four bins off by {worst:.3f}",

@@ -63,7 +63,7 @@ def tenfold(job, small, large, need):
     return Figure(
         job,
         f"{small.seconds:.2f} s → {large.seconds:.2f} s, {ratio:.1f} ×",
-        f"{need} ×",
+        f"{need} ×, plus a quarter for noise in timing",
         ratio <= 1.25 * need,
         f"memory from {small.memory:.0f} MB",
         large.memory,

@@ -19,7 +19,7 @@ def posterior_rms(experiment, n, count=40):
 
     It is the larger of that in a run's first blocks and that in later ones, which share grids.
     """
-    return max(_rms(experiment, n, Block(0, start, count // 4)) for start in (0, 10**6))
+    return np.max([_rms(experiment, n, Block(0, start, count // 4)) for start in (0, 10**6)])
 
 
 def _rms(experiment, n, block):
@@ -96,13 +96,14 @@ def quartets_beside_mrbayes():
 def hard_quartets():
     for name in ("quartets", "hard_quartets"):
         cases = json.loads((ROOT / f"tests/plugins/phylo/data/{name}.json").read_text())["cases"]
-        total, rows = 0, []
+        total, rows, failed = 0, [], 0
         for case in cases:
             trees = quartet_trees(parse_branch_prior(case["branch_prior"]))
             seconds, found = call(
                 ew.evidence, trees, ew.Batch(pattern_classes(4)[0], case["counts"])
             )
             total += seconds
+            failed += found.failed[0]
             stated = found.log_marginal_error[0]
             off = abs(found.log_marginal[0] - case["log_marginal"])
             inside = off <= 3 * np.hypot(stated, case["log_marginal_error"])
@@ -112,7 +113,11 @@ def hard_quartets():
             f"{len(cases)} {name.replace('_', ' ')}",
             f"{total / len(cases):.2f} s each",
             "0.005, 0.02, 0.01, 95%",
-            posterior <= 0.005 and marginal <= 0.02 and stated <= 0.01 and inside >= 0.95,
+            posterior <= 0.005
+            and marginal <= 0.02
+            and stated <= 0.01
+            and inside >= 0.95
+            and not failed,
             f"worst posterior {posterior:.4f}, log marginal {marginal:.4f}, stated error "
-            f"{stated:.4f}; {inside:.0%} inside three errors",
+            f"{stated:.4f}; {inside:.0%} inside three errors; {failed} failed",
         )

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from attrs import evolve
 from measure import COMMAND, Figure, benchmark, call, process
 
 import equallywrong as ew
@@ -76,7 +77,8 @@ def study_memory():
             timing = process(COMMAND, *line.split(), folder=folder)
             row, exact = (timing.json()[kind][0] for kind in ("rows", "references"))
             off = abs(row["value"] - exact["value"]) / row["error"]
-            yield timing.figure(job, None, f"{off:.1f} standard errors from exact", 1000)
+            figure = timing.figure(job, None, f"{off:.1f} standard errors from exact", 1000)
+            yield evolve(figure, target=f"{figure.target}, 4 errors", met=figure.met and off <= 4)
         yield process(COMMAND, "report", "out", folder=folder).figure("Its page", None, "", 1000)
 
 
@@ -91,5 +93,5 @@ def study_grid():
     yield small.figure("1,000 conditions")
     yield large.figure("10,000 conditions")
     ratio = large.seconds / small.seconds
-    yield Figure("Their ratio", f"{ratio:.1f}", "about 10", ratio <= 12)
+    yield Figure("Their ratio", f"{ratio:.1f}", "10, plus 2 for noise in timing", ratio <= 12)
     yield page.figure(f"The page of 10,000, {size / 1e6:.1f} MB")

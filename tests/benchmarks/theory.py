@@ -46,10 +46,12 @@ def forecast_tables():
         line = f"forecast {problem} --n 1e3,1e4,1e5,1e6,1e7"
         timing = command(f"{line} --format json")
         found = {(row["n"], row["statistic"]): row["value"] for row in timing.json()["rows"]}
-        worst = max(
-            abs(found[n, statistic] - value)
-            for n, values in table.items()
-            for statistic, value in zip(statistics, values, strict=True)
+        worst = np.max(
+            [
+                abs(found[n, statistic] - value)
+                for n, values in table.items()
+                for statistic, value in zip(statistics, values, strict=True)
+            ]
         )
         met = timing.seconds <= 2 and worst <= 0.015
         yield Figure(
@@ -121,16 +123,17 @@ def random_problems(seeds=range(200)):
         near = (classification.horizon or 0) > 1e4
         classes["nearly tied" if near else classification.behavior] += 1
         failures += failed
-        worst.append(shares[where := max(shares, key=shares.get)])
-        if worst[-1] > 1 or failed:
+        where = list(shares)[np.argmax(list(shares.values()))]  # Unlike `max`, it finds a NaN.
+        worst.append(shares[where])
+        if not worst[-1] <= 1 or failed:
             result = f"{where}: {worst[-1]:.2f} of the allowance; {failed} failed"
             yield Figure(f"`{experiment.name}`, seed {seed}", result, "1", False)
     yield Figure(
         f"{len(worst)} problems: " + ", ".join(f"{k} {name}" for name, k in classes.items()),
         f"{sum(share <= 1 for share in worst)} agree",
         "all, within 0.015 + 4 errors",
-        max(worst) <= 1,
-        f"worst {max(worst):.2f} of the allowance; {failures} data sets failed",
+        np.max(worst) <= 1 and not failures,
+        f"worst {np.max(worst):.2f} of the allowance; {failures} data sets failed",
     )
 
 

@@ -137,7 +137,7 @@ def posteriors_beside_mrbayes():
             read_trees(own.name, alignment.names)[0].topology: own.posterior
             for own in result.diagnosis.models
         }
-        off = max(abs(posterior - shares[topology]) for topology, posterior in ours.items())
+        off = np.max([abs(posterior - shares[topology]) for topology, posterior in ours.items()])
         yield Figure(
             f"All {len(ours)} trees of {len(rows)} taxa of {path.name}, {model}",
             f"{seconds:.1f} s; MrBayes {peer.seconds:.0f} s",
