@@ -1,5 +1,6 @@
 """Tree files that are not simply a tree: MCMC samples, and tips that are numbered."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -62,7 +63,10 @@ SAMPLE = [START] * 2 + [HG, HC, HC, CG, HC, HC]
     [
         chain(SAMPLE),
         chain(SAMPLE, "rep.{} ="),
-        chain(SAMPLE, "STATE_{} [&lnP=-4493.8,posterior=-4493.8] = [&R]"),
+        chain(
+            [re.sub(r"\d", r"\g<0>[&c={1,2}]:[&rate=1]1E-2", tree) for tree in SAMPLE],
+            "STATE_{} [&lnP=-4493.8,posterior=-4493.8] = [&R]",
+        ),
         chain(SAMPLE) * 2,
         f"tree tree_1 [p = 0.3, P = 0.3] = [&W 0.333333] {HG};\ntree tree_2 = [&W 0.666667] {HC};",
         f"tree tree_1 [p = 0.667] [P = 0.667] = {HC};\ntree tree_2 [p = 0.333] [P = 1] = {HG};",
