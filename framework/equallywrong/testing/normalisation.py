@@ -14,7 +14,8 @@ from equallywrong.base.protocols import HasDensity, TrueDistribution
 from equallywrong.base.truths import Categorical
 from equallywrong.testing import sample_spaces as spaces
 from equallywrong.testing.case import Case, place, require
-from equallywrong.theory.local import LocalFit, Nodes
+from equallywrong.theory.local import LocalFit
+from equallywrong.theory.nodes import Nodes
 
 LogDensity: TypeAlias = Callable[[Array], Array]
 _BESIDE, _JUMP = 1e-4, 0.01

@@ -12,7 +12,7 @@ import scipy
 
 from equallywrong.base.data import Array
 from equallywrong.integration.points import lattices
-from equallywrong.theory.local import Nodes
+from equallywrong.theory.nodes import Nodes
 
 Rule: TypeAlias = tuple[Array, Array]
 """Points, and the measure of each."""
