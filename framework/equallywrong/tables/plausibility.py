@@ -25,9 +25,9 @@ _MOST_DIFFERENCES = 20
 """How many columns are tried as a difference, each against every pair of the others."""
 _RESEMBLANCE = 0.7
 """The rank correlation at which two columns share half of their variance."""
-_CROWDED = 0.5
-"""The ratio of the short tail to the long one, under which values crowd against a bound. Normal
-log-densities have 0.13, exponential ones 0.28, and symmetric measurements 1."""
+_CEILING, _FLOOR = 3, 2
+"""How many times longer one tail must be than the other. The ratio is 7.5 for normal log-densities,
+3.6 for exponential ones, and 2.4 for the logarithm of a half-normal measurement."""
 _MISFIT, _MOST_ERROR = 0.05, 0.3
 """How far a mean likelihood ratio may be from 1: for misfit, and with its sampling error too."""
 _CENTRED = 5e-5
@@ -148,7 +148,8 @@ def _formulas(names: Sequence[str], values: Array) -> Iterator[tuple[int, str, A
     order = np.argsort(abs(values).mean(axis=0)).tolist()
     top = values[:: len(values) // _FEWEST_ROWS + 1]
     for k in order:
-        for i in np.flatnonzero(abs(np.exp(top) - top[:, [k]]).max(axis=0) <= _PRINTING_ERROR):
+        gaps = abs(np.exp(top) - top[:, [k]]).max(axis=0)
+        for i in np.flatnonzero(gaps <= _PRINTING_ERROR).tolist():
             yield k, f"the exponential of {names[i]!r}", np.exp(values[:, i])
     if many < 3:
         return
@@ -220,11 +221,12 @@ def _averages_one(ratios: Array) -> Array:
     return np.asarray(abs(ratios.mean(axis=0) - 1) <= np.fmin(_MISFIT + 3 * error, _MOST_ERROR))
 
 
-def _has_ceiling(values: Array) -> Array:
-    """For each column. Most observations fall near a density's mode, and a few far from it."""
-    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
-    return np.asarray(high - median < _CROWDED * (median - low))
+def _has_ceiling(column: Array) -> bool:
+    """Most observations fall near a density's mode, and a few far from it."""
+    low, median, high = np.quantile(column, [0.05, 0.5, 0.95])
+    return bool(median - low > _CEILING * (high - median))
 
 
 def _mostly_on_a_floor(values: Array) -> bool:
-    return bool(_has_ceiling(-values).mean() > 0.5)
+    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
+    return bool(np.mean(high - median > _FLOOR * (median - low)) > 0.5)

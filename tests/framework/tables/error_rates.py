@@ -130,7 +130,7 @@ def overdispersed(rng, n, k):
     return [stats.nbinom.logpmf(y, r, r / (r + mean)) for r in sizes], y
 
 
-# The checks' constants were chosen on the first seven, and never on the rest.
+# The checks' constants were tuned on the first seven only.
 FAMILIES = [lifetimes, locations, coins, proportions, regressions, logistic, poisson]
 FAMILIES += [vectors, angles, mixtures, censored, volatilities, dice, overdispersed]
 STRAYS = {

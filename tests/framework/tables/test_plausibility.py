@@ -64,6 +64,7 @@ FITS = np.transpose(list(REGRESSIONS.values()))
         (REGRESSIONS, FITS[:, 2] - FITS[:, 0]),
         (REGRESSIONS, Y - Y.mean()),
         (REGRESSIONS, special.expit(W)),
+        (REGRESSIONS, np.log(abs(W))),
         (REGRESSIONS, Z / 10 - 0.6),
         (coins(60, 100, 0.4, 0.6), np.full(100, 0.01)),
     ],

@@ -76,4 +76,5 @@ def test_three_programs_agree_on_the_apes(outside_data):
         totals = scores.counts @ scores.values
         assert scores.counts.sum() == 895
         assert totals.argmax() == 0
-        np.testing.assert_allclose(totals, -2625, rtol=0.01)
+        # The programs' optimisers stop at slightly different fits.
+        np.testing.assert_allclose(totals, [-2621.1, -2625.3, -2625.4], atol=0.2)
