@@ -11,6 +11,7 @@ from equallywrong.base.protocols import HasStart, Model
 from equallywrong.integration.linalg import apply, covariance, single_threaded
 from equallywrong.integration.newton import Peak, maximise
 from equallywrong.integration.points import lattices
+from equallywrong.integration.ridges import follow_ridge
 from equallywrong.integration.submodels import Box, Submodel, submodels
 from equallywrong.integration.surfaces import Likelihood, differences
 
@@ -18,6 +19,8 @@ Starts: TypeAlias = Sequence[Array | None] | None
 """For each submodel of a model, M points (d, M) near all of its peaks; None where none is known."""
 
 EXACT = 1e-9
+_FAR_OUT = 30
+"""From a bound, in the prior's spreads."""
 _SCREENED, _CLIMBED, _PART = 128, 16, 1000
 
 
@@ -39,8 +42,11 @@ class Fit:
 def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     """Fit a model to each data set, searching its whole prior unless `starts` are known."""
     fits = []
-    for j, submodel in enumerate(submodels(model)):
-        peak = highest(climb(Likelihood(submodel, batch), starts[j] if starts else None, EXACT))
+    for j, written in enumerate(submodels(model)):
+        surface = Likelihood(submodel := written.stabilised(batch), batch)
+        peak = highest(climb(surface, starts[j] if starts else None, EXACT))
+        if not submodel.differentiable:
+            _follow_ridges(surface, peak)
         values = submodel.log_density(batch, peak.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
         total = np.einsum("rp,rp->r", values, batch.weights)
@@ -50,6 +56,16 @@ def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     theta, total, values, converged = (np.stack(part) for part in zip(*fits, strict=True))
     best = total.argmax(axis=0), np.arange(len(batch))
     return Fit(theta[best].T, total[best], values[best], converged[best])
+
+
+def _follow_ridges(surface: Likelihood, peak: Peak) -> None:
+    """Improve the climbs that failed, or ended far outside the prior, where steps are short."""
+    room = np.minimum(peak.theta - surface.box.low, surface.box.high - peak.theta)
+    far_out = (np.isfinite(room) & (room > _FAR_OUT * surface.box.scale)).any(axis=0)
+    if len(rows := np.flatnonzero(far_out | ~peak.converged)):
+        theta, value, converged = follow_ridge(surface.take(rows), peak.theta[:, rows])
+        better = converged & (value > peak.value[rows])
+        peak.theta[:, rows[better]], peak.converged[rows[better]] = theta[:, better], True
 
 
 def starts_by_submodel(
@@ -67,7 +83,7 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
     """The peaks of one data set's likelihood, as starts for others like it."""
     starts: list[Array | None] = []
     for submodel in submodels(model):
-        peaks = search(Likelihood(submodel, batch), 1e-3)
+        peaks = search(Likelihood(submodel.stabilised(batch), batch), 1e-3)
         least = max(peaks.value.max() - 30, -np.inf)
         near = [peak for peak in _ranked(peaks) if peak.converged[0] and peak.value[0] > least]
         # Repeats tell the engine how thoroughly a many-peaked model has been searched.

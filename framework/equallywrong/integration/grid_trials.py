@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve
 
 from equallywrong.base.data import Array, Batch
+from equallywrong.base.errors import ModelError
 from equallywrong.base.protocols import Model
 from equallywrong.integration.fitting import Starts, climb, highest, starts_by_submodel
 from equallywrong.integration.grid import MAX_AXES, Grids, NodeGrid, lay_grid
@@ -40,9 +41,7 @@ def choose_grids(
     """For data sets like those of the `sample`. There may be none."""
     try:
         return Grids(models, _choose(models, sample, weights, tolerance, starts))
-    except (MemoryError, OSError, Warning):
-        raise
-    except Exception:  # Grids only save time. A fault is reported where a data set meets it.
+    except ModelError:  # No data set need go as far out as a grid. One that does reports the fault.
         return Grids(models, ())
 
 

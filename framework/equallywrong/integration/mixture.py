@@ -99,11 +99,10 @@ def refine(
             largest = np.where(total[:, 0] > 0, 1 / total[:, 0], 0)
             result.doubt[rows] = np.where(largest < 0.05, largest, UNKNOWN)
             following[rows] = _resample(theta, log_weight, kept, offset)
-    result.doubt[:] += 3 * _spreading(particles, following)
     return result, following
 
 
-def _spreading(before: Array, after: Array) -> Array:
+def spreading(before: Array, after: Array) -> Array:
     """How much a cloud has widened along any axis, beyond chance, in log units.
 
     Along a long curved ridge it widens every round, and until it stops, each round's estimate is

@@ -21,6 +21,9 @@ from equallywrong.integration.surfaces import CubeRoot, Likelihood
 
 NEAR_PEAK = 0.05
 """A peak is found well enough to integrate around once a step would gain less than this."""
+_EXTRA_ROUNDS, _PATIENCE = 16, 3
+"""The largest round of importance sampling is repeated while one of the last few has widened the
+sample. Along a parabolic ridge in 14 dimensions that goes on for about ten rounds."""
 
 
 def exact_stage(
@@ -46,7 +49,10 @@ def exact_stage(
         np.log(np.ones(len(models)) if weights is None else weights),
         tolerance,
     )
-    return ledger, [Likelihood(submodel, batch, with_prior=True) for _, submodel in parts]
+    return ledger, [
+        Likelihood(submodel.stabilised(batch) if left else submodel, batch, with_prior=True)
+        for (_, submodel), left in zip(parts, estimate.doubt.any(axis=1), strict=True)
+    ]
 
 
 def grid_stage(
@@ -73,7 +79,8 @@ def gaussian_stage(
     for j, found in peaks.items():
         # The slack covers the difference between the posterior's peak and the likelihood's.
         peak = highest(found)
-        height = peak.value - surfaces[j].submodel.log_prior(peak.theta) + 2
+        with np.errstate(invalid="ignore"):  # On a prior's pole, both terms are infinite.
+            height = peak.value - surfaces[j].submodel.log_prior(peak.theta) + 2
         if not surfaces[j].submodel.many_peaked:
             # A search that finds three peaks may well have missed a fourth, so scouts must look.
             counted, _, tangled = separate[j]
@@ -179,21 +186,28 @@ def _sample_until_settled(
             rng = np.random.default_rng([seed, 99])
             found = peaks[j].take(own, slice(None))
             clouds[j] = own, mixture.first_particles(surfaces[j].take(own), found, rng)
-    for rung, size in enumerate(ladder.learning + ladder.sampling):
+    planned = ladder.learning + ladder.sampling
+    last_spread = np.zeros(pending.shape, dtype=int)
+    for rung, size in enumerate(planned + planned[-1:] * _EXTRA_ROUNDS):
         counts = rung >= len(ladder.learning)
         for j, (own, particles) in clouds.items():
             rng = np.random.default_rng([seed, 100 + rung])
-            new, particles = mixture.refine(surfaces[j].take(own), particles, size, rng)
-            clouds[j] = own, particles
+            new, following = mixture.refine(surfaces[j].take(own), particles, size, rng)
+            growth = mixture.spreading(particles, following)
+            new.doubt[:] += 3 * growth
+            clouds[j], last_spread[j, own[growth > 0]] = (own, following), rung
             if counts:  # An unsound round has found mass that earlier estimates missed.
                 ledger.record(j, own, new, always=True)
         if counts:
             pending[:, rows] = ledger.unsettled(rows)
+            learning = (rung < len(planned) - 1) | (last_spread > rung - _PATIENCE)
             clouds = {
                 j: (own[going], particles[going])
                 for j, (own, particles) in clouds.items()
-                if (going := pending[j, own]).any()
+                if (going := (pending & learning)[j, own]).any()
             }
+            if not clouds:
+                return
 
 
 def annealing_stage(ledger: Ledger, ladder: Ladder, surfaces: list[Likelihood], seed: int) -> None:

@@ -4,15 +4,18 @@ import math
 from itertools import product
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.errors import InputError, ModelError
 from equallywrong.base.models import ArrayModel
 from equallywrong.base.priors import Discrete, Parameter, Prior
 from equallywrong.base.protocols import HasDerivatives, Model
+from equallywrong.integration.cancellation import Extrapolation, find_extrapolations
 
 MAX_SUBMODELS = 1000
+_MOST_PROBED = 4
+"""A larger model with derivatives of its own, such as a tree, is too costly to probe for noise."""
 _CACHE = 2**16
 """Densities in one call to a model: enough to hide Python's overhead, few enough for the cache."""
 
@@ -41,6 +44,18 @@ class Submodel:
     held: dict[int, float]
     log_weight: float
     differentiable: bool
+    extrapolations: tuple[Extrapolation, ...] = ()
+    """For the zones where the model's formula is rounding noise."""
+
+    def stabilised(self, batch: Batch) -> "Submodel":
+        """With extrapolations wherever its formula loses its digits on data like these."""
+        if not self.priors or (self.differentiable and len(self.priors) > _MOST_PROBED):
+            return self
+        try:
+            found = tuple(find_extrapolations(self.log_density, self.priors, batch))
+        except ModelError:  # The probes go to extremes. A fault that a fit meets is raised there.
+            return self
+        return evolve(self, extrapolations=found, differentiable=False) if found else self
 
     @property
     def free(self) -> list[int]:
@@ -86,6 +101,9 @@ class Submodel:
 
     def log_density(self, batch: Batch, theta: Array) -> Array:
         """(R, S, P), from `theta` (d, R, S)."""
+        if self.extrapolations:
+            plain = evolve(self, extrapolations=self.extrapolations[1:])
+            return self.extrapolations[0].apply(plain.log_density, batch, theta)
         x = batch.points if batch.shared else batch.points[:, None]
         shape = (*theta.shape[1:], batch.weights.shape[1])
         try:
@@ -121,6 +139,11 @@ class Submodel:
             if (total < np.inf).all():
                 return np.asarray(total)
             values = np.where(batch.weights[:, None] != 0, values, 0.0)  # 0 log 0 is 0
+            if not (values < np.inf).all():
+                # A formula may overflow where its prior has no mass, as exp(theta) does at 710.
+                low, high = self.quantile(np.tile([1e-15, 1 - 1e-15], (len(theta), 1))).T
+                remote = ((low > theta.T) | (high < theta.T)).any(axis=2).T
+                values = np.where(remote[..., None] & ~(values < np.inf), -np.inf, values)
             if not (values < np.inf).all():
                 row, sample, point = np.argwhere(~(values < np.inf))[0]
                 x = batch.points[point] if batch.shared else batch.points[row, point]
@@ -163,3 +186,14 @@ def submodels(model: Model) -> list[Submodel]:
         )
         for choice in product(*choices)
     ]
+
+
+def log_density_at(model: Model, theta: Array, batch: Batch) -> Array:
+    """(R, P): of one data set's points at fits `theta`, (d, R), even those on a bound."""
+    values = np.full((theta.shape[1], len(batch.points)), np.nan)
+    for submodel in submodels(model):
+        held = (list(submodel.held.values()) == theta[list(submodel.held)].T).all(axis=1)
+        if held.any():
+            inside = theta[submodel.free][:, held].clip(*submodel.box.inner())
+            values[held] = submodel.stabilised(batch).log_density(batch, inside[:, None])[0]
+    return values

@@ -7,16 +7,15 @@ from equallywrong.base.data import Array, Batch, chunks
 from equallywrong.base.errors import InputError
 from equallywrong.base.protocols import CanSimulate, Model
 from equallywrong.base.truths import Categorical
+from equallywrong.integration.submodels import log_density_at
 from equallywrong.methods.analysis import Analysis, Method, Support
 from equallywrong.methods.resampling import averaged
 
 
 def chances(model: Model, theta: Array, space: Categorical) -> Array:
     """(R, P): the probability of each listed outcome, at `theta`, (d, R)."""
-    with np.errstate(all="ignore"):
-        values = np.exp(model.log_density(space.points, theta[..., None, None]))
-    shape = theta.shape[1], 1, len(space.points)
-    return np.asarray(np.nan_to_num(np.broadcast_to(values, shape)[:, 0]) * space.multiplicity)
+    values = log_density_at(model, theta, Batch(space.points, space.probabilities))
+    return np.asarray(np.nan_to_num(np.exp(values)) * space.multiplicity)
 
 
 def simulate_like(

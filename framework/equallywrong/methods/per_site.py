@@ -15,7 +15,7 @@ _GROUPS = 8
 def prior_predictive(model: Model, points: Array, seed: int = 0) -> Array:
     """∫ p(x | θ) π(θ) dθ for each of P points: (8, P), from independent lattices."""
     batch, total = Batch(points, np.ones(len(points))), np.zeros((_GROUPS, len(points)))
-    for submodel in submodels(model):
+    for submodel in (written.stabilised(batch) for written in submodels(model)):
         size = int(np.clip(2**20 // len(points), 2**8, 2**16)) if submodel.priors else 1
         u = lattices(len(submodel.priors), _GROUPS, size, np.random.default_rng(seed))
         for group, theta in enumerate(

@@ -129,12 +129,13 @@ def test_known_integrals(case, size, tolerance):
     assert found.posterior[0, 0] == pytest.approx(0.5, abs=0.005)
 
 
-def test_a_hard_integral_is_precise_or_reported_as_failed():
+def test_an_integral_over_many_peaks_is_precise():
     model, batch, exact = many_peaks(20)
     found = evidence([model], batch)
     error = found.log_marginal_error[0, 0]
     assert abs(found.log_marginal[0, 0] - exact) < 4 * error
-    assert found.failed[0] or error <= 3 * PRECISE.log_marginal
+    assert not found.failed[0]
+    assert error <= 3 * PRECISE.log_marginal
 
 
 @given(st.permutations(range(3)), st.integers(0, 40), st.floats(0.1, 10))
@@ -166,7 +167,7 @@ def test_fit_respects_bounds(heads):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_long_curved_ridge_in_many_dimensions_is_within_its_error_or_fails(seed):
+def test_a_long_curved_ridge_in_many_dimensions_is_followed_to_its_ends(seed):
     """The second parameter follows the square of the first, whose own spread is its prior's."""
     d, width = 14, 0.15
 
@@ -183,4 +184,5 @@ def test_a_long_curved_ridge_in_many_dimensions_is_within_its_error_or_fails(see
     tolerance = Tolerance(1, 0.05, effort=2**16)
     found = evidence([model], Batch([0.0], [1.0]), tolerance=tolerance, seed=seed)
     off = abs(found.log_marginal[0, 0] - exact)
-    assert found.failed[0] or off < 3 * found.log_marginal_error[0, 0]
+    assert not found.failed[0]
+    assert off < min(4 * found.log_marginal_error[0, 0], tolerance.log_marginal)

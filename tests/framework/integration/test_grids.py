@@ -6,6 +6,7 @@ from attrs import evolve
 from scipy import special, stats
 
 import equallywrong as ew
+from equallywrong.base.errors import ModelError
 from equallywrong.experiments.blocks import Block, Source
 from equallywrong.integration.stages import exact_stage, grid_stage
 from equallywrong.theory.landscape import survey
@@ -108,11 +109,20 @@ def test_grids_are_ignored_once_the_models_are_others():
     )
 
 
-def test_a_run_goes_on_without_grids_if_choosing_them_raises(monkeypatch):
+def failing_grids(monkeypatch, error):
     def broken(*_):
-        raise ValueError("too far")
+        raise error
 
     monkeypatch.setattr("equallywrong.integration.grid_trials.lay_grid", broken)
-    analysis = late_block(ew.experiment("star-3"), 1000, 20)
+    return late_block(ew.experiment("star-3"), 1000, 20)
+
+
+def test_a_run_goes_on_without_grids_if_the_model_fails_at_their_nodes(monkeypatch):
+    analysis = failing_grids(monkeypatch, ModelError("too far"))
     assert not analysis.grids.rungs
     assert not analysis.evidence.failed.any()
+
+
+def test_a_bug_in_laying_a_grid_is_not_swallowed(monkeypatch):
+    with pytest.raises(IndexError):
+        failing_grids(monkeypatch, IndexError())
