@@ -172,7 +172,9 @@ class _Continuous(_Known):
         # Rounding puts the farthest nodes on an end of the support, where densities may vanish.
         low, high = distribution.source.support()
         inside = np.nextafter(low, high), np.nextafter(high, low)
-        return Batch(x.clip(*inside), nodes.weights)
+        # What the last nodes add shows how much a heavy tail may hold beyond them.
+        trimmed = nodes.weights[0] * (tail > 1e-12)
+        return Batch(x.clip(*inside), np.vstack([nodes.weights, trimmed / trimmed.sum()]))
 
 
 def scipy_truth(distribution: Any) -> TrueDistribution:

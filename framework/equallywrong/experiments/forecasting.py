@@ -10,9 +10,10 @@ from equallywrong.base.comparison import Behavior, as_comparison, blaming, sampl
 from equallywrong.base.data import Array
 from equallywrong.base.errors import InputError
 from equallywrong.base.protocols import Experiment, HasOutcomes
+from equallywrong.experiments.draws import TOO_ROUGH, affordable, simulated
 from equallywrong.experiments.exact import exact_summary
 from equallywrong.experiments.simulation import Summary
-from equallywrong.experiments.statistics import Row, histogram, statistics
+from equallywrong.experiments.statistics import Row, Tally, histogram, statistics
 from equallywrong.experiments.twilight import scan
 from equallywrong.integration.linalg import single_threaded
 from equallywrong.theory.asymptotic import (
@@ -21,12 +22,15 @@ from equallywrong.theory.asymptotic import (
     posteriors,
     share_error,
 )
-from equallywrong.theory.classification import behavior
+from equallywrong.theory.classification import behavior, unresolved_gap
+from equallywrong.theory.divergences import are_absolute
 from equallywrong.theory.landscape import Landscape, survey
 
 _DRAWS = 8192
 _EXACT_UNTIL = 10**10
-_TOO_ROUGH = 0.025
+_WORTH_A_CAUTION = 0.025
+_FEWEST, _MOST = 100, 2000
+"""How many data sets are simulated where the approximation fails."""
 
 
 @frozen(eq=False)
@@ -42,8 +46,14 @@ class Forecast(Summary):
     than the share `level` of data sets."""
     reliable_from: float | None
     """The n from which the best model comes first in all but the share `level` of data sets."""
-    scanned_from: int
-    """The least n that the approximation allowed the search for those two to try."""
+    scanned_from: int | None
+    """The least n that the search for those two tried; None if it could try none."""
+    unsearched: tuple[float, float] | None
+    """Sizes that it had to pass over: too small to approximate, and too costly to simulate."""
+    simulated: tuple[int, ...]
+    """The sizes whose rows are simulated, since the approximation fails there."""
+    unresolved_gap: float | None
+    """As in a `Classification`."""
     curve: tuple[Row, ...]
     """Rougher statistics on a grid of n, for plots."""
 
@@ -70,7 +80,8 @@ def forecast(
         raise InputError("support must lie in [0.5, 1), and level in [0.001, 0.5].")
     with blaming(comparison), single_threaded():
         landscape = survey(comparison)
-        parts = {size: predict(landscape, size, seed) for size in sizes}
+        are_absolute(landscape)  # This refuses a model that fits better than the truth.
+        parts = {size: predict(landscape, size, seed, or_simulate=True) for size in sizes}
         found = scan(landscape, support, level, seed)
     best = landscape.best
     return Forecast(
@@ -80,13 +91,16 @@ def forecast(
         tuple(row for part in parts.values() for row in part.rows),
         {(size, "posterior"): part.histogram for size, part in parts.items()},
         behavior(landscape),
-        tuple(int(size) for size, part in parts.items() if part.exact),
+        tuple(int(size) for size, part in parts.items() if part.source == "exact"),
         tuple(caution for part in parts.values() for caution in part.cautions),
         support,
         level,
         found.twilight,
         found.reliable_from,
         found.first,
+        found.unsearched,
+        tuple(int(size) for size, part in parts.items() if part.source == "simulation"),
+        unresolved_gap(landscape),
         found.curve,
     )
 
@@ -95,25 +109,31 @@ def forecast(
 class Prediction:
     rows: list[Row]
     histogram: Array
-    exact: bool
+    source: str
     cautions: list[str]
 
 
-def predict(landscape: Landscape, n: float, seed: int) -> Prediction:
-    """The forecast at one n."""
+def predict(landscape: Landscape, n: float, seed: int, *, or_simulate: bool = False) -> Prediction:
+    """The forecast at one n. With `or_simulate`, simulation stands in for a failed one."""
     if isinstance(truth := landscape.comparison.truth, HasOutcomes) and n <= _EXACT_UNTIL:
         rows, counts = exact_summary(landscape, truth, int(n))
-        return Prediction([evolve(row, method="posterior") for row in rows], counts, True, [])
-    draws, failed = posteriors(landscape, n, _DRAWS, seed)
+        return Prediction([evolve(row, method="posterior") for row in rows], counts, "exact", [])
     rough = approximation_error(landscape, n)
-    cautions = [_caution(landscape, n, rough)] if rough > _TOO_ROUGH else []
+    cause, remedy = _cause(landscape, n, rough) if rough > _WORTH_A_CAUTION else ("", "")
+    if or_simulate and rough >= TOO_ROUGH and (count := affordable(landscape, n)) >= _FEWEST:
+        found = simulated(landscape, int(n), count := min(count, _MOST), seed)
+        tally = Tally.of(found.posterior, found.failed, landscape.comparison.names, landscape.best)
+        caution = f"{cause}, so {count:,} data sets were simulated"
+        caution += f", of which {tally.failures:,} failed." if tally.failures else "."
+        return Prediction(tally.rows(n, "posterior"), tally.histogram, "simulation", [caution])
+    draws, failed = posteriors(landscape, n, _DRAWS, seed)
+    cautions = [f"{cause}, which may be off by {rough:.2f}. {remedy}"] if cause else []
     if failed.any():
         cautions.append(
             f"At n = {n:g}, {failed.sum()} of the forecast's {len(failed)} draws failed."
         )
-    return Prediction(
-        _rows(landscape, n, draws, rough + failed.mean()), histogram(draws), False, cautions
-    )
+    rows = _rows(landscape, n, draws, rough + failed.mean())
+    return Prediction(rows, histogram(draws), "approximation", cautions)
 
 
 def _rows(landscape: Landscape, n: float, draws: Array, bias: float) -> list[Row]:
@@ -128,11 +148,12 @@ def _rows(landscape: Landscape, n: float, draws: Array, bias: float) -> list[Row
     ]
 
 
-def _caution(landscape: Landscape, n: float, error: float) -> str:
+def _cause(landscape: Landscape, n: float, error: float) -> tuple[str, str]:
+    """Why the approximation is rough, and what to do."""
     lasting = error < 1 and approximation_error(landscape, 4 * n) > 0.9 * error
     if lasting and len(landscape.nodes.perturbations):
         return (
-            f"At n = {n:g} the truth's expectations are too noisy for the forecast, which may be "
-            f"off by {error:.2f}. Give the truth a larger sample, or simulate."
+            f"At n = {n:g} the truth's expectations are too noisy for the approximation",
+            "Give the truth a larger sample, or simulate.",
         )
-    return f"n = {n:g} is too small for the forecast, which may be off by {error:.2f}. Simulate it."
+    return f"n = {n:g} is too small for the approximation", "Simulate it."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,34 +10,30 @@ from attrs import frozen
 
 from equallywrong.base.data import MAX_SIZE, Array, wins
 from equallywrong.base.protocols import HasOutcomes
+from equallywrong.experiments.draws import TOO_ROUGH, Draws, affordable, simulated
 from equallywrong.experiments.exact import exact_posteriors
 from equallywrong.experiments.statistics import Row, statistics
 from equallywrong.theory.asymptotic import approximation_error, posteriors, share_error
+from equallywrong.theory.horizon import share_behind
 from equallywrong.theory.landscape import Landscape
 
 _EXACT_UNTIL = 100_000
 _GRID = [round(10 ** (k / 2)) for k in range(2 * round(math.log10(MAX_SIZE)) + 1)]
+_SMALLEST, _SMALL = 10, 1000
+"""The least n that is approximated or simulated, and the most that may be left unsearched."""
+_CERTAIN = 0.998
+"""A mean posterior of the leader above which a larger n changes nothing."""
 
 
 @frozen
 class Scan:
     """What the search found. `Forecast` describes each part."""
 
-    first: int
+    first: int | None
     twilight: tuple[float, float] | None
     reliable_from: float | None
+    unsearched: tuple[float, float] | None
     curve: tuple[Row, ...]
-
-
-@frozen(eq=False)
-class _Outcomes:
-    """The distribution of the posterior at one n."""
-
-    posterior: Array
-    """(R, K)"""
-    chance: Array
-    """(R,)"""
-    exact: bool
 
 
 class _Margin(NamedTuple):
@@ -45,35 +41,62 @@ class _Margin(NamedTuple):
 
     value: float
     """Positive where it holds."""
-    tooth: float
-    """The most that one data set adds to an exact probability; 0 for an approximate one."""
+    jump: float
+    """The most that one data set adds to an exact probability; 0 for any other."""
+    digits: int
+    """The significant digits that an n found from inexact probabilities deserves."""
 
 
 _Condition: TypeAlias = Callable[[int], _Margin]
+_DrawsAt: TypeAlias = Callable[[int], Draws]
 
 
 def scan(landscape: Landscape, support: float, level: float, seed: int) -> Scan:
-    # Enough draws for about twenty to show an event as rare as the level.
-    draws = 2 ** max(11, math.ceil(math.log2(20 / level)))
-    outcomes = cache(partial(_outcomes, landscape, draws, seed))
-    best = landscape.best
+    # Enough draws for about twenty to show an event as rare as the level, or ten if simulated.
+    count, fewer = 2 ** max(11, math.ceil(math.log2(20 / level))), max(500, round(10 / level))
+    best, first = landscape.best, _first_approximated(landscape)
+    digits = 1 if _gaps_are_rough(landscape) else 2
+
+    @cache
+    def draws_at(n: int) -> Draws:
+        if n < first:
+            return simulated(landscape, n, fewer, seed)
+        return _without_simulation(landscape, n, count, seed)
+
+    def margin(n: int, event: Array, sign: int) -> _Margin:
+        draws = draws_at(n)
+        parts = draws.chance * event
+        jump = float(parts.max()) if draws.source == "exact" else 0.0
+        return _Margin(sign * (float(parts.sum()) - level), jump, 1 if n < first else digits)
 
     def overconfident(n: int) -> _Margin:
-        posterior = outcomes(n).posterior
+        posterior = draws_at(n).posterior
         wrong = posterior if best is None else np.delete(posterior, best, axis=1)
-        chance, tooth = _chance(outcomes(n), wrong.max(axis=1) > support)
-        return _Margin(chance - level, tooth)
+        return margin(n, wrong.max(axis=1) > support, 1)
 
     def reliable(n: int) -> _Margin:
-        chance, tooth = _chance(outcomes(n), 1 - wins(outcomes(n).posterior)[:, best])
-        return _Margin(level - chance, tooth)
+        return margin(n, 1 - wins(draws_at(n).posterior)[:, best], -1)
 
-    grid = _grid(landscape, outcomes)
+    grid, unsearched = _until_settled(landscape, first, draws_at), None
+    if (
+        first > _SMALL
+        or all(overconfident(n).value <= 0 for n in grid)
+        or (best is not None and all(reliable(n).value > 0 for n in grid))
+    ):
+        smaller, unsearched = _simulated_sizes(landscape, first, fewer, level, draws_at)
+        grid = smaller + grid
+    if not grid:
+        return Scan(None, None, None, unsearched, ())
+    open_ended = unsearched is not None and math.isinf(unsearched[1])
+    twilight = _stretch(overconfident, grid)
+    if twilight and open_ended:
+        twilight = twilight[0], min(twilight[1], grid[-1])
     return Scan(
         grid[0],
-        _stretch(overconfident, grid),
-        None if best is None else _onset(reliable, grid),
-        tuple(row for n in grid for row in _curve(landscape, n, outcomes(n))),
+        twilight,
+        None if best is None or open_ended else _onset(reliable, grid),
+        unsearched,
+        tuple(row for n in grid for row in _curve(landscape, n, draws_at(n))),
     )
 
 
@@ -83,43 +106,78 @@ def _listable(landscape: Landscape, n: int) -> HasOutcomes | None:
     return truth if isinstance(truth, HasOutcomes) and n <= _EXACT_UNTIL else None
 
 
-def _outcomes(landscape: Landscape, draws: int, seed: int, n: int) -> _Outcomes:
+def _without_simulation(landscape: Landscape, n: int, count: int, seed: int) -> Draws:
     if (truth := _listable(landscape, n)) is None:
-        return _Outcomes(posteriors(landscape, n, draws, seed)[0], np.full(draws, 1 / draws), False)
-    posterior, chance, _ = zip(*exact_posteriors(landscape, truth, n), strict=True)
-    return _Outcomes(np.concatenate(posterior), np.concatenate(chance, axis=1)[0], True)
+        posterior, failed = posteriors(landscape, n, count, seed)
+        return Draws(posterior, np.full(count, 1 / count), failed, "approximation")
+    values, chances, failures = zip(*exact_posteriors(landscape, truth, n), strict=True)
+    chance = np.concatenate(chances, axis=1)[0]
+    return Draws(np.concatenate(values), chance, np.concatenate(failures), "exact")
 
 
-def _chance(outcomes: _Outcomes, event: Array) -> tuple[float, float]:
-    """The probability of an event, (R,), and its tooth."""
-    parts = outcomes.chance * event
-    return float(parts.sum()), float(parts.max()) if outcomes.exact else 0.0
-
-
-def _grid(landscape: Landscape, outcomes: Callable[[int], _Outcomes]) -> list[int]:
-    """Sizes from the first that can be forecast to the one past which nothing changes."""
+def _first_approximated(landscape: Landscape) -> float:
+    """The least n of the grid that needs no simulation."""
 
     def usable(n: int) -> bool:
         exact = _listable(landscape, n) is not None
-        return exact or (n >= 10 and approximation_error(landscape, n) < 0.1)
+        return exact or (n >= _SMALLEST and approximation_error(landscape, n) < TOO_ROUGH)
+
+    return next(filter(usable, _GRID), math.inf)
+
+
+def _gaps_are_rough(landscape: Landscape) -> bool:
+    """Whether noisy expectations leave a gap unsure by over 3%, and so a size by over 6%."""
+    errors = (landscape.nodes.error(landscape.contrast(i)) for i in range(len(landscape.fits)))
+    return any(0 < 0.03 * gap < error for gap, error in zip(landscape.gaps, errors, strict=True))
+
+
+def _until_settled(landscape: Landscape, first: float, draws_at: _DrawsAt) -> list[int]:
+    """Sizes from the `first` to the one past which nothing changes."""
 
     def settled(n: int) -> bool:
-        if n < 1000 or landscape.rivals(n) != landscape.rivals(math.inf):
+        if n < _SMALL or landscape.rivals(n) != landscape.rivals(math.inf):
             return False
-        certain = outcomes(n).posterior.max(axis=1) @ outcomes(n).chance > 0.998
+        certain = draws_at(n).posterior.max(axis=1) @ draws_at(n).chance > _CERTAIN
         return bool(certain or (n >= 1e7 and not landscape.gaps.any()))
 
-    first = next(filter(usable, _GRID), _GRID[-1])
     last = next((n for n in _GRID if n >= first and settled(n)), _GRID[-1])
     return [n for n in _GRID if first <= n <= last]
 
 
-def _curve(landscape: Landscape, n: int, outcomes: _Outcomes) -> list[Row]:
-    values = statistics(outcomes.posterior, landscape.comparison.names, landscape.best)
-    shares = np.array(list(values.values()), dtype=float) @ outcomes.chance
-    errors = share_error(shares, 0.0 if outcomes.exact else approximation_error(landscape, n))
+def _simulated_sizes(
+    landscape: Landscape, first: float, count: int, level: float, draws_at: _DrawsAt
+) -> tuple[list[int], tuple[float, float] | None]:
+    """Sizes below the `first` to simulate, and the range that is then left unsearched, if any."""
+    sizes, winner = [n for n in _GRID if _SMALLEST <= n < first], landscape.best
+    rivals = [i for i, fit in enumerate(landscape.fits) if fit.model != winner]
+
+    def stays_ahead(later: list[int]) -> bool:
+        return landscape.fits[0].model == winner and all(
+            landscape.gaps[i] and share_behind(landscape.contrast(i), n, landscape.nodes) < level
+            for i in rivals
+            for n in later
+        )
+
+    for j, n in enumerate(sizes):
+        if affordable(landscape, n) < count or draws_at(n).failed.mean() > level:
+            return sizes[:j], (sizes[j - 1] if j else 1, first)
+        certain = winner is not None and draws_at(n).posterior[:, winner].mean() > _CERTAIN
+        if certain and stays_ahead(sizes[j + 1 :]):
+            return sizes[: j + 1], None
+    return sizes, None
+
+
+def _curve(landscape: Landscape, n: int, draws: Draws) -> list[Row]:
+    values = statistics(draws.posterior, landscape.comparison.names, landscape.best)
+    table = np.array(list(values.values()), dtype=float)
+    shares = table @ draws.chance
+    if draws.source == "simulation":
+        errors = table.std(axis=1) / np.sqrt(len(draws.chance))
+    else:
+        rough = 0.0 if draws.source == "exact" else approximation_error(landscape, n)
+        errors = share_error(shares, rough)
     return [
-        Row(n, "posterior", name, float(share), float(error))
+        Row(n, "posterior", name, float(share), float(error + draws.chance @ draws.failed))
         for name, share, error in zip(values, shares, errors, strict=True)
     ]
 
@@ -147,30 +205,32 @@ def _edge(condition: _Condition, path: list[int]) -> float | None:
     if failing is None:
         return None
     inside, outside = path[failing - 1], path[failing]
-    exact = max(inside, outside) <= _EXACT_UNTIL and any(
-        condition(n).tooth for n in (inside, outside)
-    )
-    while abs(inside - outside) > (1 if exact else max(1, 0.2 * inside)):
+    if abs(_GRID.index(inside) - _GRID.index(outside)) > 1:  # Nothing between can be computed.
+        return float(inside)
+    ends = condition(inside), condition(outside)
+    exact = max(inside, outside) <= _EXACT_UNTIL and any(end.jump for end in ends)
+    digits = min(end.digits for end in ends)
+    while abs(inside - outside) > (1 if exact else max(1, 0.2 * inside * (3 - digits) ** 2)):
         low, high = sorted((inside, outside))
         middle = int(np.clip(round(math.sqrt(low * high)), low + 1, high - 1))
         inside, outside = (middle, outside) if condition(middle).value > 0 else (inside, middle)
     if exact:
-        return float(_clear_of_teeth(condition, inside, path[0]))
+        return float(_last_crossing(condition, inside, path[0]))
     above, below = condition(inside).value, condition(outside).value
     crossing = inside + (outside - inside) * above / (above - below)
-    return float(round(float(f"{crossing:.2g}")))  # Further digits would be noise.
+    return float(round(float(f"{crossing:.{digits}g}")))
 
 
-def _clear_of_teeth(condition: _Condition, edge: int, origin: int) -> int:
+def _last_crossing(condition: _Condition, edge: int, origin: int) -> int:
     """Whole counts make a probability a sawtooth in n, so it can cross a level many times.
 
-    Go back toward the origin until no tooth could reach the level, and keep the last crossing.
+    Go back toward the origin until no jump could reach the level, and keep the last crossing.
     """
     step = 1 if origin > edge else -1
     for n in range(edge + step, origin + step, step):
-        value, tooth = condition(n)
+        value, jump, _ = condition(n)
         if value <= 0:
             edge = n + step
-        elif value > 1.2 * tooth or (tooth < 1e-4 and abs(n - edge) > 3):
+        elif value > 1.2 * jump or (jump < 1e-4 and abs(n - edge) > 3):
             break
     return edge

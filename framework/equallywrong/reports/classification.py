@@ -14,7 +14,10 @@ _MARKS = {"up": " (on its bound)", "down": " (on its bound)", "pressed": " (pres
 
 
 def _number(value: float, error: float) -> str:
-    return f"{value:.6g}" + (f" ±{error:.1g}" if error > 1e-9 else "")
+    """To six digits, or as many as its error leaves."""
+    if error <= 1e-9 or math.isinf(value):
+        return f"{value:.6g}"
+    return f"{round(value, -math.floor(math.log10(error))):.6g} ±{error:.1g}"
 
 
 def _best_fit(model: ModelSummary) -> str:
@@ -56,7 +59,7 @@ def describe_classification(result: Classification, splits: Sequence[Split] = ()
                 f"{pair.first} v {pair.second}",
                 _number(pair.gap, pair.gap_error),
                 f"{pair.variance:.6g}",
-                size_text(max(pair.horizon, 1))
+                size_text(max(float(f"{pair.horizon:.2g}"), 1))
                 if pair.distinct or math.isfinite(pair.horizon)
                 else "",
                 *pair.orders,

@@ -42,11 +42,13 @@ def size_text(n: float) -> str:
 
 
 def estimate_text(value: float, error: float, places: int = 3) -> str:
-    """A value with its error, to more places where the error would otherwise read as 0."""
+    """A value with its error, to places that show one or two digits of the error."""
     if not error:
         return f"{value:.{places + 2}f}"
     while round(error, places) == 0 and places < 4:
         places += 1
+    while error >= 10.0 ** (2 - places) and places:
+        places -= 1
     return f"{value:.{places}f} ±{max(error, 10**-places):.{places}f}"
 
 

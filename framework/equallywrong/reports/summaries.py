@@ -1,7 +1,7 @@
 """The reports of `run` and `forecast`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import asdict
 
@@ -9,6 +9,7 @@ from equallywrong.experiments.forecasting import Forecast
 from equallywrong.experiments.simulation import Simulation
 from equallywrong.experiments.statistics import Row
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
+from equallywrong.theory.classification import noise_caveat
 
 
 def statistic_tables(rows: Sequence[Row]) -> list[Table]:
@@ -64,32 +65,76 @@ def describe_simulation(result: Simulation) -> Report:
     )
 
 
+def _is_first(result: Forecast, n: float) -> bool:
+    """Whether the sizes just below n were not searched."""
+    return n == result.scanned_from != 1 or n in (result.unsearched or ())[1:]
+
+
 def _twilight(result: Forecast) -> str:
-    who = "Some model" if result.best is None else "A wrong model"
+    who = "some model" if result.best is None else "a wrong model"
     claim = f"{who} passes {result.support:g} in more than {100 * result.level:g}% of data sets"
     if result.twilight is None:
-        text = f"There is no n at which {claim[0].lower()}{claim[1:]}."
-    else:
-        first, last = result.twilight
-        start = f"n = {first:,.0f}" + (" or less" if first == result.scanned_from > 1 else "")
-        text = f"{claim} from {start} {'on' if math.isinf(last) else f'to {last:,.0f}'}."
-    if result.best is None:
-        return text
+        start = f" from {result.scanned_from:,} on" * (result.scanned_from != 1)
+        return (
+            f"There is no n{' that was searched' if result.unsearched else start} at which {claim}."
+        )
+    first, last = result.twilight
+    start = f"{first:,.0f}" + " or less" * _is_first(result, first)
+    end = f"to {last:,.0f}" + " or more" * (last in (result.unsearched or ())[:1])
+    return f"{claim.capitalize()} from n = {start} {'on' if math.isinf(last) else end}."
+
+
+def _reliability(result: Forecast) -> str:
+    subject = f"The best model, {result.best},"
+    if result.unsearched and math.isinf(result.unsearched[1]):
+        return f"{subject} wins in the end, but from which n cannot be told."
     if result.reliable_from is None:
-        return f"{text} The best model, {result.best}, does not win reliably at any n up to 10¹²."
+        return f"{subject} does not win reliably at any n up to 10¹²."
+    sooner = ", or sooner" * _is_first(result, result.reliable_from)
     return (
-        f"{text} The best model, {result.best}, comes first in {100 * (1 - result.level):g}% of "
-        f"data sets from n = {result.reliable_from:,.0f} on."
+        f"{subject} comes first in {100 * (1 - result.level):g}% of data sets from "
+        f"n = {result.reliable_from:,.0f} on{sooner}."
     )
+
+
+def _headline(result: Forecast) -> Iterator[str]:
+    yield f"This problem is {result.behavior}."
+    if result.unresolved_gap is not None:
+        yield noise_caveat(result.unresolved_gap)
+    if result.scanned_from is not None:
+        yield _twilight(result)
+        if result.best is not None:
+            yield _reliability(result)
+    if result.unsearched:
+        low, high = result.unsearched
+        sizes = f"above {low:,.0f}" if math.isinf(high) else f"between {low:,.0f} and {high:,.0f}"
+        yield (
+            f"What happens for n {sizes} cannot be told here, since the approximation fails and "
+            "simulation is slow. `run` can tell."
+        )
+
+
+def _sources(result: Forecast) -> str:
+    parts = [
+        f"Values for n = {', '.join(map(size_text, sizes))} come from {source}."
+        for sizes, source in (
+            (result.exact, "the problem's exact distribution"),
+            (result.simulated, "simulation"),
+        )
+        if sizes
+    ]
+    if len(result.exact) + len(result.simulated) < len(result.histograms):
+        parts.append(
+            f"{'The others' if parts else 'Values'} come from the large-sample approximation, and "
+            "± includes its likely error."
+        )
+    return " ".join(parts)
 
 
 def describe_forecast(result: Forecast) -> Report:
     records = [asdict(row) for row in result.rows]
     keys = "name", "models", "best", "behavior", "support", "level", "twilight", "reliable_from"
-    data = {key: getattr(result, key) for key in (*keys, "exact", "cautions")} | {"rows": records}
-    opening = f"This problem is {result.behavior}. {_twilight(result)}"
-    method = "Values come from the large-sample approximation, and ± includes its likely error."
-    if result.exact:
-        sizes = ", ".join(map(size_text, result.exact))
-        method = f"Values for n = {sizes} come from the problem's exact distribution."
-    return Report(result.name, [opening, method, *statistic_tables(result.rows)], data, records)
+    more = "scanned_from", "unsearched", "unresolved_gap", "exact", "simulated", "cautions"
+    data = {key: getattr(result, key) for key in (*keys, *more)} | {"rows": records}
+    blocks = [" ".join(_headline(result)), _sources(result)]
+    return Report(result.name, [*blocks, *statistic_tables(result.rows)], data, records)

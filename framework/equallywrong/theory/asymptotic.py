@@ -14,13 +14,14 @@ from equallywrong.integration.ledger import Tolerance
 from equallywrong.integration.points import lattices
 from equallywrong.theory.cones import expected_log_marginal, ridge_size
 from equallywrong.theory.landscape import Landscape
-from equallywrong.theory.local import SIGMAS
+from equallywrong.theory.nodes import SIGMAS
 from equallywrong.theory.quadratic import quadratic, side_by_side
 
 GROUPS = 8
 """Draws come in this many independent groups, whose spread gives the error."""
 _HUGE = 1e10
-"""Stands for infinity once the terms that grow with n have been taken out."""
+"""Stands for infinity once the terms that grow with n have been taken out. A weakly identified
+parameter needs more, as far as rounding allows."""
 _CURVED_UNTIL = 1e5
 _TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf, effort=2**13)
 
@@ -122,12 +123,14 @@ def _limit(landscape: Landscape, draws: int, seed: int) -> tuple[Array, Array]:
     failed = np.zeros(draws, dtype=bool)
     for g, group in enumerate(groups):
         if len(rows := np.flatnonzero(luckiest == g)):
+            weakest = min(landscape.fits[i].least_curvature for i in group)
+            n = min(_HUGE * max(1, 1e-6 / weakest), 1e3 * _HUGE)
             sums = [
-                _HUGE * np.r_[0, landscape.fits[i].slope]
-                + np.sqrt(_HUGE) * noise[i][rows] * (np.arange(noise[i].shape[1]) > 0)
+                n * np.r_[0, landscape.fits[i].slope]
+                + np.sqrt(n) * noise[i][rows] * (np.arange(noise[i].shape[1]) > 0)
                 for i in group
             ]
-            result[rows], failed[rows] = _integrate(landscape, group, sums, _HUGE)
+            result[rows], failed[rows] = _integrate(landscape, group, sums, n)
     return result, failed
 
 
@@ -165,9 +168,8 @@ def approximation_error(landscape: Landscape, n: float) -> float:
         *((c, 1.0) for c in contrasts),
         *((s, small) for f in fits for s in f.scores),
     ]:
-        if (sd := np.sqrt(nodes.variance(feature))) > 1e-7:
-            third = nodes.mean(abs(feature - nodes.mean(feature)) ** 3) / sd**3
-            skewed = max(skewed, 0.12 * weight * float(third) / np.sqrt(n))
+        if nodes.variance(feature) > 1e-14:
+            skewed = max(skewed, 0.12 * weight * nodes.lyapunov_ratio(feature) / np.sqrt(n))
     for contrast in contrasts:
         if (sd := np.sqrt(nodes.variance(contrast))) > 1e-7:
             shift = np.sqrt(n) * float(nodes.error(contrast)) / sd

@@ -7,11 +7,15 @@ from itertools import combinations
 from attrs import evolve, frozen
 
 from equallywrong.base.comparison import Behavior, as_comparison, blaming
-from equallywrong.base.protocols import Experiment, HasDensity
+from equallywrong.base.protocols import Experiment
 from equallywrong.theory.cones import same_cone
+from equallywrong.theory.divergences import are_absolute
 from equallywrong.theory.landscape import Landscape, survey
-from equallywrong.theory.local import SIGMAS
+from equallywrong.theory.nodes import SIGMAS
 from equallywrong.theory.standings import ModelSummary, Pair, compare, summarise
+
+_NEGLIGIBLE_GAP = 1e-8
+"""A tie that could hide no more than this needs no caveat."""
 
 
 @frozen
@@ -25,7 +29,8 @@ class Classification:
     horizon: float | None
     """If the less wrong model wins, the sample size up to which the problem acts as a tie."""
     relative: bool
-    """Whether divergences are measured from the least, since the truth has no known density."""
+    """Whether divergences are measured from the least, since the truth has no known density on
+    the models' measure."""
     unresolved_gap: float | None
     """If a tie holds only within noisy expectations, the largest gap that they could hide."""
     explanation: tuple[str, ...]
@@ -37,10 +42,10 @@ def classify(experiment: Experiment) -> Classification:
     comparison.require_fixed_truth("class")
     with blaming(comparison):
         landscape = survey(comparison)
+        relative = not are_absolute(landscape)
         kind, models, pairs = behavior(landscape), summarise(landscape), compare(landscape)
     winner = None if landscape.winner is None else comparison.names[landscape.winner]
     horizons = [pair.horizon for pair in pairs if pair.gap > 0 and winner is not None]
-    hidden = [SIGMAS * pair.gap_error for pair in pairs if pair.gap == 0]
     result = Classification(
         comparison.name,
         kind,
@@ -48,11 +53,28 @@ def classify(experiment: Experiment) -> Classification:
         models,
         pairs,
         horizon=max(horizons, default=None),
-        relative=not isinstance(comparison.truth, HasDensity),
-        unresolved_gap=max((gap for gap in hidden if gap > 1e-9), default=None),
+        relative=relative,
+        unresolved_gap=unresolved_gap(landscape),
         explanation=(),
     )
     return evolve(result, explanation=(*_verdict(result), *_caveats(result)))
+
+
+def unresolved_gap(landscape: Landscape) -> float | None:
+    """If a tie holds only within noisy expectations, the largest gap that they could hide."""
+    first, nodes = landscape.fits[0], landscape.nodes
+    errors = [
+        max(float(nodes.error(landscape.contrast(i))), first.noise + fit.noise)
+        + first.error
+        + fit.error
+        for i, fit in enumerate(landscape.fits)
+        if landscape.gaps[i] == 0 and fit.model != first.model
+    ]
+    return hidden if (hidden := SIGMAS * max(errors, default=0)) > _NEGLIGIBLE_GAP else None
+
+
+def noise_caveat(gap: float) -> str:
+    return f"The computation is too noisy to tell this tie from a gap of up to {gap:.2g}."
 
 
 def behavior(landscape: Landscape) -> Behavior:
@@ -89,7 +111,7 @@ def _verdict(result: Classification) -> list[str]:
             ]
         case "good":
             limits = _listed(
-                [f"{m.mean_posterior:.4g} for {m.name}" for m in result.models if m.mean_posterior]
+                [f"{m.mean_posterior:.3g} for {m.name}" for m in result.models if m.mean_posterior]
             )
             return [
                 same,
@@ -103,17 +125,19 @@ def _verdict(result: Classification) -> list[str]:
 
 
 def _caveats(result: Classification) -> Iterator[str]:
-    if result.horizon is not None:
+    if result.horizon is not None and result.horizon >= 2:
         rival = next(pair.second for pair in result.pairs if pair.horizon == result.horizon)
         yield (
-            f"Until n is of order {result.horizon:,.0f} it acts as a tie with {rival}, "
-            "which can get strong support by chance."
+            f"Until n is of order {float(f'{result.horizon:.2g}'):,.0f} it acts as a tie with "
+            f"{rival}, which can get strong support by chance."
         )
     for model in result.models:
-        if math.isinf(model.divergence):
+        if math.isinf(model.divergence) and model.best_fit:
+            yield f"The truth's tails are so heavy that {model.name} has an infinite divergence."
+        elif math.isinf(model.divergence):
             yield f"{model.name} has no mass where the truth has some, so it loses."
     if (gap := result.unresolved_gap) is not None:
-        yield f"The expectations are too noisy to tell this tie from a gap of up to {gap:.2g}."
+        yield noise_caveat(gap)
 
 
 def _listed(names: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Dimensions and tangent cones: what tells indistinct models apart."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy
 
@@ -7,33 +9,38 @@ from equallywrong.base.data import Array
 from equallywrong.base.errors import ComputationError
 from equallywrong.integration.evidence import evidence
 from equallywrong.integration.ledger import Tolerance
-from equallywrong.theory.local import SIGMAS, LocalFit, Nodes
+from equallywrong.theory.local import LocalFit
+from equallywrong.theory.nodes import SIGMAS, Nodes
 
 
-def dimension(fit: LocalFit, nodes: Nodes) -> float:
+class Dimension(NamedTuple):
+    value: float
+    error: float
+    """0, unless the value was measured and had not yet settled."""
+
+
+def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
     """The d of the marginal likelihood's factor n^(-d/2).
 
     A curved direction adds 1, a pressed parameter 2, and a flat direction nothing. A prior that
-    goes as distance^(a - 1) at a bound multiplies that parameter's part by a.
+    goes as distance^(a - 1) at the best fit multiplies that parameter's part by a.
     """
     fit.require_regular()
     curved, flat = fit.directions()
-    total = curved.shape[1] + 2.0 * fit.pressed.sum()
-    for j in np.flatnonzero(fit.side):
-        if fit.pressed[j] or abs(curved[j]).max(initial=0) > 1e-6 * fit.submodel.box.scale[j, 0]:
-            near = fit.theta[j] + fit.side[j] * fit.submodel.box.scale[j, 0] * np.array(
-                [1e-7, 2e-7]
-            )
-            power = np.diff(fit.submodel.priors[j].log_density(near))[0] / np.log(2)
-            total += power * (2 if fit.pressed[j] else 1)
-    if flat.size:
-        # Along a plain ridge nothing changes. Ridges that cross, and directions that are flat
-        # only to second order, do change the rate, and so it is measured.
-        size = ridge_size(fit)
-        small, large = (expected_log_marginal(fit, nodes, n) for n in (size, 30 * size))
-        if abs((measured := 2 * (small - large) / np.log(30)) - total) > 0.06:
-            return round(float(measured), 1)
-    return round(float(total), 2)
+    identified = abs(curved).max(axis=1, initial=0) > 1e-6 * fit.submodel.box.scale[:, 0]
+    total = curved.shape[1] + (2 * (1 + fit.powers[fit.pressed])).sum()
+    total += fit.powers[identified].sum()
+    if not flat.size:
+        return Dimension(round(float(total), 2), 0.0)
+    # Along a plain ridge nothing changes. Ridges that cross, and directions that are flat only to
+    # second order, do change the rate, and so it is measured.
+    sizes = ridge_size(fit) * np.geomspace(1, 30, 3)
+    logs = [expected_log_marginal(fit, nodes, n) for n in sizes]
+    early, late = -2 * np.diff(logs) / np.diff(np.log(sizes))
+    if abs((measured := (early + late) / 2) - total) <= 0.06:
+        return Dimension(round(float(total), 2), 0.0)
+    # A rate that still drifts may go on as far again several times over.
+    return Dimension(round(float(measured), 1), 4 * max(float(abs(late - early)) - 0.02, 0))
 
 
 def ridge_size(fit: LocalFit) -> float:
@@ -65,10 +72,27 @@ def same_cone(first: LocalFit, second: LocalFit, nodes: Nodes) -> bool:
         for generator in own.T:
             if not other.size or _distance(other, generator) > tolerance:
                 return False
+    if not _same_singularities(first, second, nodes, tolerance):
+        return False
     a, b = (nodes.standardise(fit.directions()[0].T @ fit.scores) for fit in (first, second))
     # The gain is half the squared length of a·noise, so a'a must equal b'b.
     own, cross, other = (np.sum((x @ y.T) ** 2) for x, y in ((a, a), (a, b), (b, b)))
     return bool(own - 2 * cross + other <= (10 * tolerance) ** 2 * max(own, other) + 1e-12)
+
+
+def _same_singularities(first: LocalFit, second: LocalFit, nodes: Nodes, tolerance: float) -> bool:
+    """Whether the priors vanish, or have poles, alike: to the same powers of the same estimates."""
+
+    def singularities(fit: LocalFit) -> tuple[Array, Array]:
+        curved, _ = fit.directions()
+        influence = nodes.standardise(curved @ curved.T @ fit.scores)
+        size = np.linalg.norm(influence, axis=1)
+        chosen = (fit.powers != 0) & (size > 0)
+        return fit.powers[chosen], influence[chosen] / size[chosen, None]
+
+    (powers, units), (other_powers, other_units) = singularities(first), singularities(second)
+    alike = (powers[:, None] == other_powers) & (abs(units @ other_units.T) > 1 - tolerance)
+    return bool(alike.any(axis=0).all() and alike.any(axis=1).all())
 
 
 def _generators(fit: LocalFit, nodes: Nodes) -> Array:

@@ -10,8 +10,9 @@ from equallywrong.base.data import Array
 from equallywrong.base.errors import ComputationError, ModelError
 from equallywrong.integration.fitting import Starts
 from equallywrong.integration.submodels import submodels
-from equallywrong.theory.cones import dimension
-from equallywrong.theory.local import SIGMAS, LocalFit, Nodes, local_fits, nodes_of
+from equallywrong.theory.cones import Dimension, dimension
+from equallywrong.theory.local import LocalFit, local_fits
+from equallywrong.theory.nodes import SIGMAS, Nodes, nodes_of
 
 # Two right models have C ≈ 2 gap, so with these they can never pass for a tie of distinct ones.
 _SAME_DIVERGENCE = 1e-13
@@ -50,25 +51,45 @@ class Landscape:
         return min(tied, key=self.dimension) if len(tied) > 1 else next(iter(tied), None)
 
     def dimension(self, i: int) -> float:
+        return self._dimension(i).value
+
+    def _dimension(self, i: int) -> Dimension:
         if i not in self._dimensions:
             self._dimensions[i] = dimension(self.fits[i], self.nodes)
         return self._dimensions[i]
 
     @cached_property
-    def _dimensions(self) -> dict[int, float]:
+    def _dimensions(self) -> dict[int, Dimension]:
         return {}
 
     @cached_property
     def finalists(self) -> list[list[int]]:
         """The fits that keep some mass as n grows: the simplest of each least wrong group."""
-        result = []
-        for group in np.unique(self.groups[self.gaps == 0]):
-            members = np.flatnonzero((self.groups == group) & (self.gaps == 0)).tolist()
-            if len(members) > 1:
-                least = min(map(self.dimension, members))
-                members = [i for i in members if self.dimension(i) == least]
-            result.append(members)
-        return result
+        tied = np.flatnonzero(self.gaps == 0)
+        for fit in (self.fits[i] for i in tied):
+            if np.isnan(fit.powers).any():
+                raise ComputationError(
+                    f"The class cannot be told: the prior of model {fit.submodel.model.name!r} has "
+                    f"no mass near its best fit, {fit.as_written()[0]}. It can be simulated."
+                )
+        groups = (tied[self.groups[tied] == group] for group in np.unique(self.groups[tied]))
+        return [self._simplest(members.tolist()) for members in groups]
+
+    def _simplest(self, members: list[int]) -> list[int]:
+        if len(members) == 1:
+            return members
+        least = self._dimension(first := min(members, key=self.dimension))
+        for i in members:
+            value, error = self._dimension(i)
+            rival = self.fits[i].model != self.fits[first].model
+            if rival and least.value < value < least.value + least.error + error:
+                names = (self.comparison.names[self.fits[j].model] for j in (first, i))
+                raise ComputationError(
+                    f"The class cannot be told: {' and '.join(names)} fit equally well, and their "
+                    "parameters are so nearly unidentified that the simpler of the two cannot be "
+                    "found. They can be simulated."
+                )
+        return [i for i in members if self.dimension(i) == least.value]
 
     @property
     def winner(self) -> int | None:
@@ -109,7 +130,8 @@ class Landscape:
                     if fit.model == k and fit.submodel.held == submodel.held
                 ]
                 near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
-                known = near and self.fits[own[0]].regular and not submodel.many_peaked
+                plain = own and self.fits[own[0]].regular and not self.fits[own[0]].reparameterised
+                known = plain and not submodel.many_peaked
                 guide.append(np.stack(near, axis=1) if known else None)
             result.append(guide)
         return result
@@ -133,7 +155,8 @@ def survey(comparison: Comparison) -> Landscape:
     gaps, groups = _gaps_and_groups(fits, nodes)
     # Multiplied by a huge n, even rounding would separate fits that are the same.
     fits = [
-        evolve(fit, log_density=fits[j].log_density) for fit, j in zip(fits, groups, strict=True)
+        evolve(fit, log_density=fits[j].log_density, error=max(fit.error, fits[j].error))
+        for fit, j in zip(fits, groups, strict=True)
     ]
     return Landscape(comparison, nodes, tuple(fits), gaps, groups)
 
@@ -144,11 +167,13 @@ def _gaps_and_groups(fits: list[LocalFit], nodes: Nodes) -> tuple[Array, Array]:
 
     def tied(better: LocalFit, worse: LocalFit) -> bool:
         contrast = better.log_density - worse.log_density
-        return bool(nodes.mean(contrast) <= rounding + SIGMAS * nodes.error(contrast))
+        error = nodes.error(contrast) + better.error + worse.error
+        return bool(nodes.mean(contrast) <= rounding + SIGMAS * error)
 
     def indistinct(first: LocalFit, second: LocalFit) -> bool:
         variance = nodes.variance(first.log_density - second.log_density)
-        return variance < _SAME_DENSITY + SIGMAS**2 * (first.noise + second.noise)
+        noise = first.noise + second.noise + first.error + second.error
+        return variance < _SAME_DENSITY + SIGMAS**2 * noise
 
     gaps = np.array([nodes.mean(fits[0].log_density - fit.log_density) for fit in fits])
     groups = np.arange(len(fits))

@@ -1,65 +1,29 @@
 """Each model's best fit to the truth, and its shape there."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
-import scipy
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
-from equallywrong.base.data import Array, Batch
-from equallywrong.base.errors import ComputationError, ModelError
-from equallywrong.base.protocols import TrueDistribution
-from equallywrong.integration.fitting import EXACT, apart, onto_bounds, search
-from equallywrong.integration.newton import Peak, pressed, widths
+from equallywrong.base.data import Array
+from equallywrong.base.errors import ComputationError
+from equallywrong.integration.edges import Edge
+from equallywrong.integration.fitting import onto_bounds
+from equallywrong.integration.newton import Peak, widths
+from equallywrong.integration.ridges import follow_ridge
 from equallywrong.integration.submodels import Box, Submodel
 from equallywrong.integration.surfaces import Likelihood, differences
+from equallywrong.theory.nodes import SIGMAS, Nodes
+from equallywrong.theory.prior_powers import power_at_bound, power_inside
+from equallywrong.theory.pseudo_true import SHARPNESS, limiting_edges, peaks, reparameterised
 
-SIGMAS = 4
-"""An inexact expectation counts as zero within this many of its errors."""
-_SHARPNESS = 1e6
-"""The size of the expected data set that is fitted; it sets only the fit's precision."""
 _ZERO = 1e-6
-"""Standardised slopes and distances below this are rounding."""
-
-
-@frozen(eq=False)
-class Nodes:
-    """Points and weights for expectations under the truth."""
-
-    points: Array
-    weights: Array
-    perturbations: Array
-    """(G, P): changes of the weights that measure their error."""
-
-    def mean(self, values: Array) -> Array:
-        return np.asarray(values @ self.weights)
-
-    def error(self, values: Array) -> Array:
-        """The error of the mean of `values`, (..., P)."""
-        return np.asarray(np.linalg.norm(values @ self.perturbations.T, axis=-1))
-
-    def standardise(self, values: Array) -> Array:
-        """Vectors whose dot products are the covariances of `values`, (..., P)."""
-        return np.asarray((values - self.mean(values)[..., None]) * np.sqrt(self.weights))
-
-    def variance(self, values: Array) -> float:
-        return float((self.standardise(values) ** 2).sum())
-
-    def expected(self, n: float) -> Batch:
-        """The data set of size n that has every point at its expected count."""
-        return Batch(self.points, self.weights * n)
-
-
-def nodes_of(truth: TrueDistribution) -> Nodes:
-    batch = truth.expectation()
-    weights = batch.weights[0]
-    if not (batch.shared and weights.min() >= 0 and abs(weights.sum() - 1) < 1e-8):
-        raise ModelError(
-            "The truth's expectation needs shared points, and weights that are at least 0 and "
-            f"sum to 1; they sum to {weights.sum():.10g}."
-        )
-    kept = weights > 0
-    return Nodes(batch.points[kept], weights[kept], (batch.weights[1:] - weights)[:, kept])
+"""Standardised slopes, distances and curvatures below this may be rounding."""
+_WEAK = 1e-4
+"""A standardised curvature below which a climb by finite differences may stop short."""
+_LEAST_INFORMATION = 1e-13
+"""Scores are precise to about 1e-8, so a variance of theirs above this is real."""
 
 
 @frozen(eq=False)
@@ -79,8 +43,16 @@ class LocalFit:
     """(d,): 1 on the lower bound, -1 on the upper one, and 0 between them."""
     slope: Array
     """(d,): the mean score, which is 0 unless it presses the parameter against its bound."""
-    noise: float
+    powers: Array
+    """(d,): the prior goes as this power of the distance from θ*. NaN if it has no mass there."""
+    noise: float = 0.0
     """The variance that the error of θ* adds to the log-density."""
+    error: float = 0.0
+    """The numerical error of the mean log-density: the optimiser's, and the formula's."""
+    least_curvature: float = _ZERO
+    """A direction whose standardised curvature is lower is flat."""
+    reparameterised: Mapping[int, tuple[str, Edge]] = field(factory=dict)
+    """By axis, the name and edge of each parameter that `submodel` has as an edge's coordinate."""
     regular: bool = True
     """False at an edge of the likelihood, where it has no derivatives and theory does not hold."""
 
@@ -102,79 +74,43 @@ class LocalFit:
             (nodes.mean(self.scores**2)[:, None] + self.submodel.box.scale**-2) ** -0.5
         )
 
+    def as_written(self) -> tuple[dict[str, float], list[str]]:
+        """All of the model's parameters at θ*, and the names of the continuous ones."""
+        names, theta = [p.name for p in self.submodel.model.parameters], self.theta.copy()
+        for axis, (name, edge) in self.reparameterised.items():
+            names[self.submodel.free[axis]], theta[axis] = name, edge.parameter(theta[axis])
+        values = dict(zip(names, self.submodel.complete(theta).tolist(), strict=True))
+        return values, [names[j] for j in self.submodel.free]
+
+    @property
+    def axes(self) -> Array:
+        """A column for each unpressed parameter, whose length standardises its curvature."""
+        scale = self.submodel.box.scale[:, 0]
+        return np.diag((abs(np.diag(self.curvature)) + 0.1 / scale**2) ** -0.5)[:, ~self.pressed]
+
     def directions(self) -> tuple[Array, Array]:
         """Unpressed directions, as columns: curved ones, of unit curvature, and flat ones."""
-        scale = self.submodel.box.scale[:, 0]
-        axes = np.diag((abs(np.diag(self.curvature)) + 0.1 / scale**2) ** -0.5)[:, ~self.pressed]
+        axes = self.axes
         values, vectors = np.linalg.eigh(axes.T @ self.curvature @ axes)
-        curved = values > _ZERO
+        curved = values > self.least_curvature
         return axes @ vectors[:, curved] / np.sqrt(values[curved]), axes @ vectors[:, ~curved]
 
 
 def local_fits(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     """Every separate local best fit, the best first; none if the divergence is infinite."""
-    peaks = _peaks(Likelihood(submodel, nodes.expected(_SHARPNESS)))
-    return [_describe(model, submodel, nodes, peak) for peak in peaks]
 
+    def surface_of(written: Submodel) -> Likelihood:
+        return Likelihood(written.stabilised(nodes.expected(1)), nodes.expected(SHARPNESS))
 
-def _peaks(surface: Likelihood) -> list[Peak]:
-    peaks = search(surface, EXACT)
-    found: list[Peak] = []
-
-    def separate(higher: Peak, lower: Peak) -> bool:
-        """Two peaks have a valley between them."""
-        if not apart(higher, lower.theta)[0]:
-            return False
-        between = higher.theta + (lower.theta - higher.theta) * [0.1, 0.35, 0.6, 0.9]
-        return bool(surface.value(between[:, None]).min() < lower.value[0] - 1)
-
-    for m in np.argsort(-peaks.value):
-        peak = peaks.take(slice(m, m + 1))
-        usable = np.isfinite(peak.value[0]) and (peak.converged[0] or not found)
-        if usable and all(separate(other, peak) for other in found):
-            peak = _past_kinks(surface, peak)
-            if all(separate(other, peak) for other in found):
-                found.append(peak)
-    return sorted(found, key=lambda peak: -peak.value[0])
-
-
-def _past_kinks(surface: Likelihood, peak: Peak) -> Peak:
-    """Newton's method stalls on a kink, such as a Laplace density's. A simplex does not."""
-    box = surface.box
-    pull = peak.gradient * widths(peak.precision, box) * ~pressed(peak.theta, peak.gradient, box)
-    if not len(pull) or (peak.converged[0] and abs(pull).max() < 0.01):
-        return peak
-    theta, step = _simplex(surface, peak.theta[:, 0])[:, None], 0.01 * box.scale
-    for _ in range(2):  # The curvature shows only to a step that spans many nodes.
-        value, gradient, precision = surface.expand(theta, step)
-        if not np.isfinite(precision).all():
-            return peak
-        step = 0.05 * widths(precision / _SHARPNESS, box)
-    # Without curvature, this is a slope that levels off and not a maximum.
-    curved = (np.diagonal(precision).T * box.scale**2 > 1) | pressed(theta, gradient, box)
-    return Peak(theta, value, gradient, precision, np.array([True])) if curved.all() else peak
-
-
-def _simplex(surface: Likelihood, theta: Array) -> Array:
-    """The maximum by Nelder and Mead's method, restarted because a simplex can collapse."""
-
-    def loss(theta: Array) -> float:
-        return -float(surface.value(theta[:, None, None])[0, 0])
-
-    box, least = surface.box, np.inf
-    for size in (0.3, 0.1, 0.03, 0.01, 0.003):
-        corners = np.vstack([theta, theta + size * np.diag(box.scale[:, 0])])
-        found = scipy.optimize.minimize(
-            loss,
-            theta,
-            method="Nelder-Mead",
-            bounds=np.hstack(box.inner()).clip(-1e300, 1e300).tolist(),
-            options={"initial_simplex": corners, "xatol": 1e-9 * box.scale.min(), "fatol": 1e-8},
-        )
-        if found.fun > least - 1e-6:
-            break
-        theta, least = found.x, found.fun
-    return theta
+    found = peaks(surface := surface_of(submodel))
+    if found and (edges := limiting_edges(surface, found[0])):
+        finite = surface_of(reparameterised(submodel, edges))
+        fits = [_describe(model, finite.submodel, nodes, peak) for peak in peaks(finite)]
+        if fits and fits[0].regular and (fits[0].side[list(edges)] > 0).all():
+            names = {axis: submodel.model.parameters[submodel.free[axis]].name for axis in edges}
+            named = {axis: (names[axis], edge) for axis, edge in edges.items()}
+            return [evolve(fit, reparameterised=named) for fit in fits]
+    return [_describe(model, surface.submodel, nodes, peak) for peak in found]
 
 
 def _expand(
@@ -210,9 +146,10 @@ def _expand(
 
 def _describe(model: int, submodel: Submodel, nodes: Nodes, peak: Peak) -> LocalFit:
     box, expand = submodel.box, partial(_expand, submodel, nodes, peak.theta)
-    log_density, scores, curvature = expand(1e-4 * widths(peak.precision / _SHARPNESS, box))
+    step = 1e-4 * widths(peak.precision / SHARPNESS, box)
+    log_density, scores, curvature = expand(step)
     zero, theta = np.zeros(len(scores)), onto_bounds(submodel, peak.theta)[:, 0]
-    fit = LocalFit(model, submodel, theta, log_density, scores, curvature, zero, zero, noise=0.0)
+    fit = LocalFit(model, submodel, theta, log_density, scores, curvature, zero, zero, zero)
     if not (peak.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
         return evolve(fit, regular=False)
     if len(nodes.perturbations) and not submodel.differentiable:
@@ -225,14 +162,83 @@ def _describe(model: int, submodel: Submodel, nodes: Nodes, peak: Peak) -> Local
             fit = evolve(fit, curvature=wide)
 
     low, high = box.low[:, 0], box.high[:, 0]
-    slope = peak.gradient[:, 0] / _SHARPNESS
-    least = _ZERO * np.sqrt(nodes.mean(scores**2)) + SIGMAS * nodes.error(scores) + 1e-12
+    slope = peak.gradient[:, 0] / SHARPNESS
+    bias = np.zeros(len(scores))
+    for zone in submodel.extrapolations:
+        bias[zone.axis] += SIGMAS * zone.error / zone.spacing
+    least = _ZERO * np.sqrt(nodes.mean(scores**2)) + SIGMAS * nodes.error(scores) + bias + 1e-12
     held = (theta == low) & (slope < -least) | (theta == high) & (slope > least)
-    fit = evolve(fit, slope=slope * held)
+    fit = _with_weak_directions(evolve(fit, slope=slope * held), nodes, step)
 
     curved, _ = fit.directions()
     shifts = curved @ curved.T @ scores @ nodes.perturbations.T
     reach = _ZERO * np.linalg.norm(curved, axis=1) + SIGMAS * np.linalg.norm(shifts, axis=1)
+    reach += abs(curved @ curved.T) @ bias
     side = 1.0 * (theta - low <= reach) - 1.0 * (high - theta <= reach)
-    theta = np.where(side > 0, low, np.where(side < 0, high, theta))
-    return evolve(fit, theta=theta, side=side, noise=nodes.variance(shifts.T @ scores))
+    located = [
+        power_at_bound(prior, way, scale) if way else power_inside(prior, value, within, scale)
+        for prior, value, way, within, scale in zip(
+            submodel.priors, theta, side, reach, box.scale[:, 0], strict=True
+        )
+    ]
+    theta, powers = np.reshape(located, (-1, 2)).T
+    noise, error = nodes.variance(shifts.T @ scores), _error(fit, nodes, peak.theta)
+    return evolve(fit, theta=theta, side=side, powers=powers, noise=noise, error=error)
+
+
+def _error(fit: LocalFit, nodes: Nodes, theta: Array) -> float:
+    """Twice what a Newton step from `theta` gains; what a ridge does; and the formula's error."""
+    (curved, _), submodel = fit.directions(), fit.submodel
+    step = curved @ curved.T @ nodes.mean(fit.scores)
+    further = (theta + step[:, None] * [0.5, 1, 2]).clip(*submodel.box.inner())
+    values = submodel.log_density(nodes.expected(1), further[:, None])[0]
+    with np.errstate(invalid="ignore"):
+        gain = np.fmax.reduce(nodes.mean(values - fit.log_density), initial=0.0)
+    error = 2 * gain + sum(zone.error for zone in submodel.extrapolations)
+    sizes = _information(fit.axes, fit.scores, nodes)[0]
+    if not submodel.differentiable and (sizes < _WEAK).any():
+        _, value, _ = follow_ridge(Likelihood(submodel, nodes.expected(SHARPNESS)), theta)
+        error += max(value[0] / SHARPNESS - nodes.mean(fit.log_density), 0)
+    return float(error)
+
+
+def _information(axes: Array, scores: Array, nodes: Nodes) -> tuple[Array, Array]:
+    """The eigenvalues of the scores' covariance along the `axes`, rising, and their directions."""
+    standard = axes.T @ nodes.standardise(scores)
+    vectors, sizes, _ = np.linalg.svd(np.c_[standard, 0 * axes.T], full_matrices=False)
+    return sizes[::-1] ** 2, axes @ vectors[:, ::-1]
+
+
+def _with_weak_directions(fit: LocalFit, nodes: Nodes, step: Array) -> LocalFit:
+    """Count as curved each direction that is only weakly identified, as a saturated branch is.
+
+    Its curvature is lost in rounding, but its scores are not. A truly flat direction has no scores,
+    or, where θ* is a singular point, has only those that the error of θ* gives it. Those change
+    severalfold within that error.
+    """
+    if not (count := fit.directions()[1].shape[1]):
+        return fit
+    axes, inner = fit.axes, fit.submodel.box.inner()
+
+    def is_steady(k: int) -> bool:
+        move = directions[:, k, None] * np.sqrt(0.2 * _LEAST_INFORMATION / sizes[k])
+        for theta in (fit.theta[:, None] - move, fit.theta[:, None] + move):
+            scores = _expand(fit.submodel, nodes, theta.clip(*inner), step)[1]
+            if not np.isfinite(scores).all():
+                return False
+            if not 0.5 < _information(axes, scores, nodes)[0][k] / sizes[k] < 2:
+                return False
+        return True
+
+    sizes, directions = _information(axes, fit.scores, nodes)
+    flat = count
+    while flat and _LEAST_INFORMATION < sizes[flat - 1] < 10 * _ZERO and is_steady(flat - 1):
+        flat -= 1
+    if flat == count:
+        return fit
+    # The scores' variance stands in for the curvature, to which it is equal under a right model.
+    values, vectors = np.linalg.eigh(axes.T @ fit.curvature @ axes)
+    duals = np.linalg.pinv(axes).T @ vectors[:, :count]
+    change = np.where(np.arange(count) < flat, 0, sizes[:count]) - values[:count]
+    curvature = fit.curvature + duals * change @ duals.T
+    return evolve(fit, curvature=curvature, least_curvature=min(sizes[flat] / 2, _ZERO))

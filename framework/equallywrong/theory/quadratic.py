@@ -6,7 +6,8 @@ from attrs import evolve, frozen
 from equallywrong.base.data import Array, Batch
 from equallywrong.base.priors import Parameter
 from equallywrong.integration.linalg import decouple
-from equallywrong.theory.local import LocalFit, Nodes
+from equallywrong.theory.local import LocalFit
+from equallywrong.theory.nodes import Nodes
 
 _MOST_KEPT = 6
 """Of a model with many parameters, only so many keep their bounds: those nearest to them."""
@@ -93,6 +94,7 @@ def _far(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
         (np.diag(spread) + (nodes.standardise(spread @ fit.scores) ** 2).sum(axis=1)) / n
     )
     room = np.minimum(fit.theta - box.low[:, 0], box.high[:, 0] - fit.theta)
+    room[fit.powers != 0] = 0  # A singular point of the prior matters as a bound does.
     clearance = room / np.maximum(width, 1e-300)
     forced = np.argsort(np.argsort(clearance)) >= _MOST_KEPT
     far, shapes = [], []

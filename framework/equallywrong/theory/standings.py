@@ -8,10 +8,12 @@ from attrs import frozen
 
 from equallywrong.base.data import wins
 from equallywrong.base.errors import ComputationError
-from equallywrong.base.protocols import HasDensity
 from equallywrong.theory.asymptotic import mean_and_error, posteriors
+from equallywrong.theory.divergences import divergence
+from equallywrong.theory.horizon import horizon
 from equallywrong.theory.landscape import Landscape
 from equallywrong.theory.local import LocalFit
+from equallywrong.theory.prior_powers import VANISHING
 
 _WAYS = {0: "free", 1: "up", -1: "down"}
 
@@ -47,7 +49,7 @@ class Pair:
     """C, the variance of one observation's log-likelihood ratio at the best fits."""
     distinct: bool
     horizon: float
-    """C / gap², the sample size up to which the pair acts as a tie."""
+    """The sample size up to which the pair acts as a tie: C / gap², unless tails are heavy."""
     orders: tuple[str, str, str]
     """Of ΔA (the Occam factors), ΔB (the gains from fitting) and ΔC (the fit at θ*)."""
 
@@ -66,9 +68,9 @@ def summarise(landscape: Landscape) -> tuple[ModelSummary, ...]:
         fit = landscape.fits[i]
         return ModelSummary(
             name,
-            *_divergence(landscape, i),
-            best_fit=fit.submodel.describe(fit.theta),
-            dimension=landscape.dimension(i) if fit.regular else None,
+            *divergence(landscape, i),
+            best_fit=fit.as_written()[0],
+            dimension=_dimension(landscape, i),
             cone=_cone(fit),
             win_share=float(shares[k]),
             win_share_error=float(errors[k]),
@@ -78,20 +80,20 @@ def summarise(landscape: Landscape) -> tuple[ModelSummary, ...]:
     return tuple(summary(k, name) for k, name in enumerate(landscape.comparison.names))
 
 
-def _divergence(landscape: Landscape, i: int) -> tuple[float, float]:
-    """With its error. It is measured from the least wrong fit if the truth has no density."""
-    nodes, truth = landscape.nodes, landscape.comparison.truth
-    if not isinstance(truth, HasDensity):
-        return float(landscape.gaps[i]), float(nodes.error(landscape.contrast(i)))
-    loss = truth.log_density(nodes.points) - landscape.fits[i].log_density
-    divergence, error = float(nodes.mean(loss)), float(nodes.error(loss))
-    return 0.0 if abs(divergence) < 1e-13 + error else divergence, error
+def _dimension(landscape: Landscape, i: int) -> float | None:
+    fit = landscape.fits[i]
+    if not fit.regular or math.isnan(value := landscape.dimension(i)):
+        return None
+    return math.inf if value > VANISHING and fit.powers.max() > VANISHING else value
 
 
 def _cone(fit: LocalFit) -> dict[str, str]:
+    side = fit.side.copy()
+    for axis, (_, edge) in fit.reparameterised.items():
+        side[axis] *= -edge.sign
     return {
-        fit.submodel.model.parameters[j].name: "pressed" if pressed else _WAYS[int(side)]
-        for j, pressed, side in zip(fit.submodel.free, fit.pressed, fit.side, strict=True)
+        name: "pressed" if pressed else _WAYS[int(way)]
+        for name, pressed, way in zip(fit.as_written()[1], fit.pressed, side, strict=True)
     }
 
 
@@ -109,7 +111,7 @@ def compare(landscape: Landscape) -> tuple[Pair, ...]:
 
 def _pair(landscape: Landscape, i: int, j: int) -> Pair:
     first, second, contrast = landscape.fits[i], landscape.fits[j], landscape.contrast(j, i)
-    gap, variance = float(landscape.gaps[j] - landscape.gaps[i]), landscape.nodes.variance(contrast)
+    gap, nodes = float(landscape.gaps[j] - landscape.gaps[i]), landscape.nodes
     distinct = bool(landscape.groups[i] != landscape.groups[j])
     occam = fitting = "1" if len(first.theta) + len(second.theta) else "0"
     if not (first.regular and second.regular):
@@ -119,10 +121,12 @@ def _pair(landscape: Landscape, i: int, j: int) -> Pair:
     return Pair(
         first.submodel.model.name,
         second.submodel.model.name,
-        gap,
-        gap_error=max(float(landscape.nodes.error(contrast)), first.noise + second.noise),
-        variance=variance,
+        math.inf if gap and nodes.diverges(contrast) else gap,
+        gap_error=max(float(nodes.error(contrast)), first.noise + second.noise)
+        + first.error
+        + second.error,
+        variance=math.inf if nodes.diverges(contrast**2) else nodes.variance(contrast),
         distinct=distinct,
-        horizon=variance / gap**2 if gap else math.inf,
+        horizon=horizon(landscape, i, j),
         orders=(occam, fitting, "n" if gap else "√n" if distinct else "0"),
     )

@@ -12,7 +12,8 @@ from equallywrong.base.comparison import as_comparison, blaming
 from equallywrong.base.errors import InputError, unknown
 from equallywrong.base.protocols import Experiment
 from equallywrong.integration.submodels import submodels
-from equallywrong.theory.local import local_fits, nodes_of
+from equallywrong.theory.local import local_fits
+from equallywrong.theory.nodes import nodes_of
 
 _STEPS = 12
 

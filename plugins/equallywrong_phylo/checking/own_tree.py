@@ -74,8 +74,10 @@ class _SampledTree:
         own = self.log_density(sample.points)
         controls = np.expm1([_log_density(*near, sample.points) - own for near in self.nearby])
         weights = sample.weights[0]
+        # One that is the truth itself differs from it by rounding alone, which nothing can balance.
+        sizes = np.sqrt(controls**2 @ weights)
         controls = np.vstack(
-            [np.ones(len(own)), controls / np.sqrt(controls**2 @ weights + 1e-300)[:, None]]
+            [np.ones(len(own)), controls[sizes > 1e-9] / sizes[sizes > 1e-9, None]]
         )
 
         def shift(excess: Array) -> Array:

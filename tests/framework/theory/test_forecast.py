@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import equallywrong as ew
-from toys import FAIR, point
+from toys import FAIR, normal, point
 from unusual import UNUSUAL
 
 
@@ -113,3 +113,42 @@ def test_a_jump_in_the_gap_is_not_a_tie():
 def test_a_model_is_not_tied_with_itself():
     with pytest.raises(ew.InputError, match="two different"):
         ew.find_tie(coins(FAIR), between=(0.5, 0.9), models=("a", "a"))
+
+
+def normal_or_student(df):
+    scale = ew.Exponential(3)
+    return ew.Comparison(
+        stats.t(df),
+        [
+            ew.density_model("normal", lambda x, s: normal(x / s, 0) - np.log(s), s=scale),
+            ew.scipy_model("t3", stats.t, df=3, scale=scale),
+        ],
+    )
+
+
+@pytest.mark.parametrize("df", [3, 2.5])
+def test_where_rare_observations_make_the_variance_the_horizon_is_that_of_real_data(df):
+    result = ew.classify(heavy := normal_or_student(df))
+    assert result.pairs[0].variance == math.inf
+    sizes = round(result.horizon / 3), round(3 * result.horizon)
+    seen = ew.run(heavy, n=sizes, replicates=500)
+    assert seen.row("top:normal", sizes[0]).value > 0.16 > seen.row("top:normal", sizes[1]).value
+
+
+def test_an_infinite_divergence_is_not_given_as_a_number():
+    assert ew.classify(normal_or_student(2)).models[0].divergence == math.inf
+
+
+def test_a_failed_approximation_gives_way_to_simulation():
+    result = ew.forecast(normal_or_student(3), n=300)
+    row = result.row("top:t3")
+    assert (result.simulated, result.unsearched) == ((300,), None)
+    assert abs(row.value - 0.998) < 4 * row.error < 0.01
+    assert 100 <= result.reliable_from <= 300
+
+
+def test_sizes_that_nothing_reaches_are_said_to_be_unknown():
+    result = ew.forecast(normal_or_student(6.5), n=math.inf)
+    assert result.twilight[1] == result.unsearched[0] < result.unsearched[1] == result.reliable_from
+    text = " ".join(str(result).split())
+    assert all(words in text for words in ("or more.", "on, or sooner.", "cannot be told"))

@@ -81,7 +81,7 @@ def forecast_command(
     plot: Path | None,
     form: str,
 ) -> None:
-    """Predict the posterior's distribution at any n, inf included, without simulating."""
+    """Predict the posterior's distribution at any n, inf included, from large-sample theory."""
     from equallywrong.experiments.forecasting import forecast
     from equallywrong.reports.summaries import describe_forecast
 
