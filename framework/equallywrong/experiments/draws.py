@@ -15,6 +15,8 @@ TOO_ROUGH = 0.1
 """Where the large-sample approximation may be off by more, no conclusion is drawn from it."""
 _WORK = 6 * 10**7
 """A few seconds of simulation, in data sets times points times (parameters + 1)³."""
+_FEWEST_POINTS = 200
+"""A smaller data set costs no less, since its posterior is further from normal."""
 _TOLERANCE = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
 
 
@@ -36,7 +38,8 @@ def affordable(landscape: Landscape, n: float) -> int:
     if np.isinf(n) or drawing > _WORK / 1000:
         return 0
     size = sum((len(model.parameters) + 1) ** 3 for model in comparison.models)
-    return int(_WORK // max(specimen(comparison, int(n)).weights.size * size, 10 * drawing))
+    points = max(specimen(comparison, int(n)).weights.size, _FEWEST_POINTS)
+    return int(_WORK // max(points * size, 10 * drawing))
 
 
 def simulated(landscape: Landscape, n: int, count: int, seed: int) -> Draws:

@@ -78,13 +78,9 @@ def scan(landscape: Landscape, support: float, level: float, seed: int) -> Scan:
         return margin(n, 1 - wins(draws_at(n).posterior)[:, best], -1)
 
     grid, unsearched = _until_settled(landscape, first, draws_at), None
-    if (
-        first > _SMALL
-        or all(overconfident(n).value <= 0 for n in grid)
-        or (best is not None and all(reliable(n).value > 0 for n in grid))
-    ):
+    if first > _SMALL or (best is not None and all(reliable(n).value > 0 for n in grid)):
         smaller, unsearched = _simulated_sizes(landscape, first, fewer, level, draws_at)
-        grid = smaller + grid
+        grid, unsearched = smaller + grid, unsearched if smaller or first > _SMALL else None
     if not grid:
         return Scan(None, None, None, unsearched, ())
     open_ended = unsearched is not None and math.isinf(unsearched[1])

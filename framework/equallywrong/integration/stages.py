@@ -51,7 +51,7 @@ def exact_stage(
     )
     return ledger, [
         Likelihood(submodel.stabilised(batch) if left else submodel, batch, with_prior=True)
-        for (_, submodel), left in zip(parts, estimate.doubt.any(axis=1), strict=True)
+        for (_, submodel), left in zip(parts, estimate.doubt.sum(axis=1), strict=True)
     ]
 
 

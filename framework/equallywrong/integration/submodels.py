@@ -192,7 +192,7 @@ def log_density_at(model: Model, theta: Array, batch: Batch) -> Array:
     """(R, P): of one data set's points at fits `theta`, (d, R), even those on a bound."""
     values = np.full((theta.shape[1], len(batch.points)), np.nan)
     for submodel in submodels(model):
-        held = (list(submodel.held.values()) == theta[list(submodel.held)].T).all(axis=1)
+        held = np.equal(submodel.complete(theta[submodel.free]), theta).all(axis=0)
         if held.any():
             inside = theta[submodel.free][:, held].clip(*submodel.box.inner())
             values[held] = submodel.stabilised(batch).log_density(batch, inside[:, None])[0]

@@ -241,4 +241,4 @@ def _with_weak_directions(fit: LocalFit, nodes: Nodes, step: Array) -> LocalFit:
     duals = np.linalg.pinv(axes).T @ vectors[:, :count]
     change = np.where(np.arange(count) < flat, 0, sizes[:count]) - values[:count]
     curvature = fit.curvature + duals * change @ duals.T
-    return evolve(fit, curvature=curvature, least_curvature=min(sizes[flat] / 2, _ZERO))
+    return evolve(fit, curvature=curvature, least_curvature=min(float(sizes[flat]) / 2, _ZERO))
