@@ -10,7 +10,7 @@ import click
 import equallywrong
 import equallywrong_phylo
 from equallywrong import extending, terminal, testing
-from equallywrong.base.problem import show
+from equallywrong.core.problem import show
 from equallywrong.terminal.main import command_group
 
 NOTE = "This page is made from the code by `python docs/generate.py`.\n"

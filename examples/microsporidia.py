@@ -12,10 +12,13 @@ from attrs import evolve
 import equallywrong as ew
 from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
-from equallywrong_phylo.checking.site_data import load_alignment, site_data
-from equallywrong_phylo.likelihood.model import tree_model
+from equallywrong_phylo.inference.site_data import load_alignment, site_data
+from equallywrong_phylo.likelihood.quartets.small_trees import (
+    DEFAULT_BRANCH_PRIOR,
+    parse_branch_prior,
+)
+from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.papers.accuracy import mean_and_error
-from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 
 RESIDUES = 500
 ROUGH = ew.Tolerance(posterior=0.03, log_marginal=np.inf, effort=200)

@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from equallywrong.base.comparison import Comparison, Theory
-from equallywrong.base.data import Array, Batch
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.base.models import density_model, scipy_model
-from equallywrong.base.priors import (
+from equallywrong.core.batch import Array, Batch
+from equallywrong.core.comparison import Comparison, Theory
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.core.models import density_model, scipy_model
+from equallywrong.core.priors import (
     Discrete,
     Exponential,
     Normal,
@@ -16,14 +16,14 @@ from equallywrong.base.priors import (
     Uniform,
     scipy_prior,
 )
-from equallywrong.base.problem import Problem, Setting
-from equallywrong.base.protocols import Experiment, Model, TrueDistribution
-from equallywrong.base.truths import Categorical, Sampled
-from equallywrong.catalogue.hooks import hookimpl
-from equallywrong.catalogue.registry import load_registry
-from equallywrong.integration.evidence import evidence
-from equallywrong.integration.fitting import fit
-from equallywrong.integration.ledger import PRECISE, SIMULATION, Evidence, Tolerance
+from equallywrong.core.problem import Problem, Setting
+from equallywrong.core.protocols import Experiment, Model, TrueDistribution
+from equallywrong.core.truths import Categorical, Sampled
+from equallywrong.marginal.evidence import evidence
+from equallywrong.marginal.precision import PRECISE, SIMULATION, Evidence, Tolerance
+from equallywrong.optimize.fitting import fit
+from equallywrong.registry.hooks import hookimpl
+from equallywrong.registry.loading import load_registry
 
 if TYPE_CHECKING:
     from equallywrong.calls import (

@@ -1,13 +1,11 @@
 """The public calls that load on first use, and the reports that their results display as."""
 
-from equallywrong.catalogue.by_name import experiment, find_tie, reproduce
-from equallywrong.catalogue.diagnose import diagnose
-from equallywrong.catalogue.scaffold import new_plugin
-from equallywrong.experiments.diagnosis import Diagnosis
-from equallywrong.experiments.forecasting import Forecast, forecast
-from equallywrong.experiments.reproduction import Reproduction
-from equallywrong.experiments.simulation import Simulation
-from equallywrong.experiments.split import split_bayes_factor
+from equallywrong.asymptotics.classification import Classification, classify
+from equallywrong.diagnosis.assessment import Diagnosis
+from equallywrong.diagnosis.diagnose import diagnose
+from equallywrong.forecasts.forecast import Forecast, forecast
+from equallywrong.registry.by_name import experiment, find_tie, reproduce
+from equallywrong.registry.scaffold import new_plugin
 from equallywrong.reports.classification import describe_classification
 from equallywrong.reports.diagnosis import describe_diagnosis
 from equallywrong.reports.display import display_as_report
@@ -20,11 +18,13 @@ from equallywrong.reports.summaries import (
     describe_forecast,
     describe_simulation,
 )
+from equallywrong.reproduction.exhibits import Reproduction
+from equallywrong.simulation.bayes_factor_terms import split_bayes_factor
+from equallywrong.simulation.summary import Simulation
 from equallywrong.studies.replaying import Replay, replay
 from equallywrong.studies.results import Results, load
 from equallywrong.studies.running import run, run_study
 from equallywrong.testing import Verification, verify
-from equallywrong.theory.classification import Classification, classify
 
 __all__ = [
     "Classification",

@@ -1,26 +1,29 @@
 """For plugins that add methods, readers, exhibits or checks of their own data."""
 
-from equallywrong.base.errors import unknown
-from equallywrong.base.files import check_output, write_whole
-from equallywrong.base.notices import Notice
-from equallywrong.base.text import printable
-from equallywrong.base.truths import normal_nodes
-from equallywrong.catalogue.by_name import methods_named
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.adequacy import Adequacy, check_fit
-from equallywrong.experiments.diagnosis import assess, verdict
-from equallywrong.experiments.reproduction import Chart, Exhibit, Finding, Panel
-from equallywrong.integration.fitting import Starts, peaks_of
-from equallywrong.integration.linalg import single_threaded
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.core.display import Displayable
+from equallywrong.core.errors import unknown
+from equallywrong.core.notices import Notice
+from equallywrong.core.protocols import is_multimodal
+from equallywrong.core.threads import single_threaded
+from equallywrong.core.truths import normal_nodes
+from equallywrong.diagnosis.adequacy import Adequacy, check_fit
+from equallywrong.diagnosis.assessment import assess, verdict
+from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.io.escaping import printable
+from equallywrong.io.tables import Reader, Scores
+from equallywrong.io.writing import check_output, write_whole
 from equallywrong.methods.per_site import prior_predictive
 from equallywrong.methods.probit import probit_fit
-from equallywrong.tables import Reader, Scores
+from equallywrong.optimize.fitting import Starts, peaks_of
+from equallywrong.registry.by_name import methods_named
+from equallywrong.registry.loading import Registry
+from equallywrong.reproduction.exhibits import Chart, Exhibit, Finding, Panel
 
 __all__ = [
     "Adequacy",
     "Analysis",
     "Chart",
+    "Displayable",
     "Exhibit",
     "Finding",
     "Method",
@@ -34,6 +37,7 @@ __all__ = [
     "assess",
     "check_fit",
     "check_output",
+    "is_multimodal",
     "methods_named",
     "normal_nodes",
     "peaks_of",

@@ -19,7 +19,7 @@ from equallywrong_phylo.problems.your_tree import YOUR_TREE
 from equallywrong_phylo.site_likelihoods import READERS
 
 if TYPE_CHECKING:
-    from equallywrong_phylo.checking.public import (
+    from equallywrong_phylo.public import (
         Alignment,
         audit_tree,
         compare_trees,
@@ -42,7 +42,7 @@ def __getattr__(name: str) -> Any:
     """Every command loads this plugin, so the calls on users' own data load only when used."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("equallywrong_phylo.checking.public"), name)
+    return getattr(import_module("equallywrong_phylo.public"), name)
 
 
 @hookimpl

@@ -7,7 +7,7 @@ import click
 
 from equallywrong import InputError, terminal
 from equallywrong.extending import Registry
-from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.likelihood.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 
 
 def _check_tree_destination(path: Path) -> None:
@@ -100,8 +100,8 @@ def trees_command(
 
 def _compare(arguments: dict[str, Any], title: str, form: str, page: Path | None) -> None:
     # Imported here and below, so that no other command waits for them.
-    from equallywrong_phylo.checking.comparison_report import describe_comparison
-    from equallywrong_phylo.checking.trees import compare_trees
+    from equallywrong_phylo.reports.comparison import describe_comparison
+    from equallywrong_phylo.support.comparison import compare_trees
 
     with terminal.progress_bar("Weighing trees") as progress:
         result = compare_trees(**arguments, progress=progress)
@@ -122,9 +122,9 @@ def _audit(
     plot: Path | None,
     annotate: Path | None,
 ) -> None:
-    from equallywrong_phylo.checking.audit import audit_tree
-    from equallywrong_phylo.checking.audit_report import annotations, describe_audit, picture_title
-    from equallywrong_phylo.checking.tree_picture import plot_audit
+    from equallywrong_phylo.reports.audit import annotations, describe_audit, picture_title
+    from equallywrong_phylo.reports.phylogram import plot_audit
+    from equallywrong_phylo.support.audit import audit_tree
     from equallywrong_phylo.tree_files import write_annotated
 
     with terminal.progress_bar("Auditing branches") as progress:

@@ -9,10 +9,10 @@ from peers import iqtree_au
 from scipy import stats
 
 import equallywrong as ew
-from equallywrong.experiments.adequacy import check_fit
-from equallywrong.experiments.diagnosis import flip_chances
+from equallywrong.asymptotics.pseudo_true import fit_to_truth
+from equallywrong.diagnosis.adequacy import check_fit
+from equallywrong.diagnosis.assessment import flip_chances
 from equallywrong.extending import Analysis
-from equallywrong.theory.landscape import survey
 
 SIZES = [10**k for k in range(2, 8)]
 
@@ -80,7 +80,7 @@ def flips(experiments, n):
     """Stated chances of a flip, and whether a second data set flipped."""
     rng, stated, flipped = np.random.default_rng(3), [], []
     for e in experiments:
-        starts = survey(e).starts(n)
+        starts = fit_to_truth(e).starts(n)
         first, second = (
             Analysis(
                 e.models, e.weights, e.truth.draw(rng, n, 60), starts, ew.SIMULATION, resamples=100

@@ -8,10 +8,10 @@ from measure import ROOT, Figure, benchmark, call, command
 from peers import mrbayes_quartet
 
 import equallywrong as ew
-from equallywrong.experiments.blocks import Block, Source
-from equallywrong.theory.landscape import survey
-from equallywrong_phylo.quartets.jukes_cantor import pattern_classes
-from equallywrong_phylo.quartets.small_trees import parse_branch_prior, quartet_trees
+from equallywrong.asymptotics.pseudo_true import fit_to_truth
+from equallywrong.simulation.blocks import Block, Source
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes
+from equallywrong_phylo.likelihood.quartets.small_trees import parse_branch_prior, quartet_trees
 
 
 def posterior_rms(experiment, n, count=40):
@@ -23,7 +23,7 @@ def posterior_rms(experiment, n, count=40):
 
 
 def _rms(experiment, n, block):
-    source, errors = Source(survey(experiment), n), []
+    source, errors = Source(fit_to_truth(experiment), n), []
     for seed in range(4):
         analysis = source.analysis(block, seed)
         tight = ew.Tolerance(posterior=2e-4, log_marginal=0.01)

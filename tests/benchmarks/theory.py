@@ -9,10 +9,10 @@ from scipy import special, stats
 from simulation import posterior_rms, rate
 
 import equallywrong as ew
-from equallywrong.experiments.forecasting import predict
+from equallywrong.asymptotics.pseudo_true import fit_to_truth
+from equallywrong.forecasts.forecast import predict
 from equallywrong.testing.agreement import drawn_as_counts
 from equallywrong.testing.verification import choices
-from equallywrong.theory.landscape import survey
 
 EXAMPLES = ["counts_plugin/equallywrong_counts/__init__.py", "lifetimes.py", "regressions.py"]
 # Yang and Zhu's (2018) Tables 1 and 2, simulated again with 40,000 data sets a row.
@@ -94,7 +94,9 @@ def disagreements(experiment, classification, seed):
     cheap = drawn_as_counts(experiment)
     replicates = 2000 if cheap and not experiment.name.startswith("your-tree") else 100
     n = int(np.clip(classification.horizon or 1e6, 1e5, 1e9)) if cheap else 1500
-    expected = {(n, row.statistic): row.value for row in predict(survey(experiment), n, seed).rows}
+    expected = {
+        (n, row.statistic): row.value for row in predict(fit_to_truth(experiment), n, seed).rows
+    }
     # The class speaks of the limit, which only a truth that is drawn as counts can come near.
     if cheap and (classification.horizon or 0) < 1e9 and not classification.unresolved_gap:
         for model in classification.models:

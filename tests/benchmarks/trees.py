@@ -14,12 +14,12 @@ from tree_peers import iqtree_log_likelihood, iqtree_model, mrbayes, sequences
 import equallywrong as ew
 from equallywrong.extending import single_threaded
 from equallywrong_phylo import compare_trees, read_alignment, read_trees
-from equallywrong_phylo.checking.site_data import site_data
-from equallywrong_phylo.checking.tree_fitting import fit_trees
-from equallywrong_phylo.likelihood.model import tree_model
+from equallywrong_phylo.inference.fitting import fit_trees
+from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.simulation import evolve_sites
-from equallywrong_phylo.likelihood.sites import SiteModel
-from equallywrong_phylo.likelihood.substitution import parse_model
+from equallywrong_phylo.likelihood.tree_model import tree_model
+from equallywrong_phylo.substitution.models import parse_model
+from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import newick
 

@@ -1,6 +1,6 @@
 """Support from marginal likelihoods."""
 
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.fitted.analysis import Analysis, Method, Support
 from equallywrong.methods.leads import Leads
 from equallywrong.methods.resampling import averaged, posterior, refits, resampled_posteriors
 

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy
 
-from equallywrong.base.data import Array
-from equallywrong.methods.analysis import IMPOSSIBLE, Analysis, Method, Support
+from equallywrong.core.batch import Array
+from equallywrong.fitted.analysis import IMPOSSIBLE, Analysis, Method, Support
 from equallywrong.methods.maximised import exactly
 
 _MARGIN = 0.98

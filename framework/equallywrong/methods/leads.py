@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 from attrs import evolve, frozen
 
-from equallywrong.base.data import Array
-from equallywrong.methods.analysis import Analysis, Support
+from equallywrong.core.batch import Array
+from equallywrong.fitted.analysis import Analysis, Support
 
 
 @frozen(eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from equallywrong.base.data import Array, normalise, wins
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.core.batch import Array, normalise, wins
+from equallywrong.fitted.analysis import Analysis, Method, Support
 from equallywrong.methods.leads import Leads
+from equallywrong.methods.rell import urns
 from equallywrong.methods.resampling import averaged, refits, refitted
-from equallywrong.methods.reweighting import urns
 
 
 def exactly(analysis: Analysis, values: Array) -> Support:

@@ -3,19 +3,13 @@
 import numpy as np
 from attrs import evolve
 
-from equallywrong.base.data import Array, Batch, chunks
-from equallywrong.base.errors import InputError
-from equallywrong.base.protocols import CanSimulate, Model
-from equallywrong.base.truths import Categorical
-from equallywrong.integration.submodels import log_density_at
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.core.batch import Array, Batch, chunks
+from equallywrong.core.errors import InputError
+from equallywrong.core.protocols import CanSimulate, Model
+from equallywrong.core.truths import Categorical
+from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.fitted.outcomes import chances
 from equallywrong.methods.resampling import averaged
-
-
-def chances(model: Model, theta: Array, space: Categorical) -> Array:
-    """(R, P): the probability of each listed outcome, at `theta`, (d, R)."""
-    values = log_density_at(model, theta, Batch(space.points, space.probabilities))
-    return np.asarray(np.nan_to_num(np.exp(values)) * space.multiplicity)
 
 
 def simulate_like(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from equallywrong.base.data import Array, Batch, chunks, normalise
-from equallywrong.base.errors import InputError
-from equallywrong.base.protocols import Model
-from equallywrong.integration.points import lattices
-from equallywrong.integration.submodels import submodels
-from equallywrong.methods.analysis import Analysis, Method, Support
+from equallywrong.core.batch import Array, Batch, chunks, normalise
+from equallywrong.core.errors import InputError
+from equallywrong.core.protocols import Model
+from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.optimize.lattices import lattices
+from equallywrong.optimize.submodels import submodels
 
 _GROUPS = 8
 

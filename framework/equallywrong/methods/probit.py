@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from equallywrong.base.data import Array
+from equallywrong.core.batch import Array
 
 _STEPS = 12
 """Of Fisher scoring, which starts from the observed shares and so converges in a few."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from attrs import evolve
 
-from equallywrong.base.data import Array, chunks, normalise
-from equallywrong.integration.grid_trials import choose_grids
-from equallywrong.integration.ledger import Tolerance
-from equallywrong.methods.analysis import Analysis, Support
-from equallywrong.methods.reweighting import urns
+from equallywrong.core.batch import Array, chunks, normalise
+from equallywrong.fitted.analysis import Analysis, Support
+from equallywrong.marginal.grid_selection import choose_grids
+from equallywrong.marginal.precision import Tolerance
+from equallywrong.methods.rell import urns
 
 _ROUGH = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
 _AFFORDABLE, _MOST_PARAMETERS = 30_000, 8

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from attrs import asdict
 
-from equallywrong.experiments.split import Split
+from equallywrong.asymptotics.classification import Classification
+from equallywrong.asymptotics.summaries import ModelSummary
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
-from equallywrong.theory.classification import Classification
-from equallywrong.theory.standings import ModelSummary
+from equallywrong.simulation.bayes_factor_terms import Split
 
 _MARKS = {"up": " (on its bound)", "down": " (on its bound)", "pressed": " (pressed)"}
 

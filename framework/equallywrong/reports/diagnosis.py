@@ -5,8 +5,8 @@ from typing import Any
 
 from attrs import asdict
 
-from equallywrong.experiments.adequacy import LEVEL, Adequacy
-from equallywrong.experiments.diagnosis import UNTOLD, Diagnosis, ModelSupport
+from equallywrong.diagnosis.adequacy import LEVEL, Adequacy
+from equallywrong.diagnosis.assessment import UNTOLD, Diagnosis, ModelSupport
 from equallywrong.reports.layout import Report, Table, estimate_text
 
 _MOST_ROWS = 20

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from equallywrong.base.text import csv_text
+from equallywrong.io.escaping import csv_text
 
 
 @frozen

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
-from equallywrong.base.errors import InputError
-from equallywrong.base.files import check_output, write_whole
-from equallywrong.base.text import printable
+from equallywrong.core.errors import InputError
+from equallywrong.io.escaping import printable
+from equallywrong.io.writing import check_output, write_whole
 from equallywrong.reports.layout import Report, Table
 
 if TYPE_CHECKING:

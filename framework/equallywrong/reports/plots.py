@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from equallywrong.base.data import Array
-from equallywrong.base.errors import InputError
-from equallywrong.base.files import check_output, write_whole
-from equallywrong.base.paths import without_folders
-from equallywrong.base.text import printable
-from equallywrong.experiments.reproduction import Chart, Panel
-from equallywrong.experiments.simulation import Summary
-from equallywrong.experiments.statistics import BINS, SIDE
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError
+from equallywrong.io.escaping import printable
+from equallywrong.io.paths import without_folders
+from equallywrong.io.writing import check_output, write_whole
 from equallywrong.reports.layout import size_text
+from equallywrong.reproduction.exhibits import Chart, Panel
+from equallywrong.simulation.statistics import BINS, SIDE
+from equallywrong.simulation.summary import Summary
 
 if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function imports it itself.
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from equallywrong.experiments.forecasting import Forecast
+    from equallywrong.forecasts.forecast import Forecast
 
 FORMATS = (".png", ".pdf", ".svg")
 INK = "#2f5d8a"

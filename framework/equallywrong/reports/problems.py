@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from attrs import asdict
 
-from equallywrong.base.problem import Problem, Setting, show
-from equallywrong.catalogue.registry import Registry
+from equallywrong.core.problem import Problem, Setting, show
+from equallywrong.registry.loading import Registry
 from equallywrong.reports.layout import Report, Table
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from attrs import asdict
 
-from equallywrong.experiments.reproduction import Finding, Reproduction
 from equallywrong.reports.layout import Report, Table, estimate_text
+from equallywrong.reproduction.exhibits import Finding, Reproduction
 
 
 def _computed(finding: Finding) -> str:

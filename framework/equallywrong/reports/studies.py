@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from attrs import asdict
 
-from equallywrong.base.problem import show
-from equallywrong.experiments.jobs import Condition
+from equallywrong.core.problem import show
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
+from equallywrong.simulation.jobs import Condition
 from equallywrong.studies.replaying import Replay
 from equallywrong.studies.results import Results
 

@@ -7,28 +7,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import evolve
 
-from equallywrong.base.comparison import blaming
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.base.files import check_output, write_whole
-from equallywrong.base.paths import path_shortener
-from equallywrong.base.problem import show
-from equallywrong.catalogue.by_name import installed
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.forecasting import predict
-from equallywrong.experiments.jobs import Condition
-from equallywrong.experiments.simulation import Simulation
-from equallywrong.experiments.statistics import Row
-from equallywrong.integration.linalg import single_threaded
+from equallywrong.asymptotics.classification import behavior
+from equallywrong.asymptotics.pseudo_true import fit_to_truth
+from equallywrong.core.comparison import attributing_errors
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.core.problem import show
+from equallywrong.core.threads import single_threaded
+from equallywrong.forecasts.forecast import predict
+from equallywrong.io.paths import path_shortener
+from equallywrong.io.writing import check_output, write_whole
+from equallywrong.registry.by_name import installed
+from equallywrong.registry.loading import Registry
 from equallywrong.reports import studies
 from equallywrong.reports.layout import Report, Table, size_text
 from equallywrong.reports.pages import Section, check_page, citations, page, reworded
 from equallywrong.reports.plots import COLOURS, grid, label, plot_distributions
 from equallywrong.reports.summaries import describe_simulation
+from equallywrong.simulation.jobs import Condition
+from equallywrong.simulation.statistics import Row
+from equallywrong.simulation.summary import Simulation
 from equallywrong.studies.folder import stored_files
 from equallywrong.studies.plan import builder, unchanged
 from equallywrong.studies.results import Results, condition_in, load
-from equallywrong.theory.classification import behavior
-from equallywrong.theory.landscape import survey
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -220,13 +220,13 @@ def _theory(
     comparison.require_fixed_truth("best fit")
     if not unchanged(condition, comparison, first):
         raise InputError("The problem has changed since this run.")
-    with blaming(comparison), single_threaded():
-        landscape = survey(comparison)
-        notes, rows = [f"This problem is {behavior(landscape)}."], []
+    with attributing_errors(comparison), single_threaded():
+        pseudo_true = fit_to_truth(comparison)
+        notes, rows = [f"This problem is {behavior(pseudo_true)}."], []
         if "posterior" in condition.methods and not result.expected_data:
             notes[0] += " The forecast is of the posterior, and uses no simulated data."
             for n in sizes:
-                prediction = predict(landscape, n, result.seed)
+                prediction = predict(pseudo_true, n, result.seed)
                 notes += prediction.cautions
                 rows += [evolve(row, method="forecast") for row in prediction.rows]
     return notes, rows

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from attrs import asdict
 
-from equallywrong.experiments.forecasting import Forecast
-from equallywrong.experiments.simulation import Simulation
-from equallywrong.experiments.statistics import Row
+from equallywrong.asymptotics.classification import noise_caveat
+from equallywrong.forecasts.forecast import Forecast
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
-from equallywrong.theory.classification import noise_caveat
+from equallywrong.simulation.statistics import Row
+from equallywrong.simulation.summary import Simulation
 
 
 def statistic_tables(rows: Sequence[Row]) -> list[Table]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from equallywrong.base.text import printable
+from equallywrong.io.escaping import printable
 from equallywrong.reports.layout import Report, Table
 
 

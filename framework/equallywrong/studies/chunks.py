@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from attrs import astuple, frozen
 
-from equallywrong.base.data import Array
-from equallywrong.experiments.jobs import Facts, Job, Outcome, Result
-from equallywrong.experiments.statistics import Row
+from equallywrong.core.batch import Array
+from equallywrong.simulation.jobs import Facts, Job, Outcome, Result
+from equallywrong.simulation.statistics import Row
 
 Series: TypeAlias = tuple[str, int, str]
 """A condition's name, n and a method."""

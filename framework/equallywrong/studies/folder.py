@@ -9,9 +9,9 @@ from pathlib import Path
 
 from attrs import evolve
 
-from equallywrong.base.errors import InputError
-from equallywrong.base.files import TEMPORARY, check_output, write_whole
-from equallywrong.experiments.jobs import Facts, Job, Outcome, Result
+from equallywrong.core.errors import InputError
+from equallywrong.io.writing import TEMPORARY, check_output, write_whole
+from equallywrong.simulation.jobs import Facts, Job, Outcome, Result
 from equallywrong.studies import chunks
 from equallywrong.studies.chunks import Series, Stored
 from equallywrong.studies.manifest import NAME, Manifest, differences, read_manifest
@@ -32,7 +32,7 @@ def stored_files(folder: Path) -> list[Path]:
     return [folder / NAME, folder / SUMMARY, *chunk_files(folder)]
 
 
-class Holdings:
+class StoredWork:
     """The finished work that a folder held when it was opened."""
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -111,7 +111,7 @@ class Writer:
 @contextmanager
 def opened(
     folder: Path, manifest: Manifest, inputs: Iterable[str | Path], notify: Callable[[str], None]
-) -> Iterator[tuple[Holdings, Writer]]:
+) -> Iterator[tuple[StoredWork, Writer]]:
     """Lock a folder for a run. Nothing in it changes unless the run agrees with what it holds."""
     import filelock
 
@@ -121,17 +121,17 @@ def opened(
     except filelock.Timeout:
         raise InputError(f"{folder} is in use by a run that is still going.") from None
     with lock:
-        holdings = Holdings(folder)
-        _adopt(folder, manifest, holdings)
+        stored_work = StoredWork(folder)
+        _adopt(folder, manifest, stored_work)
         for file in [*folder.iterdir(), *(folder / REPLICATES).iterdir()]:
             if TEMPORARY.fullmatch(file.name) and not file.is_dir():
                 file.unlink(missing_ok=True)
-        for file in holdings.damaged:
+        for file in stored_work.damaged:
             notify(f"{file} is damaged. It is set aside, and its replicates are computed again.")
             file.replace(folder / f"{file.name}.damaged")
-        writer = Writer(folder, holdings.files)
+        writer = Writer(folder, stored_work.files)
         try:
-            yield holdings, writer
+            yield stored_work, writer
         finally:
             writer.flush()
 
@@ -155,16 +155,16 @@ def _prepare(folder: Path, inputs: Sequence[str | Path]) -> None:
         check_output(folder / name, inputs)
 
 
-def _adopt(folder: Path, manifest: Manifest, holdings: Holdings) -> None:
+def _adopt(folder: Path, manifest: Manifest, stored_work: StoredWork) -> None:
     text, path = manifest.text().encode(), folder / NAME
     if not path.exists() or path.read_bytes() != text:
         if path.exists() and (
-            why := next(differences(read_manifest(folder), manifest, holdings.pieces), None)
+            why := next(differences(read_manifest(folder), manifest, stored_work.pieces), None)
         ):
             raise InputError(f"{folder} cannot be used: {why}. Choose another folder.")
         # No check has covered facts that have no replicates beside them.
-        checked = {(name, n) for name, n, _ in holdings.pieces}
-        holdings.facts = {key: own for key, own in holdings.facts.items() if key in checked}
+        checked = {(name, n) for name, n, _ in stored_work.pieces}
+        stored_work.facts = {key: own for key, own in stored_work.facts.items() if key in checked}
         store(folder, NAME, text)
         (folder / SUMMARY).unlink(missing_ok=True)
     (folder / REPLICATES).mkdir(exist_ok=True)

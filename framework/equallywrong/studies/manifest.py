@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from attrs import asdict, frozen
 
-from equallywrong.base.comparison import sample_sizes
-from equallywrong.base.errors import InputError
-from equallywrong.base.problem import show
-from equallywrong.experiments.blocks import Schedule, check_counts
-from equallywrong.experiments.jobs import Condition, Measure, Sampling
+from equallywrong.core.comparison import sample_sizes
+from equallywrong.core.errors import InputError
+from equallywrong.core.problem import show
+from equallywrong.simulation.blocks import Schedule, check_counts
+from equallywrong.simulation.jobs import Condition, Measure, Sampling
 from equallywrong.studies.chunks import Series
 
 FORMAT = 1

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong.base.comparison import Comparison, blaming
-from equallywrong.base.errors import InputError
-from equallywrong.base.priors import Discrete, Prior
-from equallywrong.base.problem import Value
-from equallywrong.catalogue.by_name import methods_named
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.blocks import QUICK_METHODS, Block, Piece, specimen
-from equallywrong.experiments.jobs import Bench, Condition, Job, Sampling
-from equallywrong.experiments.simulation import sizes_of
-from equallywrong.methods.analysis import Method
+from equallywrong.core.comparison import Comparison, attributing_errors
+from equallywrong.core.errors import InputError
+from equallywrong.core.priors import Discrete, Prior
+from equallywrong.core.problem import Value
+from equallywrong.fitted.analysis import Method
+from equallywrong.registry.by_name import methods_named
+from equallywrong.registry.loading import Registry
+from equallywrong.simulation.blocks import QUICK_METHODS, Block, Piece, reference_sample
+from equallywrong.simulation.jobs import Condition, Job, JobRunner, Sampling
+from equallywrong.simulation.summary import sizes_of
 from equallywrong.studies.manifest import same_experiment
 from equallywrong.studies.study import Study, at, check_size
 
@@ -39,8 +39,8 @@ class Plan:
     def inputs(self) -> list[str | Path]:
         return [*self.files, *filter(None, [self.study_file])]
 
-    def bench(self) -> Bench:
-        return Bench(self.build, self.methods, self.sampling)
+    def runner(self) -> JobRunner:
+        return JobRunner(self.build, self.methods, self.sampling)
 
 
 def builder(registry: Registry) -> Callable[[Condition], Comparison]:
@@ -49,8 +49,8 @@ def builder(registry: Registry) -> Callable[[Condition], Comparison]:
 
 def fingerprint(comparison: Comparison, n: int) -> list[float]:
     """A few numbers that depend on the truth, the models and their priors, to 9 digits or so."""
-    with blaming(comparison), np.errstate(all="ignore"):
-        batch = specimen(comparison, n)
+    with attributing_errors(comparison), np.errstate(all="ignore"):
+        batch = reference_sample(comparison, n)
         points = batch.points if batch.shared else batch.points[0]
         seen = batch.weights[0] > 0
         numbers = [comparison.precision, *comparison.weights]
@@ -153,5 +153,7 @@ def _rehearse(plan: Plan, condition: Condition) -> None:
         m for m in condition.methods if m not in QUICK_METHODS or plan.sampling.expected_data
     ]
     if doubtful:
-        bench = Bench(plan.build, plan.methods, evolve(plan.sampling, resamples=20))
-        bench.do(Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(doubtful)))
+        runner = JobRunner(plan.build, plan.methods, evolve(plan.sampling, resamples=20))
+        runner.do(
+            Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(doubtful))
+        )

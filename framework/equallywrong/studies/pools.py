@@ -18,9 +18,9 @@ from typing import TypeAlias
 
 from attrs import evolve, frozen
 
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.experiments.jobs import Job, Outcome
-from equallywrong.studies.workers import Kit, work
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.simulation.jobs import Job, Outcome
+from equallywrong.studies.workers import WorkerSetup, work
 
 Notify: TypeAlias = Callable[[str], None]
 Keep: TypeAlias = Callable[[Job, Outcome], None]
@@ -98,7 +98,7 @@ def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
                 raise ComputationError(f"The scheduler at {address} was lost.") from error
 
 
-def spread(jobs: Iterator[Job], pool: Pool, kit: Kit, keep: Keep) -> Iterator[Outcome]:
+def spread(jobs: Iterator[Job], pool: Pool, setup: WorkerSetup, keep: Keep) -> Iterator[Outcome]:
     """Each job's outcome, in order. `keep` gets it as soon as it comes, whatever the order.
 
     Timing decides how many jobs travel together, and nothing else.
@@ -118,7 +118,7 @@ def spread(jobs: Iterator[Job], pool: Pool, kit: Kit, keep: Keep) -> Iterator[Ou
                 task = list(itertools.islice(fresh, length))
             if not task:
                 break
-            running[pool.executor.submit(work, kit, [job for _, job in task])] = task
+            running[pool.executor.submit(work, setup, [job for _, job in task])] = task
         if not running:
             return
         for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:

@@ -15,7 +15,7 @@ import loky
 from loky.backend.context import LokyContext
 from loky.backend.process import LokyProcess
 
-from equallywrong.base.notices import Notice
+from equallywrong.core.notices import Notice
 
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"

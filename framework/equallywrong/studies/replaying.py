@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 from attrs import frozen
 
-from equallywrong.base.comparison import as_comparison, blaming
-from equallywrong.base.data import Array, Batch
-from equallywrong.base.errors import InputError
-from equallywrong.base.protocols import Experiment
-from equallywrong.catalogue.by_name import installed, methods_named
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.blocks import QUICK_METHODS
-from equallywrong.experiments.jobs import Bench, Result, attempt
-from equallywrong.integration.linalg import single_threaded
-from equallywrong.methods.analysis import Method
-from equallywrong.studies.folder import Holdings
+from equallywrong.core.batch import Array, Batch
+from equallywrong.core.comparison import as_comparison, attributing_errors
+from equallywrong.core.errors import InputError
+from equallywrong.core.protocols import Experiment
+from equallywrong.core.threads import single_threaded
+from equallywrong.fitted.analysis import Method
+from equallywrong.registry.by_name import installed, methods_named
+from equallywrong.registry.loading import Registry
+from equallywrong.simulation.blocks import QUICK_METHODS
+from equallywrong.simulation.jobs import JobRunner, Result, attempt
+from equallywrong.studies.folder import StoredWork
 from equallywrong.studies.manifest import damaged_manifest, read_manifest
 from equallywrong.studies.plan import builder, unchanged
 from equallywrong.studies.results import condition_in
@@ -72,18 +72,18 @@ def replay(
     size, given = int(n), {method.name: method for method in methods_named(methods, registry)}
     if not unchanged(asked, comparison, size):
         raise InputError(f"The truth, models or priors of {asked.name} are not those in {folder}.")
-    bench = Bench(lambda _: comparison, {}, manifest.sampling)
-    holdings, answers = Holdings(Path(folder)), {}
-    with single_threaded(), blaming(comparison):
+    runner = JobRunner(lambda _: comparison, {}, manifest.sampling)
+    stored_work, answers = StoredWork(Path(folder)), {}
+    with single_threaded(), attributing_errors(comparison):
         for name in asked.methods:
             pieces = asked.sizes[size].pieces(replicate + 1, quick=name in QUICK_METHODS)
             piece = max(pieces, key=lambda own: own.start)
-            analysis, row = bench.analysis(asked, size, piece), replicate - piece.start
+            analysis, row = runner.analysis(asked, size, piece), replicate - piece.start
             fresh = attempt(given.get(name) or registry.method(name), analysis)
-            held = holdings.pieces.get((asked.name, size, name), {}).get(piece.start)
+            held = stored_work.pieces.get((asked.name, size, name), {}).get(piece.start)
             if held is not None and held.size != piece.size:
                 raise damaged_manifest(Path(folder), f"{asked.name} is stored by another schedule")
-            agrees = None if held is None else _same(fresh, holdings.result(held), row)
+            agrees = None if held is None else _same(fresh, stored_work.result(held), row)
             answers[name] = Answer(
                 fresh.values[row], fresh.error[row], fresh.causes.get(row), agrees
             )

@@ -6,13 +6,13 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from equallywrong.base.errors import InputError, unknown
-from equallywrong.base.text import csv_text
-from equallywrong.experiments.blocks import Block, Piece
-from equallywrong.experiments.jobs import Condition, Job, Outcome, Sampling, tally_of
-from equallywrong.experiments.simulation import Simulation, summarise
+from equallywrong.core.errors import InputError, unknown
+from equallywrong.io.escaping import csv_text
+from equallywrong.simulation.blocks import Block, Piece
+from equallywrong.simulation.jobs import Condition, Job, Outcome, Sampling, tally_of
+from equallywrong.simulation.summary import Simulation, summarise
 from equallywrong.studies.chunks import Stored
-from equallywrong.studies.folder import Holdings, chunk_files
+from equallywrong.studies.folder import StoredWork, chunk_files
 from equallywrong.studies.manifest import Manifest, damaged_manifest, read_manifest
 
 _COLUMNS = "n", "method", "statistic", "value", "error", "replicates", "failed"
@@ -95,10 +95,10 @@ def condition_in(manifest: Manifest, which: str | int | None) -> Condition:
 def load(folder: str | Path) -> Results:
     """Summarise a stored folder, finished or not. This needs no plugin, and changes nothing."""
     manifest = read_manifest(folder := Path(folder))
-    holdings, simulations = Holdings(folder), {}
+    stored_work, simulations = StoredWork(folder), {}
     for asked in manifest.conditions:
         runs = {
-            (n, method): _unbroken(holdings.pieces.get((asked.name, n, method), {}), asked)
+            (n, method): _unbroken(stored_work.pieces.get((asked.name, n, method), {}), asked)
             for n in asked.sizes
             for method in asked.methods
         }
@@ -110,13 +110,13 @@ def load(folder: str | Path) -> Results:
         reach = {
             n: min(sum(piece.size for piece in runs[n, method]) for method in asked.methods)
             for n in asked.sizes
-            if (asked.name, n) in holdings.facts
+            if (asked.name, n) in stored_work.facts
         }
         if len(reach) == len(asked.sizes) and all(reach.values()):
             condition = evolve(asked, replicates=min(asked.replicates, *reach.values()))
-            done = _recalled(condition, runs, holdings, manifest.sampling)
+            done = _recalled(condition, runs, stored_work, manifest.sampling)
             simulations[asked.name] = summarise(condition, manifest.sampling, done)
-    return Results(manifest, simulations, folder, holdings.damaged)
+    return Results(manifest, simulations, folder, stored_work.damaged)
 
 
 def _unbroken(pieces: dict[int, Stored], condition: Condition) -> list[Stored]:
@@ -131,14 +131,14 @@ def _unbroken(pieces: dict[int, Stored], condition: Condition) -> list[Stored]:
 def _recalled(
     condition: Condition,
     runs: dict[tuple[int, str], list[Stored]],
-    holdings: Holdings,
+    stored_work: StoredWork,
     sampling: Sampling,
 ) -> Iterator[tuple[Job, Outcome]]:
     for n in condition.sizes:
-        yield Job(condition, n), Outcome(facts := holdings.facts[condition.name, n])
+        yield Job(condition, n), Outcome(facts := stored_work.facts[condition.name, n])
         for method in condition.methods:
             for own in runs[n, method]:
                 piece = Piece(Block(0, own.start, own.size), own.start, own.size)
                 if (job := Job(condition, n, piece, (method,))).wanted > 0:
-                    tally = tally_of(job, method, holdings.result(own), facts.best, sampling)
+                    tally = tally_of(job, method, stored_work.result(own), facts.best, sampling)
                     yield job, Outcome(tallies={method: tally})

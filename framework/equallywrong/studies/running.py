@@ -7,21 +7,21 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from equallywrong.base.comparison import as_comparison
-from equallywrong.base.protocols import Experiment
-from equallywrong.catalogue.by_name import installed, methods_named
-from equallywrong.experiments.jobs import Condition, Job, Outcome, Sampling, jobs_of, tally_of
-from equallywrong.experiments.simulation import Progress, Simulation, meter, summarise
-from equallywrong.integration.linalg import single_threaded
-from equallywrong.methods.analysis import Method
+from equallywrong.core.comparison import as_comparison
+from equallywrong.core.protocols import Experiment
+from equallywrong.core.threads import single_threaded
+from equallywrong.fitted.analysis import Method
+from equallywrong.registry.by_name import installed, methods_named
+from equallywrong.simulation.jobs import Condition, Job, Outcome, Sampling, jobs_of, tally_of
+from equallywrong.simulation.summary import Progress, Simulation, meter, summarise
 from equallywrong.studies import versions
-from equallywrong.studies.folder import SUMMARY, Holdings, opened, store
+from equallywrong.studies.folder import SUMMARY, StoredWork, opened, store
 from equallywrong.studies.manifest import Manifest
 from equallywrong.studies.plan import Plan, plan_experiment, plan_study
 from equallywrong.studies.pools import Keep, Notify, check_workers, dask_pool, local_pool, spread
 from equallywrong.studies.results import Results
 from equallywrong.studies.study import read_study
-from equallywrong.studies.workers import Kit
+from equallywrong.studies.workers import WorkerSetup
 
 
 def _warn(message: str) -> None:
@@ -29,7 +29,7 @@ def _warn(message: str) -> None:
 
 
 @frozen
-class Means:
+class Execution:
     """Where a run is computed and stored. None of this changes a number."""
 
     out: str | Path | None = None
@@ -63,11 +63,11 @@ def run(
     `out`, where a later call finds it. The work is shared by `jobs` local processes, or by the
     workers of the Dask `scheduler` at that address.
     """
-    means, comparison = Means(out, jobs, scheduler, progress), as_comparison(experiment)
+    means, comparison = Execution(out, jobs, scheduler, progress), as_comparison(experiment)
     chosen = methods_named(methods) or methods_named(comparison.methods)
     sampling = Sampling(seed, resamples, expected_data)
     plan = plan_experiment(comparison, n, replicates, chosen, sampling, stored=out is not None)
-    return conduct(plan, means).simulations[comparison.name]
+    return execute(plan, means).simulations[comparison.name]
 
 
 def run_study(
@@ -80,12 +80,12 @@ def run_study(
     progress: Progress = lambda _: None,
 ) -> Results:
     """Check a study file, then `run` all its conditions. `plugins` are files to load first."""
-    means, registry = Means(out, jobs, scheduler, progress), installed(files := list(plugins))
+    means, registry = Execution(out, jobs, scheduler, progress), installed(files := list(plugins))
     study = read_study(Path(file), registry)
-    return conduct(plan_study(study, registry, files, stored=out is not None), means)
+    return execute(plan_study(study, registry, files, stored=out is not None), means)
 
 
-def conduct(plan: Plan, means: Means) -> Results:
+def execute(plan: Plan, means: Execution) -> Results:
     needed = versions.needed(plan.plugins, plan.methods.values(), plan.files)
     manifest = Manifest(plan.title, plan.sampling, needed, plan.conditions)
     folder = None if means.out is None else Path(means.out)
@@ -96,22 +96,24 @@ def conduct(plan: Plan, means: Means) -> Results:
             pool = stack.enter_context(dask_pool(means.scheduler, means.notify))
         elif means.jobs > 1:
             pool = stack.enter_context(local_pool(means.jobs))
-        holdings, writer = Holdings(), None
+        stored_work, writer = StoredWork(), None
         if folder is not None:
-            holdings, writer = stack.enter_context(
+            stored_work, writer = stack.enter_context(
                 opened(folder, manifest, plan.inputs, means.notify)
             )
         keep: Keep = (lambda *_: None) if writer is None else writer.keep
         every = (job for condition in plan.conditions for job in jobs_of(condition))
-        missing = filter(None, map(holdings.lacks, every))
+        missing = filter(None, map(stored_work.lacks, every))
         if pool is None:
             fresh = _in_turn(missing, plan, keep)
         else:
-            fresh = spread(missing, pool, Kit.of(plan, needed, keep=writer is not None), keep)
+            fresh = spread(
+                missing, pool, WorkerSetup.of(plan, needed, keep=writer is not None), keep
+            )
         advance = meter(plan.conditions, means.progress)
         simulations = {
             own.name: summarise(
-                own, plan.sampling, _merged(own, plan.sampling, holdings, fresh, advance)
+                own, plan.sampling, _merged(own, plan.sampling, stored_work, fresh, advance)
             )
             for own in plan.conditions
         }
@@ -123,30 +125,32 @@ def conduct(plan: Plan, means: Means) -> Results:
 
 
 def _in_turn(jobs: Iterator[Job], plan: Plan, keep: Keep) -> Iterator[Outcome]:
-    bench = plan.bench()
+    runner = plan.runner()
     for job in jobs:
-        keep(job, outcome := bench.do(job))
+        keep(job, outcome := runner.do(job))
         yield outcome
 
 
 def _merged(
     condition: Condition,
     sampling: Sampling,
-    holdings: Holdings,
+    stored_work: StoredWork,
     fresh: Iterator[Outcome],
     advance: Callable[[Job], Job],
 ) -> Iterator[tuple[Job, Outcome]]:
     """Each job's outcome, from what was stored and, for the rest, from the next `fresh` one."""
     best = None
     for job in jobs_of(condition):
-        if holdings.lacks(job):
+        if stored_work.lacks(job):
             outcome = next(fresh)
         else:
-            outcome = Outcome(holdings.facts[condition.name, job.n] if job.piece is None else None)
+            outcome = Outcome(
+                stored_work.facts[condition.name, job.n] if job.piece is None else None
+            )
         if outcome.facts is not None:
             best = outcome.facts.best
         recalled = {
-            method: tally_of(job, method, holdings.result(piece), best, sampling)
-            for method, piece in holdings.of(job).items()
+            method: tally_of(job, method, stored_work.result(piece), best, sampling)
+            for method, piece in stored_work.of(job).items()
         }
         yield advance(job), evolve(outcome, tallies={**outcome.tallies, **recalled})

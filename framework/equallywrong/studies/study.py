@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from equallywrong.base.comparison import sample_sizes
-from equallywrong.base.errors import InputError, unknown
-from equallywrong.base.problem import Problem, Value
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.blocks import check_counts
-from equallywrong.experiments.jobs import Sampling
+from equallywrong.core.comparison import sample_sizes
+from equallywrong.core.errors import InputError, unknown
+from equallywrong.core.problem import Problem, Value
+from equallywrong.registry.loading import Registry
+from equallywrong.simulation.blocks import check_counts
+from equallywrong.simulation.jobs import Sampling
 
 MAX_CONDITIONS = 100_000
 """Each n of a condition counts."""

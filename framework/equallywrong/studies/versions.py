@@ -6,8 +6,8 @@ from functools import cache
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
-from equallywrong.catalogue.hooks import PROJECT
-from equallywrong.methods.analysis import Method
+from equallywrong.fitted.analysis import Method
+from equallywrong.registry.hooks import PROJECT
 
 _ALWAYS = PROJECT, "numpy", "scipy"
 

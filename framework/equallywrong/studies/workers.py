@@ -13,10 +13,10 @@ from typing import Self
 from attrs import evolve, frozen
 from threadpoolctl import threadpool_limits
 
-from equallywrong.base.errors import InputError
-from equallywrong.catalogue.registry import load_registry
-from equallywrong.experiments.jobs import Bench, Job, Outcome, Sampling
-from equallywrong.integration.linalg import single_threaded
+from equallywrong.core.errors import InputError
+from equallywrong.core.threads import single_threaded
+from equallywrong.registry.loading import load_registry
+from equallywrong.simulation.jobs import Job, JobRunner, Outcome, Sampling
 from equallywrong.studies import versions
 from equallywrong.studies.plan import Plan, builder
 
@@ -26,8 +26,8 @@ _local = threading.local()
 
 
 @frozen
-class Kit:
-    """All that a worker needs to set up its own `Bench`."""
+class WorkerSetup:
+    """All that a worker needs to set up its own `JobRunner`."""
 
     run: str
     sampling: Sampling
@@ -52,7 +52,7 @@ class Kit:
                 ) from error
         return cls(uuid.uuid4().hex, plan.sampling, needed, plan.files, pickled, keep)
 
-    def bench(self) -> Bench:
+    def runner(self) -> JobRunner:
         who = f"The worker on {socket.gethostname()} (process {os.getpid()})"
         here = versions.available(self.files)
         for name, wanted in self.versions.items():
@@ -65,26 +65,26 @@ class Kit:
         try:
             if self.pickled is not None:
                 experiment, methods = pickle.loads(self.pickled)
-                return Bench(lambda _: experiment, methods, self.sampling)
+                return JobRunner(lambda _: experiment, methods, self.sampling)
             registry = load_registry(self.files)
         except (ImportError, AttributeError, InputError) as error:
             raise InputError(f"{who} cannot load the experiment: {error}") from error
         for fault in registry.faults:
             if any(fault.startswith(f"Plugin {name[7:]!r} could not") for name in self.versions):
                 raise InputError(f"{who}: {fault}")
-        return Bench(builder(registry), registry.methods, self.sampling)
+        return JobRunner(builder(registry), registry.methods, self.sampling)
 
 
-def work(kit: Kit, jobs: Sequence[Job]) -> list[Outcome]:
+def work(setup: WorkerSetup, jobs: Sequence[Job]) -> list[Outcome]:
     """Do the first of these jobs, for about a second, and leave the rest to be sent again."""
-    if getattr(_local, "run", None) != kit.run:
-        _local.bench, _local.run = kit.bench(), kit.run
+    if getattr(_local, "run", None) != setup.run:
+        _local.runner, _local.run = setup.runner(), setup.run
         threadpool_limits(1)  # For good, or one thread's end would lift another's limit.
     outcomes, deadline = [], time.monotonic() + _TASK_SECONDS
     with single_threaded():
         for job in jobs:
-            outcome = _local.bench.do(job)
-            outcomes.append(outcome if kit.keep else evolve(outcome, results={}))
+            outcome = _local.runner.do(job)
+            outcomes.append(outcome if setup.keep else evolve(outcome, results={}))
             if time.monotonic() > deadline:
                 break
     return outcomes

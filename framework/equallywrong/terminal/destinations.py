@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from equallywrong.base.files import check_output
+from equallywrong.io.writing import check_output
 
 
 class OutputFile(click.Path):

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import click
 
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.catalogue.registry import Registry, load_registry
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.registry.loading import Registry, load_registry
 from equallywrong.terminal.commands import COMMANDS
 from equallywrong.terminal.destinations import protecting_inputs
 from equallywrong.terminal.options import PLUGIN_FILES

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from equallywrong.base.errors import InputError
+from equallywrong.core.errors import InputError
 from equallywrong.reports.pages import check_page
 from equallywrong.reports.plots import check_destination
 from equallywrong.terminal.destinations import OutputFile

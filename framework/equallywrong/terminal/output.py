@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
-from equallywrong.base.errors import ComputationError
-from equallywrong.base.notices import Notice
-from equallywrong.base.text import printable
-from equallywrong.experiments.simulation import Progress
+from equallywrong.core.errors import ComputationError
+from equallywrong.core.notices import Notice
+from equallywrong.io.escaping import printable
 from equallywrong.reports.layout import Report, as_csv, as_json
 from equallywrong.reports.text import as_text
+from equallywrong.simulation.summary import Progress
 
 
 def _write(text: str, err: bool = False) -> None:

@@ -5,20 +5,20 @@ from collections.abc import Iterable
 import numpy as np
 from attrs import evolve
 
-from equallywrong.base.comparison import Comparison
-from equallywrong.base.data import Batch
-from equallywrong.base.models import ArrayModel
-from equallywrong.base.protocols import HasDensity, HasMarginal
-from equallywrong.base.truths import Sampled
-from equallywrong.experiments.blocks import largest_block, schedule_of
-from equallywrong.experiments.forecasting import predict
-from equallywrong.experiments.simulation import simulate
-from equallywrong.experiments.statistics import Row
-from equallywrong.integration.evidence import evidence
-from equallywrong.integration.points import lattices
-from equallywrong.integration.surfaces import Likelihood
+from equallywrong.asymptotics.classification import behavior
+from equallywrong.core.batch import Batch
+from equallywrong.core.comparison import Comparison
+from equallywrong.core.models import ArrayModel
+from equallywrong.core.protocols import HasDensity, HasMarginal
+from equallywrong.core.truths import Sampled
+from equallywrong.forecasts.forecast import predict
+from equallywrong.marginal.evidence import evidence
+from equallywrong.optimize.lattices import lattices
+from equallywrong.optimize.objectives import LogLikelihood
+from equallywrong.simulation.blocks import largest_block, schedule_of
+from equallywrong.simulation.statistics import Row
+from equallywrong.simulation.summary import simulate
 from equallywrong.testing.case import Case, Inconclusive, place, require
-from equallywrong.theory.classification import behavior
 
 _VAGUE = 0.15
 """An estimate with a larger error agrees with nearly anything, so it confirms nothing."""
@@ -35,9 +35,9 @@ def derivatives_match(case: Case) -> None:
         raise Inconclusive
     for fit in fits:
         batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
-        width = fit.width(case.landscape.nodes)
+        width = fit.width(case.pseudo_true.nodes)
         own, general = (
-            Likelihood(evolve(fit.submodel, differentiable=analytic), batch).expand(
+            LogLikelihood(evolve(fit.submodel, differentiable=analytic), batch).expand(
                 theta, 1e-4 * width
             )
             for analytic in (True, False)
@@ -106,7 +106,7 @@ def seed_repeats(case: Case) -> None:
 
 
 def best_fit_is_minimum(case: Case) -> None:
-    nodes, truth = case.landscape.nodes, case.comparison.truth
+    nodes, truth = case.pseudo_true.nodes, case.comparison.truth
     count = int(np.clip(2e7 // len(nodes.weights), 200, 8192))
     for fit in case.best_fits():
         submodel, best = fit.submodel, float(nodes.mean(fit.log_density))
@@ -131,16 +131,16 @@ def best_fit_is_minimum(case: Case) -> None:
 
 
 def stated_theory_holds(case: Case) -> None:
-    landscape, theory = case.landscape, case.comparison.theory
-    found = behavior(landscape)
-    winner = None if landscape.winner is None else case.comparison.names[landscape.winner]
+    pseudo_true, theory = case.pseudo_true, case.comparison.theory
+    found = behavior(pseudo_true)
+    winner = None if pseudo_true.winner is None else case.comparison.names[pseudo_true.winner]
     require(
         theory.behavior in (None, found) and theory.winner in (None, winner),
         f"The problem states {theory.behavior or 'any class'} with winner {theory.winner}, but its "
         f"densities give {found} with winner {winner}. Look at its Theory, beside `classify`.",
     )
     n = max(10**4, *case.comparison.sizes)
-    predicted = predict(landscape, n, case.seed).rows if theory.formulas else []
+    predicted = predict(pseudo_true, n, case.seed).rows if theory.formulas else []
     rows = {row.statistic: row for row in predicted}
     for label, formula in theory.formulas.items():
         for statistic, value in formula(n).items():
@@ -162,17 +162,17 @@ def drawn_as_counts(comparison: Comparison) -> bool:
 
 def forecast_matches(case: Case) -> None:
     """At the horizon of a near-tie if that is large, since there the two have most to differ on."""
-    comparison, landscape = case.comparison, case.landscape
+    comparison, pseudo_true = case.comparison, case.pseudo_true
     cheap = drawn_as_counts(comparison)
     horizons = [
-        landscape.nodes.variance(landscape.contrast(i)) / gap**2
-        for i, gap in enumerate(landscape.gaps)
-        if gap and landscape.fits[i].model != landscape.fits[0].model
+        pseudo_true.nodes.variance(pseudo_true.contrast(i)) / gap**2
+        for i, gap in enumerate(pseudo_true.gaps)
+        if gap and pseudo_true.fits[i].model != pseudo_true.fits[0].model
     ]
     n = int(np.clip(max(horizons, default=1e5), 2e4, 1e9)) if cheap else 1500
-    if not all(landscape.fits[i].regular for i in landscape.rivals(n)):
+    if not all(pseudo_true.fits[i].regular for i in pseudo_true.rivals(n)):
         raise Inconclusive
-    predicted = predict(landscape, n, case.seed).rows
+    predicted = predict(pseudo_true, n, case.seed).rows
     _require_precise(predicted)
     # About a second's work, but enough data sets to show a real disagreement.
     schedule = schedule_of(comparison, n)

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from equallywrong.base.comparison import Comparison
-from equallywrong.base.data import Array
-from equallywrong.theory.landscape import Landscape, survey
-from equallywrong.theory.local import LocalFit
+from equallywrong.asymptotics.local_fit import LocalFit
+from equallywrong.asymptotics.pseudo_true import PseudoTrueFits, fit_to_truth
+from equallywrong.core.batch import Array
+from equallywrong.core.comparison import Comparison
 
 
 class Violation(AssertionError):
@@ -32,8 +32,8 @@ class Case:
     seed: int
 
     @cached_property
-    def landscape(self) -> Landscape:
-        return survey(self.comparison)
+    def pseudo_true(self) -> PseudoTrueFits:
+        return fit_to_truth(self.comparison)
 
     @property
     def rng(self) -> np.random.Generator:
@@ -42,8 +42,8 @@ class Case:
 
     def best_fits(self) -> list[LocalFit]:
         """The best fit of each model that has a regular one. With none, nothing is checked."""
-        best = map(self.landscape.best_of, range(len(self.comparison.models)))
-        fits = [self.landscape.fits[i] for i in best if i is not None]
+        best = map(self.pseudo_true.best_of, range(len(self.comparison.models)))
+        fits = [self.pseudo_true.fits[i] for i in best if i is not None]
         if not (regular := [fit for fit in fits if fit.regular]):
             raise Inconclusive
         return regular
@@ -51,7 +51,7 @@ class Case:
     def around(self, fit: LocalFit, count: int) -> Array:
         """Parameter values (d, count) that the data could plausibly suggest, inside the bounds."""
         box, centre = fit.submodel.box, fit.theta[:, None]
-        width, side = fit.width(self.landscape.nodes), fit.side[:, None]
+        width, side = fit.width(self.pseudo_true.nodes), fit.side[:, None]
         room_below, room_above = centre - box.low, box.high - centre
         # Stay halfway clear of a bound, or a little inside the one that the fit lies on.
         below = np.where(side > 0, -np.minimum(width, room_above) / 20, room_below / 2)

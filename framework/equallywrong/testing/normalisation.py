@@ -8,14 +8,14 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from equallywrong.base.data import Array, Batch
-from equallywrong.base.priors import Discrete
-from equallywrong.base.protocols import HasDensity, TrueDistribution
-from equallywrong.base.truths import Categorical
+from equallywrong.asymptotics.expectations import Nodes
+from equallywrong.asymptotics.local_fit import LocalFit
+from equallywrong.core.batch import Array, Batch
+from equallywrong.core.priors import Discrete
+from equallywrong.core.protocols import HasDensity, TrueDistribution
+from equallywrong.core.truths import Categorical
 from equallywrong.testing import sample_spaces as spaces
 from equallywrong.testing.case import Case, place, require
-from equallywrong.theory.local import LocalFit
-from equallywrong.theory.nodes import Nodes
 
 LogDensity: TypeAlias = Callable[[Array], Array]
 _BESIDE, _JUMP = 1e-4, 0.01
@@ -122,7 +122,7 @@ def _require_unit_mass(
     log_density: LogDensity, case: Case, mixed: Sequence[bool], subject: str
 ) -> None:
     nearest = np.inf
-    for total, error in _totals(log_density, case.comparison.truth, case.landscape.nodes, mixed):
+    for total, error in _totals(log_density, case.comparison.truth, case.pseudo_true.nodes, mixed):
         if abs(total - 1) < 0.002 + min(5 * error, 0.05):
             return
         nearest = min(nearest, total, key=lambda value: abs(np.log(value + 1e-300)))
@@ -147,7 +147,7 @@ def densities_normalised(case: Case) -> None:
         for fit in case.best_fits()
         for theta in case.around(fit, 3).T
     }
-    nodes = case.landscape.nodes
+    nodes = case.pseudo_true.nodes
     mixed = [
         any(_singles_out_atom(density, nodes, column) for density in densities.values())
         for column in range(nodes.points[0].size)
@@ -160,7 +160,7 @@ def densities_normalised(case: Case) -> None:
 
 def sampler_matches(case: Case) -> None:
     """Bounded functions of the data must have the same means by every route."""
-    truth, nodes = case.comparison.truth, case.landscape.nodes
+    truth, nodes = case.comparison.truth, case.pseudo_true.nodes
     flat = nodes.points.reshape(len(nodes.points), -1).astype(float)
     centre = nodes.mean(flat.T)
     spread = np.sqrt(nodes.mean((flat - centre).T ** 2)) + 1e-12

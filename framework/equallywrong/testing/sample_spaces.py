@@ -10,9 +10,9 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from equallywrong.base.data import Array
-from equallywrong.integration.points import lattices
-from equallywrong.theory.nodes import Nodes
+from equallywrong.asymptotics.expectations import Nodes
+from equallywrong.core.batch import Array
+from equallywrong.optimize.lattices import lattices
 
 Rule: TypeAlias = tuple[Array, Array]
 """Points, and the measure of each."""

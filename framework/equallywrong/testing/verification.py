@@ -5,12 +5,12 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from equallywrong.base.comparison import Comparison, Theory, as_comparison, blaming
-from equallywrong.base.errors import InputError
-from equallywrong.base.problem import Problem, Setting, Value, show
-from equallywrong.base.protocols import Experiment, HasDerivatives, HasMarginal
-from equallywrong.catalogue.by_name import problem_named
-from equallywrong.integration.linalg import single_threaded
+from equallywrong.core.comparison import Comparison, Theory, as_comparison, attributing_errors
+from equallywrong.core.errors import InputError
+from equallywrong.core.problem import Problem, Setting, Value, show
+from equallywrong.core.protocols import Experiment, HasDerivatives, HasMarginal
+from equallywrong.core.threads import single_threaded
+from equallywrong.registry.by_name import problem_named
 from equallywrong.testing import agreement, normalisation
 from equallywrong.testing.case import Case, Inconclusive, Violation
 
@@ -118,7 +118,7 @@ class BoundCheck:
                     self.cases[key] = None
             if (case := self.cases[key]) is None or not self.check.applies(case.comparison):
                 return None
-            with blaming(case.comparison):
+            with attributing_errors(case.comparison):
                 self.check.function(case)
         except Inconclusive:
             return None

@@ -14,7 +14,7 @@ from equallywrong import Array, Batch
 from equallywrong_phylo.likelihood.pruning import Chain, Slopes, slopes
 
 if TYPE_CHECKING:
-    from equallywrong_phylo.likelihood.model import TreeModel
+    from equallywrong_phylo.likelihood.tree_model import TreeModel
 
 
 def gradient(tree: "TreeModel", batch: Batch, theta: Array) -> tuple[Array, Array]:

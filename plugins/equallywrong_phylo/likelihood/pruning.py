@@ -12,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array
-from equallywrong_phylo.likelihood.substitution import Process
+from equallywrong_phylo.substitution.models import Process
 from equallywrong_phylo.topology import Traversal
 
 _UNSCALED_TIPS = 16

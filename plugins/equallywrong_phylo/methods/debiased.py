@@ -9,8 +9,8 @@ import numpy as np
 
 from equallywrong import Array, Batch, fit
 from equallywrong.extending import Analysis, Method, Support
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, pattern_classes
 from equallywrong_phylo.methods.branches import Branched, as_trees, contested, star_of
-from equallywrong_phylo.quartets.jukes_cantor import JukesCantorTree, pattern_classes
 
 
 def _log_s(tree: Branched, theta: Array, internal: list[int], batch: Batch) -> Array:

@@ -6,9 +6,9 @@ import numpy as np
 
 import equallywrong as ew
 from equallywrong.extending import Chart, Finding, prior_predictive
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes
 from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE
 from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR, TERMINALS
-from equallywrong_phylo.quartets.jukes_cantor import pattern_classes
 
 TRUE, ATTRACTED = "ab|cd", "ac|bd"
 

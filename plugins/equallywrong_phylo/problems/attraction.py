@@ -17,13 +17,13 @@ from equallywrong import (
     Theory,
     TrueDistribution,
 )
-from equallywrong_phylo.quartets.heterotachy import ANALYSES, mixtures, partitioned
-from equallywrong_phylo.quartets.jukes_cantor import (
+from equallywrong_phylo.likelihood.quartets.heterotachy import ANALYSES, mixtures, partitioned
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     class_of,
     pattern_classes,
     site_patterns,
 )
-from equallywrong_phylo.quartets.small_trees import (
+from equallywrong_phylo.likelihood.quartets.small_trees import (
     QUARTETS,
     check_reach,
     parse_branch_prior,

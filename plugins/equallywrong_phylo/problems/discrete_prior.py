@@ -4,16 +4,16 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Comparison, Discrete, Parameter, Problem, Setting, Theory
-from equallywrong_phylo.problems.attraction import CITATION, beside_ml
-from equallywrong_phylo.quartets.jukes_cantor import (
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     JukesCantorTree,
     site_patterns,
 )
-from equallywrong_phylo.quartets.small_trees import (
+from equallywrong_phylo.likelihood.quartets.small_trees import (
     QUARTETS,
     parse_branch_prior,
     quartet_trees,
 )
+from equallywrong_phylo.problems.attraction import CITATION, beside_ml
 
 TERMINALS = "LSLS", "SLSL", "LLSS", "SSLL"
 

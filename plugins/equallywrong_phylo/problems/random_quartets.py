@@ -4,15 +4,15 @@ import numpy as np
 from attrs import field, frozen
 
 from equallywrong import Array, Batch, Categorical, Comparison, InputError, Prior, Problem, Setting
-from equallywrong_phylo.problems.attraction import CITATION, beside_ml
-from equallywrong_phylo.quartets.jukes_cantor import (
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     pattern_classes,
 )
-from equallywrong_phylo.quartets.small_trees import (
+from equallywrong_phylo.likelihood.quartets.small_trees import (
     parse_branch_prior,
     prior_setting,
     quartet_trees,
 )
+from equallywrong_phylo.problems.attraction import CITATION, beside_ml
 
 ZONES = (
     "all",

@@ -3,8 +3,8 @@
 import math
 
 from equallywrong import Comparison, Problem, Setting, Theory
-from equallywrong_phylo.quartets.jukes_cantor import site_patterns
-from equallywrong_phylo.quartets.small_trees import (
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import site_patterns
+from equallywrong_phylo.likelihood.quartets.small_trees import (
     DEFAULT_BRANCH_PRIOR,
     check_reach,
     clock_trees,

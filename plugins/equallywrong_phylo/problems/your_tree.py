@@ -1,7 +1,7 @@
 """The problem that makes a user's own tree the truth."""
 
 from equallywrong import Comparison, Problem, Setting
-from equallywrong_phylo.quartets.small_trees import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.likelihood.quartets.small_trees import DEFAULT_BRANCH_PRIOR
 
 
 def _recipe(
@@ -13,7 +13,7 @@ def _recipe(
     collapse: str,
     branch_prior: str,
 ) -> Comparison:
-    from equallywrong_phylo.checking.own_tree import tree_experiment
+    from equallywrong_phylo.problems.tree_truth import tree_experiment
 
     return tree_experiment(
         tree,

@@ -4,7 +4,7 @@ from scipy import special, stats
 
 import equallywrong as ew
 from equallywrong.extending import Analysis
-from equallywrong.methods.reweighting import Urn
+from equallywrong.methods.rell import Urn
 
 FOR_TABLES = ["bagged", "ml", "aic", "bic", "bootstrap", "vuong", "kh", "sh", "au"]
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import equallywrong as ew
-from equallywrong.experiments.blocks import QUICK_METHODS, schedule_of
-from equallywrong.experiments.jobs import Bench
 from equallywrong.extending import Method
+from equallywrong.simulation.blocks import QUICK_METHODS, schedule_of
+from equallywrong.simulation.jobs import JobRunner
 from equallywrong.studies import folder as folders
 from toys import FAIR, point
 
@@ -71,7 +71,7 @@ def test_more_of_anything_adds_only_what_is_missing(study, plugin, calls, stored
 def test_a_finished_run_computes_nothing(cli, out, monkeypatch, more):
     first, before = cli(RUN, out, *more), snapshot(out)
     assert first == cli(RUN.removesuffix("--out"), *more)
-    monkeypatch.setattr(Bench, "do", None)
+    monkeypatch.setattr(JobRunner, "do", None)
     assert (cli(RUN, out, *more), snapshot(out)) == (first, before)
     assert ew.load(out).csv() == (out / "summary.csv").read_text()
 

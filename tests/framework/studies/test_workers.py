@@ -18,10 +18,10 @@ import pytest
 from attrs import evolve
 
 import equallywrong as ew
-from equallywrong.experiments.jobs import Sampling
+from equallywrong.simulation.jobs import Sampling
 from equallywrong.studies import pools
 from equallywrong.studies.versions import available
-from equallywrong.studies.workers import Kit
+from equallywrong.studies.workers import WorkerSetup
 from toys import FAIR, point
 
 STUDY = """
@@ -209,13 +209,13 @@ def test_a_dask_cluster(cli, command, expected, stored, calls, program, plugin, 
 
 def test_a_worker_names_what_it_lacks(plugin):
     needed = available([str(plugin)])
-    kit = Kit("run", Sampling(), needed, (str(plugin),), None, keep=False)
-    assert "counted" in kit.bench().methods
+    setup = WorkerSetup("run", Sampling(), needed, (str(plugin),), None, keep=False)
+    assert "counted" in setup.runner().methods
     with pytest.raises(ew.InputError, match=r"but this run needs 0\.0\.1"):
-        evolve(kit, versions=needed | {"plugin coin": "0.0.1"}).bench()
+        evolve(setup, versions=needed | {"plugin coin": "0.0.1"}).runner()
     plugin.unlink()
     with pytest.raises(ew.InputError, match=r"lacks the plugin file probe\.py\. Put it at"):
-        kit.bench()
+        setup.runner()
 
 
 def test_replicates_on_grids_are_the_same_in_any_worker_and_replayed(stored, tmp_path):

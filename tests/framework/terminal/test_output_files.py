@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import equallywrong as ew
-from equallywrong.base.paths import path_shortener
 from equallywrong.extending import write_whole
+from equallywrong.io.paths import path_shortener
 
 DATA = Path(__file__).parents[3] / "examples" / "data"
 TREE = "((Human:0.1,Chimpanzee:0.1):0.05,Gorilla:0.1,Orangutan:0.2);"

@@ -5,9 +5,9 @@ import pytest
 from attrs import evolve
 
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
-from equallywrong_phylo.checking import neighbourhood
-from equallywrong_phylo.checking.audit_report import annotations, picture_title
-from equallywrong_phylo.checking.tree_picture import plot_audit
+from equallywrong_phylo.reports.audit import annotations, picture_title
+from equallywrong_phylo.reports.phylogram import plot_audit
+from equallywrong_phylo.support import nni as neighbourhood
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from equallywrong import InputError
 from equallywrong_phylo import compare_trees, read_alignment, read_trees
-from equallywrong_phylo.checking.long_branches import joins_long_branches
+from equallywrong_phylo.support.long_branches import joins_long_branches
 from equallywrong_phylo.topology import every_topology
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"

@@ -12,13 +12,13 @@ from attrs import frozen
 from scipy.special import betaln, logsumexp
 
 import equallywrong as ew
-from equallywrong.experiments.blocks import largest_block, schedule_of
+from equallywrong.simulation.blocks import largest_block, schedule_of
 from equallywrong_phylo import Alignment, audit_tree, compare_trees, read_alignment
-from equallywrong_phylo.checking.site_classes import class_log_chances
-from equallywrong_phylo.checking.site_data import site_data
-from equallywrong_phylo.likelihood.model import tree_model
-from equallywrong_phylo.quartets.heterotachy import mixtures
-from equallywrong_phylo.quartets.small_trees import quartet_trees
+from equallywrong_phylo.inference.site_classes import class_log_chances
+from equallywrong_phylo.inference.site_data import site_data
+from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
+from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
+from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.topology import every_topology
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

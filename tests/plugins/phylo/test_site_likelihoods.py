@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from equallywrong import InputError
-from equallywrong.tables import read_scores
+from equallywrong.io.tables import read_scores
 from equallywrong_phylo.site_likelihoods import READERS
 
 IQTREE = "2 3\nTree1   -1.42818 -12.7041 -1.5\nTree2   -1.43174 -12.709 -1.50021\n"

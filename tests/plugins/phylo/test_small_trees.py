@@ -10,8 +10,12 @@ from scipy import special
 
 from equallywrong import Batch, Exponential, classify, evidence, experiment, run
 from equallywrong.extending import Method, Support
-from equallywrong_phylo.quartets.jukes_cantor import pattern_classes, site_patterns
-from equallywrong_phylo.quartets.small_trees import QUARTETS, parse_branch_prior, quartet_trees
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes, site_patterns
+from equallywrong_phylo.likelihood.quartets.small_trees import (
+    QUARTETS,
+    parse_branch_prior,
+    quartet_trees,
+)
 
 PATTERNS = pattern_classes(4)[0]
 TREES = quartet_trees(Exponential(0.1))

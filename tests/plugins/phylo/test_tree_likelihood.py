@@ -9,14 +9,14 @@ from scipy.linalg import expm
 
 from equallywrong import Batch, Exponential
 from equallywrong_phylo import read_alignment, read_trees
-from equallywrong_phylo.checking import tree_fitting
-from equallywrong_phylo.checking.site_data import site_data
-from equallywrong_phylo.checking.tree_fitting import fit_trees
+from equallywrong_phylo.inference import fitting as tree_fitting
+from equallywrong_phylo.inference.fitting import fit_trees
+from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood import derivatives
-from equallywrong_phylo.likelihood.model import tree_model
-from equallywrong_phylo.likelihood.shares import parts_of
+from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
+from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.quartets.small_trees import quartet_trees
+from equallywrong_phylo.substitution.stick_breaking import parts_of
 from equallywrong_phylo.topology import Topology, every_topology
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"

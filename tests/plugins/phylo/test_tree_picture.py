@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from equallywrong_phylo.checking.tree_picture import lay_out, plot_audit
+from equallywrong_phylo.reports.phylogram import lay_out, plot_audit
 from equallywrong_phylo.tree_files import read_trees
 
 

@@ -10,7 +10,7 @@ import pytest
 from equallywrong import InputError
 from equallywrong.extending import Notice
 from equallywrong_phylo import audit_tree, compare_trees, read_alignment, tree_experiment
-from equallywrong_phylo.checking.given_trees import candidates_for, tree_for
+from equallywrong_phylo.support.given_trees import candidates_for, tree_for
 from equallywrong_phylo.tree_files import read_trees
 from equallywrong_phylo.tree_files.choosing import candidate_trees
 from equallywrong_phylo.tree_files.reading import TreeFile

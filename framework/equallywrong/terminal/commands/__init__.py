@@ -3,10 +3,10 @@
 `--help` loads them all, so each imports in its own body what only it needs.
 """
 
-from equallywrong.terminal.commands import own_data, plugins, runs, theory
+from equallywrong.terminal.commands import diagnose, plugins, runs, theory
 
 COMMANDS = (
-    own_data.diagnose_command,
+    diagnose.diagnose_command,
     plugins.list_command,
     plugins.new_plugin_command,
     plugins.verify_command,

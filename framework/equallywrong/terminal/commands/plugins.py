@@ -2,8 +2,8 @@
 
 import click
 
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.catalogue.registry import Registry
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.registry.loading import Registry
 from equallywrong.reports.problems import (
     describe_problem,
     describe_registry,
@@ -56,7 +56,7 @@ def verify_command(
 @click.pass_obj
 def new_plugin_command(registry: Registry, name: str) -> None:
     """Write an installable plugin, with a working problem and its tests, into the folder NAME."""
-    from equallywrong.catalogue.scaffold import new_plugin
+    from equallywrong.registry.scaffold import new_plugin
 
     if name in registry.problems:
         raise InputError(f"A problem named {name!r} is installed already.")

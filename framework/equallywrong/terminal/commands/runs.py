@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.base.text import printable
-from equallywrong.catalogue.registry import Registry
-from equallywrong.experiments.jobs import Sampling
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.io.escaping import printable
+from equallywrong.registry.loading import Registry
 from equallywrong.reports import plots
+from equallywrong.simulation.jobs import Sampling
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
 
@@ -71,7 +71,7 @@ def run_command(
     from equallywrong.reports.studies import describe_study
     from equallywrong.reports.summaries import describe_simulation
     from equallywrong.studies.plan import plan_study
-    from equallywrong.studies.running import Means, conduct
+    from equallywrong.studies.running import Execution, execute
     from equallywrong.studies.study import Grid, Study, read_study
 
     if from_file := problem.lower().endswith(".toml"):
@@ -82,10 +82,10 @@ def run_command(
         grid = Grid(problem, values, sizes, methods, options.number(replicates, "replicates"))
         study = Study("", [grid], Sampling(seed, resamples, expected_data))
     with progress_bar("Simulating") as progress:
-        means = Means(out, jobs, scheduler, progress, warn)
+        means = Execution(out, jobs, scheduler, progress, warn)
         files = context.meta[options.PLUGIN_FILES]
         try:
-            results = conduct(plan_study(study, context.obj, files, stored=out is not None), means)
+            results = execute(plan_study(study, context.obj, files, stored=out is not None), means)
         except KeyboardInterrupt:
             if out is not None:
                 warn(f"Finished work is in {out}, and the same command goes on.", prefix="Note")

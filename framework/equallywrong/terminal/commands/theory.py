@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from equallywrong.base.comparison import sample_sizes
-from equallywrong.base.errors import ComputationError, InputError
-from equallywrong.base.problem import Value
-from equallywrong.catalogue.by_name import find_tie, reproduce
-from equallywrong.catalogue.registry import Registry
+from equallywrong.core.comparison import sample_sizes
+from equallywrong.core.errors import ComputationError, InputError
+from equallywrong.core.problem import Value
+from equallywrong.registry.by_name import find_tie, reproduce
+from equallywrong.registry.loading import Registry
 from equallywrong.reports import plots
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
@@ -37,9 +37,9 @@ def classify_command(
 
     With --n, also simulate the three terms of the two leading models' log Bayes factor.
     """
-    from equallywrong.experiments.split import split_bayes_factor
+    from equallywrong.asymptotics.classification import classify
     from equallywrong.reports.classification import describe_classification
-    from equallywrong.theory.classification import classify
+    from equallywrong.simulation.bayes_factor_terms import split_bayes_factor
 
     if tie is not None:
         key, between = options.span(tie)
@@ -82,7 +82,7 @@ def forecast_command(
     form: str,
 ) -> None:
     """Predict the posterior's distribution at any n, inf included, from large-sample theory."""
-    from equallywrong.experiments.forecasting import forecast
+    from equallywrong.forecasts.forecast import forecast
     from equallywrong.reports.summaries import describe_forecast
 
     experiment = registry.problem(problem).build(**settings)

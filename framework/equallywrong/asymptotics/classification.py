@@ -1,0 +1,144 @@
+"""Is a problem good, bad, ugly or decided? (Yang and Zhu 2018, Fig. 2 and Table S1.)"""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+
+from attrs import evolve, frozen
+
+from equallywrong.asymptotics.cones import same_cone
+from equallywrong.asymptotics.divergences import are_absolute
+from equallywrong.asymptotics.expectations import SIGMAS
+from equallywrong.asymptotics.pseudo_true import PseudoTrueFits, fit_to_truth
+from equallywrong.asymptotics.summaries import ModelSummary, Pair, compare, summarise
+from equallywrong.core.comparison import Behavior, as_comparison, attributing_errors
+from equallywrong.core.protocols import Experiment
+
+_NEGLIGIBLE_GAP = 1e-8
+"""A tie that could hide no more than this needs no caveat."""
+
+
+@frozen
+class Classification:
+    name: str
+    behavior: Behavior
+    winner: str | None
+    models: tuple[ModelSummary, ...]
+    pairs: tuple[Pair, ...]
+    """The least wrong model against each other one of finite divergence."""
+    horizon: float | None
+    """If the less wrong model wins, the sample size up to which the problem acts as a tie."""
+    relative: bool
+    """Whether divergences are measured from the least, since the truth has no known density on
+    the models' measure."""
+    unresolved_gap: float | None
+    """If a tie holds only within noisy expectations, the largest gap that they could hide."""
+    explanation: tuple[str, ...]
+
+
+def classify(experiment: Experiment) -> Classification:
+    """How the posterior behaves as n grows, and why."""
+    comparison = as_comparison(experiment)
+    comparison.require_fixed_truth("class")
+    with attributing_errors(comparison):
+        pseudo_true = fit_to_truth(comparison)
+        relative = not are_absolute(pseudo_true)
+        kind, models, pairs = behavior(pseudo_true), summarise(pseudo_true), compare(pseudo_true)
+    winner = None if pseudo_true.winner is None else comparison.names[pseudo_true.winner]
+    horizons = [pair.horizon for pair in pairs if pair.gap > 0 and winner is not None]
+    result = Classification(
+        comparison.name,
+        kind,
+        winner,
+        models,
+        pairs,
+        horizon=max(horizons, default=None),
+        relative=relative,
+        unresolved_gap=unresolved_gap(pseudo_true),
+        explanation=(),
+    )
+    return evolve(result, explanation=(*_verdict(result), *_caveats(result)))
+
+
+def unresolved_gap(pseudo_true: PseudoTrueFits) -> float | None:
+    """If a tie holds only within noisy expectations, the largest gap that they could hide."""
+    first, nodes = pseudo_true.fits[0], pseudo_true.nodes
+    errors = [
+        max(float(nodes.error(pseudo_true.contrast(i))), first.noise + fit.noise)
+        + first.error
+        + fit.error
+        for i, fit in enumerate(pseudo_true.fits)
+        if pseudo_true.gaps[i] == 0 and fit.model != first.model
+    ]
+    return hidden if (hidden := SIGMAS * max(errors, default=0)) > _NEGLIGIBLE_GAP else None
+
+
+def noise_caveat(gap: float) -> str:
+    return f"The computation is too noisy to tell this tie from a gap of up to {gap:.2g}."
+
+
+def behavior(pseudo_true: PseudoTrueFits) -> Behavior:
+    if pseudo_true.winner is not None:
+        return "decided"
+    fits, groups = pseudo_true.fits, pseudo_true.finalists
+    if len({frozenset(fits[i].model for i in group) for group in groups}) > 1:
+        return "ugly"
+    pairs = (pair for group in groups for pair in combinations(group, 2))
+    alike = all(same_cone(fits[i], fits[j], pseudo_true.nodes) for i, j in pairs)
+    return "good" if alike else "bad"
+
+
+def _verdict(result: Classification) -> list[str]:
+    tied = [pair.second for pair in result.pairs if pair.gap == 0]
+    if result.winner is not None and not tied:
+        return [f"{result.winner} is the least wrong model, so it wins as n grows."]
+    right = not result.relative and min(model.divergence for model in result.models) == 0
+    equally = f"{_listed([result.pairs[0].first, *tied])} are equally "
+    equally += "right" if right else "wrong"
+    same = f"{equally}, and at their best fits they are the same distribution."
+    match result.behavior:
+        case "ugly":
+            return [
+                f"{equally}, yet they predict different data.",
+                "The log Bayes factor is a random walk. With much data the posterior backs one "
+                "side with near certainty, and chance decides which.",
+            ]
+        case "bad":
+            return [
+                same,
+                "They leave that point in different ways, so noise favours one or another. The "
+                "posterior never settles: it varies between data sets, however large.",
+            ]
+        case "good":
+            limits = _listed(
+                [f"{m.mean_posterior:.3g} for {m.name}" for m in result.models if m.mean_posterior]
+            )
+            return [
+                same,
+                f"They agree near it too, so the posterior settles where the priors say: {limits}.",
+            ]
+        case "decided":
+            return [
+                same,
+                f"{result.winner} is the simplest there, so it wins, but only at the rate log n.",
+            ]
+
+
+def _caveats(result: Classification) -> Iterator[str]:
+    if result.horizon is not None and result.horizon >= 2:
+        rival = next(pair.second for pair in result.pairs if pair.horizon == result.horizon)
+        yield (
+            f"Until n is of order {float(f'{result.horizon:.2g}'):,.0f} it acts as a tie with "
+            f"{rival}, which can get strong support by chance."
+        )
+    for model in result.models:
+        if math.isinf(model.divergence) and model.best_fit:
+            yield f"The truth's tails are so heavy that {model.name} has an infinite divergence."
+        elif math.isinf(model.divergence):
+            yield f"{model.name} has no mass where the truth has some, so it loses."
+    if (gap := result.unresolved_gap) is not None:
+        yield noise_caveat(gap)
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

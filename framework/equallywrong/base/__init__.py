@@ -1,1 +1,0 @@
-"""Protocols and data: the vocabulary that every other layer and every plugin shares."""

@@ -1,0 +1,1 @@
+"""Protocols, batches, priors, models, truths, problems and errors: what every layer shares."""

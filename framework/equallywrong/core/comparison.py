@@ -1,0 +1,135 @@
+"""The ready-made `Experiment`."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Literal, TypeAlias
+
+from attrs import field, frozen
+
+from equallywrong.core.batch import MAX_SIZE
+from equallywrong.core.errors import InputError, ModelError, unknown
+from equallywrong.core.priors import floats, impropriety
+from equallywrong.core.protocols import Experiment, Model, TrueDistribution
+from equallywrong.core.truths import as_truth
+
+Behavior: TypeAlias = Literal["good", "bad", "ugly", "decided"]
+
+
+@frozen
+class Theory:
+    """What an author claims of a problem. Claims are shown and tested; no result rests on one."""
+
+    behavior: Behavior | None = None
+    winner: str | None = None
+    formulas: Mapping[str, Callable[[int], Mapping[str, float]]] = field(factory=dict)
+    """Named approximations, each from n to some statistics of the posterior."""
+
+
+def sample_sizes(values: Iterable[float]) -> tuple[int, ...]:
+    """Checked values of n, each once."""
+    sizes = list(values)
+    for n in sizes:
+        if not (1 <= n <= MAX_SIZE and n == int(n)):
+            raise InputError(f"n must be a whole number from 1 to {MAX_SIZE:.0e}, not {n:g}.")
+    if not sizes:
+        raise InputError("At least one value of n is needed.")
+    return tuple(dict.fromkeys(int(n) for n in sizes))
+
+
+def check_models(models: Sequence[Model], weights: Sequence[float]) -> None:
+    """Refuse models that cannot be compared."""
+    for model in models:
+        if not isinstance(model, Model):
+            raise InputError(f"{model!r} is not a Model: it needs name, parameters, log_density.")
+        for parameter in model.parameters:
+            if cause := impropriety(parameter.prior):
+                raise InputError(
+                    f"The prior of {parameter.name!r} in model {model.name!r} is improper: {cause}."
+                )
+    if len(models) < 2:
+        raise InputError(f"A comparison needs at least two models, not {len(models)}.")
+    name, count = Counter(model.name for model in models).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} models are named {name!r}; each needs a name of its own.")
+    if len(weights) != len(models) or not all(0 < weight < math.inf for weight in weights):
+        raise InputError(f"Each of the {len(models)} models needs one positive prior weight.")
+
+
+def _models(models: Iterable[Model]) -> tuple[Model, ...]:
+    return tuple(models)
+
+
+@frozen(eq=False)
+class Comparison:
+    """An `Experiment` made from its parts."""
+
+    truth: TrueDistribution = field(converter=as_truth)
+    """A `scipy.stats` distribution will do."""
+    models: tuple[Model, ...] = field(converter=_models)
+    weights: tuple[float, ...] = field(converter=floats, kw_only=True)
+    sizes: tuple[int, ...] = field(default=(100, 1000), converter=sample_sizes, kw_only=True)
+    name: str = field(default="experiment", kw_only=True)
+    generating: str | None = field(default=None, kw_only=True)
+    """The model that counts as right, such as the tree that made the data, even if it loses."""
+    theory: Theory = field(factory=Theory, kw_only=True)
+    methods: Sequence[str] = field(default=("posterior",), kw_only=True)
+    """The methods that a run uses when none is asked for."""
+    precision: float = field(default=0.0015, kw_only=True)
+    """The standard error to which a run computes each posterior."""
+    fixed_truth: bool = field(default=True, kw_only=True)
+    """False if each data set has a truth of its own, and `expectation` is only their average."""
+    plugin: str | None = field(default=None, kw_only=True)
+
+    @weights.default
+    def _equal(self) -> tuple[float, ...]:
+        return (1.0,) * len(self.models)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.truth, TrueDistribution):
+            raise InputError(
+                f"{self.truth!r} is not a TrueDistribution: it needs draw and expectation."
+            )
+        check_models(self.models, self.weights)
+        if self.generating is not None and self.generating not in self.names:
+            raise unknown("generating model", self.generating, self.names)
+
+    def require_fixed_truth(self, need: str) -> None:
+        if not self.fixed_truth:
+            raise InputError(
+                f"In {self.name.split()[0]} each data set has a truth of its own, so it has no "
+                f"{need}. It can be run."
+            )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(model.name for model in self.models)
+
+
+def as_comparison(experiment: Experiment) -> Comparison:
+    """Any `Experiment`, checked, and with defaults for the optional parts."""
+    if isinstance(experiment, Comparison):
+        return experiment
+    if not isinstance(experiment, Experiment):
+        raise InputError(
+            f"{experiment!r} is not an Experiment: it needs name, truth, models, weights and sizes."
+        )
+    return Comparison(
+        experiment.truth,
+        experiment.models,
+        weights=experiment.weights,
+        sizes=experiment.sizes,
+        name=experiment.name,
+    )
+
+
+@contextmanager
+def attributing_errors(comparison: Comparison) -> Iterator[None]:
+    """Say which plugin and problem a faulty model came from."""
+    try:
+        yield
+    except ModelError as error:
+        if comparison.plugin is None:
+            raise
+        raise InputError(f"Plugin {comparison.plugin!r}, {comparison.name}: {error}") from error

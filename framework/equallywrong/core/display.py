@@ -1,0 +1,24 @@
+"""Results that display as their reports, when they are printed and in a notebook."""
+
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+
+class Displayable:
+    """A result whose `reporter`, written "module:function", turns it into a `Report`.
+
+    It is named as an entry point is, so that reports load only when one is shown.
+    """
+
+    __slots__ = ()
+    reporter: ClassVar[str]
+
+    def __str__(self) -> str:
+        return self._rendered("equallywrong.reports.text:as_text").rstrip()
+
+    def _repr_html_(self) -> str:
+        return self._rendered("equallywrong.reports.pages:fragment")
+
+    def _rendered(self, renderer: str) -> str:
+        report: Any = resolve_name(self.reporter)(self)
+        return str(resolve_name(renderer)(report))

@@ -1,0 +1,80 @@
+"""One face for the `scipy.stats` distributions, old and new, without importing them."""
+
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError
+
+MAX_VALUES = 5000
+"""The most values of a discrete distribution that are listed."""
+
+
+def is_scipy(thing: object) -> bool:
+    return any(kind.__module__.startswith("scipy.stats") for kind in type(thing).__mro__)
+
+
+@frozen(eq=False)
+class Distribution:
+    source: Any
+
+    def __attrs_post_init__(self) -> None:
+        if getattr(self.source, "numargs", 0):  # Only a family has this, not a frozen member.
+            name, shapes = self.source.name, self.source.shapes
+            raise InputError(f"{name} needs its parameters: stats.{name}({shapes}).")
+
+    def _call(self, old: str, new: str, *arguments: Any) -> Array:
+        return np.asarray(
+            getattr(self.source, old if hasattr(self.source, old) else new)(*arguments)
+        )
+
+    @property
+    def univariate(self) -> bool:
+        return hasattr(self.source, "support")
+
+    @property
+    def discrete(self) -> bool:
+        # The newer classes have a mass function whatever they are.
+        if hasattr(self.source, "icdf"):
+            return any(k.__name__ == "DiscreteDistribution" for k in type(self.source).__mro__)
+        return hasattr(self.source, "logpmf")
+
+    def log_density(self, x: Array) -> Array:
+        method = self.source.logpmf if self.discrete else self.source.logpdf
+        if self.univariate:
+            return np.asarray(method(x))
+        # Multivariate distributions squeeze their results, and some want points on the last axis.
+        shape = self.sample(np.random.default_rng(0), 1).shape[1:]
+        points = x.reshape(-1, *shape)
+        if type(self.source).__name__.startswith(("dirichlet_frozen", "wishart", "invwishart")):
+            points = np.moveaxis(points, 0, -1)
+        return np.reshape(method(points), x.shape[: x.ndim - len(shape)])
+
+    def quantile(self, u: Array) -> Array:
+        return self._call("ppf", "icdf", u)
+
+    def above(self, x: float) -> float:
+        """The mass above x."""
+        return float(self._call("sf", "ccdf", x))
+
+    def upper(self, tail: Array) -> Array:
+        """The quantile with this much mass above it."""
+        return self._call("isf", "iccdf", tail)
+
+    def sample(self, rng: "np.random.Generator", size: int) -> Array:
+        if hasattr(self.source, "rvs"):  # Asked for one vector, some drop the first axis.
+            return np.asarray(self.source.rvs(size=max(size, 2), random_state=rng))[:size]
+        return np.asarray(self.source.sample(size, rng=rng))
+
+    def likely_values(self) -> Array:
+        """The values of a discrete distribution, but for tails below rounding."""
+        if hasattr(listed := getattr(self.source, "dist", self.source), "xk"):
+            return np.asarray(listed.xk[listed.pk > 0] - listed.xk[0] + self.source.support()[0])
+        first = int(self.quantile(np.array(1e-15)))
+        values = np.arange(first, int(min(first + MAX_VALUES, self.source.support()[1] + 1)))
+        mass = np.exp(self.log_density(values))
+        if len(values) == MAX_VALUES and mass[-1] > 1e-17:
+            return values
+        return np.asarray(values[(mass[::-1].cumsum()[::-1] > 1e-16) & (mass > 0)])

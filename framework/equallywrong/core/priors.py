@@ -1,0 +1,167 @@
+"""Parameters and their priors. A parameter's bounds are its prior's support."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, cast, runtime_checkable
+
+import numpy as np
+import scipy
+from attrs import field, frozen
+
+from equallywrong.core.batch import Array
+from equallywrong.core.distributions import MAX_VALUES, Distribution, is_scipy
+from equallywrong.core.errors import InputError
+
+
+@runtime_checkable
+class Prior(Protocol):
+    """A proper density on the interval from `low` to `high`."""
+
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+    def log_density(self, x: Array) -> Array:
+        """Elementwise, and normalised. It is only called between the bounds."""
+
+    def quantile(self, u: Array) -> Array:
+        """The inverse of the distribution function, elementwise."""
+
+
+@frozen
+class Uniform:
+    low: float
+    high: float
+
+    def log_density(self, x: Array) -> Array:
+        return np.full(np.shape(x), -math.log(self.high - self.low))
+
+    def quantile(self, u: Array) -> Array:
+        return self.low + u * (self.high - self.low)
+
+
+@frozen
+class Exponential:
+    mean: float
+    low: float = field(default=0.0, init=False, repr=False)
+    high: float = field(default=math.inf, init=False, repr=False)
+
+    def log_density(self, x: Array) -> Array:
+        return x * (-1 / self.mean) - math.log(self.mean)
+
+    def quantile(self, u: Array) -> Array:
+        return np.asarray(-self.mean * np.log1p(-u))
+
+
+@frozen
+class Normal:
+    """A normal distribution, truncated to `low` and `high` if they are given."""
+
+    mean: float
+    sd: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    def _tails(self) -> tuple[float, float, float]:
+        """The side measured from, which keeps a far tail precise; the mass before; the mass."""
+        side = -1.0 if self.low > self.mean else 1.0
+        first, last = (
+            math.erfc(-side * (end - self.mean) / self.sd / math.sqrt(2)) / 2
+            for end in (self.low, self.high)
+        )
+        return side, first, side * (last - first)
+
+    def log_density(self, x: Array) -> Array:
+        constant = math.log(self.sd * math.sqrt(2 * math.pi) * self._tails()[2])
+        return -0.5 * ((x - self.mean) / self.sd) ** 2 - constant
+
+    def quantile(self, u: Array) -> Array:
+        side, first, mass = self._tails()
+        return np.asarray(self.mean + side * self.sd * scipy.special.ndtri(first + side * u * mass))
+
+
+def floats(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(float(value) for value in values)
+
+
+@frozen
+class Discrete:
+    """A prior on finitely many values, in proportion to `weights` (equal by default)."""
+
+    values: tuple[float, ...] = field(converter=floats)
+    weights: tuple[float, ...] = field(converter=floats)
+
+    @weights.default
+    def _equal(self) -> tuple[float, ...]:
+        return (1.0,) * len(self.values)
+
+
+@frozen(eq=False)
+class _Truncated:
+    distribution: Distribution
+    low: float
+    high: float
+    inverse: Callable[[Array], Array]
+    """From the mass in one tail to the point that bounds it."""
+    first: float
+    """That tail's mass at `low`."""
+    last: float
+
+    def log_density(self, x: Array) -> Array:
+        return self.distribution.log_density(x) - math.log(abs(self.last - self.first))
+
+    def quantile(self, u: Array) -> Array:
+        return self.inverse(self.first + u * (self.last - self.first))
+
+
+def scipy_prior(
+    distribution: Any, low: float = -math.inf, high: float = math.inf
+) -> Prior | Discrete:
+    """A `scipy.stats` distribution as a prior, truncated to `low` and `high` if they are given."""
+    wrapped = Distribution(distribution)
+    if wrapped.discrete:
+        values = wrapped.likely_values()
+        if len(values) >= MAX_VALUES and high > values[-1]:
+            raise InputError(f"A discrete prior cannot have more than {MAX_VALUES} likely values.")
+        values = values[(low <= values) & (values <= high)]
+        return Discrete(values, np.exp(wrapped.log_density(values)))
+    first, last = distribution.support()
+    low, high = float(max(low, first)), float(min(high, last))
+    if wrapped.above(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
+        return _Truncated(wrapped, low, high, wrapped.upper, *map(wrapped.above, (low, high)))
+    return _Truncated(wrapped, low, high, wrapped.quantile, *map(distribution.cdf, (low, high)))
+
+
+def _as_prior(prior: Any) -> Prior | Discrete:
+    return scipy_prior(prior) if is_scipy(prior) else cast("Prior | Discrete", prior)
+
+
+@frozen
+class Parameter:
+    name: str
+    prior: Prior | Discrete = field(converter=_as_prior)
+    """A `scipy.stats` distribution will do."""
+
+
+def impropriety(prior: Prior | Discrete) -> str | None:
+    """What keeps a prior from being a probability distribution, if a quick look shows anything."""
+    if isinstance(prior, Discrete):
+        proper = len(prior.values) == len(prior.weights) > 0
+        proper = proper and all(0 < weight < math.inf for weight in prior.weights)
+        return None if proper else "it needs one positive weight for each value"
+    if not isinstance(prior, Prior):
+        return "it needs low, high, log_density and quantile"
+    u = np.array([0.163, 0.517, 0.841])
+    try:
+        with np.errstate(all="ignore"):
+            x, before, after = (prior.quantile(u + shift) for shift in (0, -1e-4, 1e-4))
+            if not (np.isfinite(x).all() and prior.low <= x[0] < x[2] <= prior.high):
+                return f"its 16% and 84% points, {x[0]:g} and {x[2]:g}, are not finite and rising"
+            scale = np.median(np.exp(prior.log_density(x)) * (after - before) / 2e-4)
+    except (ArithmeticError, ValueError) as error:
+        return f"it raised {error!r}"
+    if not abs(scale - 1) < 0.01:
+        return f"near {x[1]:.4g} its density is {scale:.4g} times what its quantiles imply"
+    return None

@@ -1,0 +1,105 @@
+"""Problems: named recipes for experiments, with typed and documented settings."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from attrs import evolve, field, frozen
+
+from equallywrong.core.comparison import Comparison, as_comparison
+from equallywrong.core.errors import InputError, unknown
+from equallywrong.core.protocols import Experiment
+
+Value: TypeAlias = float | int | str | None
+
+
+@frozen
+class Setting:
+    """One parameter of a problem. Its default's type is its type; `None` stands for a number."""
+
+    name: str
+    default: Value
+    doc: str
+    allowed: str | tuple[str, ...] | None = None
+    """An interval, such as "(0, 1]" or "(0, inf]"; or the words to choose from."""
+    typical: tuple[float, float] | tuple[str, ...] | None = field(default=None, kw_only=True)
+    """The range or the words that `verify` draws from, if not all that are allowed."""
+
+    def interval(self) -> tuple[float, float, bool, bool]:
+        """The ends of the allowed interval, and whether each belongs to it."""
+        text = self.allowed.strip() if isinstance(self.allowed, str) else "(-inf, inf)"
+        try:
+            low, high = map(float, text[1:-1].split(","))
+            return low, high, {"[": True, "(": False}[text[0]], {"]": True, ")": False}[text[-1]]
+        except (ValueError, KeyError):
+            raise InputError(f"Setting {self.name!r}: {text!r} is not like '(0, 1]'.") from None
+
+    def parse(self, value: Value) -> Value:
+        """Check a value, which may still be the text that the user typed."""
+        if value is None and self.default is None:
+            return None
+        if isinstance(self.default, str):
+            if not isinstance(self.allowed, tuple):
+                return str(value)
+            for word in self.allowed:
+                if word.casefold() == str(value).casefold():
+                    return word
+            raise InputError(
+                f"{self.name} must be one of {', '.join(self.allowed)}, not {value!r}."
+            )
+        try:
+            number = float(str(value))
+        except ValueError:
+            raise InputError(f"{self.name} must be a number, not {value!r}.") from None
+        low, high, with_low, with_high = self.interval()
+        if not (
+            low < number < high or (with_low and number == low) or (with_high and number == high)
+        ):
+            raise InputError(
+                f"{self.name} must lie in {self.allowed or '(-inf, inf)'}, not {value}."
+            )
+        if not isinstance(self.default, int):
+            return number + 0.0  # -0.0 and 0.0 are one condition
+        if not (math.isfinite(number) and number == int(number)):
+            raise InputError(f"{self.name} must be a whole number, not {value}.")
+        return int(number)
+
+
+def show(value: Value) -> str:
+    """A setting's value as one would type it, without loss."""
+    return "auto" if value is None else str(value).removesuffix(".0")
+
+
+@frozen
+class Problem:
+    name: str
+    summary: str
+    recipe: Callable[..., Experiment]
+    """Called with every setting as a keyword."""
+    settings: Sequence[Setting] = ()
+    citation: str = ""
+    plugin: str | None = field(default=None, kw_only=True)
+    """Filled in by the registry."""
+
+    def resolve(self, given: Mapping[str, Value]) -> dict[str, Value]:
+        """Every setting's checked value, with defaults for those not given."""
+        known = {setting.name: setting for setting in self.settings}
+        values = {name: setting.default for name, setting in known.items()}
+        for key, value in given.items():
+            if (name := key.replace("-", "_")) not in known:
+                raise unknown(f"{self.name} parameter", key, known)
+            values[name] = value
+        return {name: known[name].parse(value) for name, value in values.items()}
+
+    def build(self, /, **settings: Value) -> Comparison:
+        """The experiment. Its name spells out every setting, and so identifies the condition."""
+        values = self.resolve(settings)
+        shown = (f"{key}={show(value)}" for key, value in values.items() if value is not None)
+        name = " ".join([self.name, *shown])
+        try:
+            experiment = as_comparison(self.recipe(**values))
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else f"it raised {error!r}."
+            source = f"Plugin {self.plugin!r}, " if self.plugin else ""
+            raise InputError(f"{source}{name}: {cause}") from error
+        return evolve(experiment, name=name, plugin=self.plugin)

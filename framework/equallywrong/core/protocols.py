@@ -1,0 +1,140 @@
+"""What a plugin provides: three protocols, and optional capabilities that add speed or exactness.
+
+Shapes use R for data sets, P for points, d for parameters and K for models.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from equallywrong.core.batch import Array, Batch
+from equallywrong.core.priors import Parameter
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A family of distributions for one observation, with a prior on its parameters."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parameters(self) -> Sequence[Parameter]: ...
+
+    def log_density(self, x: Array, theta: Array) -> Array:
+        """The log-density of each point at each of many parameter values, (..., P).
+
+        `theta` is (d, ..., 1), so that `mu, sigma = theta` gives arrays that broadcast against
+        the points `x`, (..., P). The columns of a multivariate point are `x[..., j]`.
+        """
+
+
+@runtime_checkable
+class TrueDistribution(Protocol):
+    """The distribution that the data really come from."""
+
+    def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
+        """Independent data sets of n observations."""
+
+    def expectation(self) -> Batch:
+        """Shared points whose first row of weights, which sums to 1, gives expectations.
+
+        Inexact weights come with further rows, perturbed so that the error of an expectation is
+        the root sum of squares of its changes from the first row.
+        """
+
+
+@runtime_checkable
+class Experiment(Protocol):
+    """A truth, and the models that compete to explain it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def truth(self) -> TrueDistribution: ...
+
+    @property
+    def models(self) -> Sequence[Model]: ...
+
+    @property
+    def weights(self) -> Sequence[float]:
+        """The models' prior probabilities, up to a factor."""
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        """The values of n to use when none is asked for."""
+
+
+@runtime_checkable
+class HasDerivatives(Protocol):
+    """A model that differentiates its own log-likelihood, in place of finite differences."""
+
+    def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
+        """Log-likelihood (R,), gradient (d, R) and Hessian (d, d, R) at `theta`, (d, R)."""
+
+
+@runtime_checkable
+class HasStart(Protocol):
+    """A model that knows where its peaks lie, which spares a search of its whole prior."""
+
+    def start(self, batch: Batch) -> Array:
+        """(d, R, M): for each data set, M points from which Newton's method finds every peak."""
+
+
+@runtime_checkable
+class HasManyPeaks(Protocol):
+    """A model that may have more modes than any search finds, as a mixture does."""
+
+    @property
+    def many_peaked(self) -> bool:
+        """If true, it is integrated by sequential Monte Carlo, which needs no mode."""
+
+
+def is_multimodal(model: Model) -> bool:
+    return isinstance(model, HasManyPeaks) and model.many_peaked
+
+
+@runtime_checkable
+class HasMarginal(Protocol):
+    """A model whose marginal likelihood has a closed form."""
+
+    def log_marginal(self, batch: Batch) -> Array:
+        """(R,), with NaN for any data set that the engine should take instead."""
+
+
+@runtime_checkable
+class CanSimulate(Protocol):
+    """A model that draws data, for Cox's test and the check of fit."""
+
+    def simulate(self, rng: "np.random.Generator", theta: Array, like: Batch) -> Batch:
+        """For each data set of `like`, a new one of its size, at its column of `theta`, (d, R)."""
+
+
+@runtime_checkable
+class HasDiscrepancies(Protocol):
+    """A model that knows where to look for its own misfit."""
+
+    def discrepancies(self, batch: Batch) -> Mapping[str, Array]:
+        """Named statistics (R,) of the data, of which a large value speaks against the model."""
+
+
+@runtime_checkable
+class HasDensity(Protocol):
+    """A truth with a known density. Without one, divergences are relative to the least."""
+
+    def log_density(self, x: Array) -> Array:
+        """(P,), on the same measure as the models' densities."""
+
+
+@runtime_checkable
+class HasOutcomes(Protocol):
+    """A truth that can list its data sets, which makes every statistic exact."""
+
+    def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
+        """All data sets of size n that are not negligible, with their probabilities, in parts.
+
+        Probabilities are (R,); or, if they come from quadrature, have perturbed further rows as in
+        `expectation`.
+        """

@@ -1,1 +1,0 @@
-"""The work that users ask for: simulations, forecasts, reproductions and diagnoses."""

@@ -1,0 +1,1 @@
+"""Fitted models, which methods consume, and their sources."""

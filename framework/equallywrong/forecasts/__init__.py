@@ -1,0 +1,1 @@
+"""The distribution of the posterior at any sample size."""

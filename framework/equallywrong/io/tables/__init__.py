@@ -1,0 +1,15 @@
+"""Readers of users' tables: log-likelihoods of each observation, and raw observations."""
+
+from equallywrong.io.tables.arrays import as_numbers, as_scores, chosen_columns
+from equallywrong.io.tables.files import read_observations, read_scores
+from equallywrong.io.tables.scores import Reader, Scores
+
+__all__ = [
+    "Reader",
+    "Scores",
+    "as_numbers",
+    "as_scores",
+    "chosen_columns",
+    "read_observations",
+    "read_scores",
+]

@@ -1,0 +1,67 @@
+"""Tables that are given in Python: arrays, mappings and data frames."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError
+from equallywrong.io.tables.checks import checked, numbered, places, refuse_doubtful_header, upright
+from equallywrong.io.tables.scores import Scores
+
+
+def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
+    """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
+    if hasattr(data, "columns") or isinstance(data, Mapping):
+        data = chosen_columns(data, columns)
+    if isinstance(data, Mapping):
+        Scores.check_size(sum(getattr(column, "size", 0) for column in data.values()))
+    table = as_numbers(list(data.values())).T if isinstance(data, Mapping) else as_numbers(data)
+    if table.ndim != 2:
+        raise InputError(
+            "Log-likelihoods need a row an observation and a column a model, not shape "
+            f"{table.shape}."
+        )
+    upright(*table.shape)
+    names = tuple(map(str, _header(data) or numbered(table.shape[1])))
+    # A list has an `index` too, but it is a method.
+    index = getattr(data, "index", None) if hasattr(data, "columns") else None
+    labels = None if index is None else [str(label) for label in index]
+    scores = Scores(names, table.astype(float), labels=labels)
+    if columns is None and not _header(data) and len(table):
+        refuse_doubtful_header(scores.values, "The first row")
+    return checked(scores, None if columns is None else list(map(str, columns)))
+
+
+def _header(data: Any) -> list[Any] | None:
+    return list(data if isinstance(data, Mapping) else getattr(data, "columns", ())) or None
+
+
+def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:
+    """These columns of a data frame or a mapping, in this order."""
+    if columns is None:
+        return data
+    header = _header(data)
+    at = places(header and list(map(str, header)), list(map(str, columns)))
+    keys = [(header or ())[k] for k in at]
+    return {key: data[key] for key in keys} if isinstance(data, Mapping) else data[keys]
+
+
+def as_numbers(values: Any) -> Array:
+    Scores.check_size(getattr(values, "size", 0))
+    if np.ma.is_masked(values):
+        raise InputError("Some of the data are masked.")
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("The rows of the data differ in length.") from None
+    Scores.check_size(array.size)
+    if array.dtype.kind in "biuf":
+        return array
+    # Data frames with columns of several types give objects.
+    for value in array.flat:
+        if not isinstance(value, Real):
+            raise InputError(f"The data must be numbers, but they hold {str(value)[:60]!r}.")
+    return np.array(array.tolist())

@@ -1,0 +1,104 @@
+"""What any table of log-likelihoods must pass, from a file or from Python."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError, unknown
+from equallywrong.io.tables.plausibility import refuse_implausible
+from equallywrong.io.tables.scores import Scores
+
+MAX_MODELS = 1000
+_LAYOUT = "Give log-likelihoods, with one row to each observation and one column to each model."
+_ROWS_COMPARED = 100
+_MOST_DECIMALS_IN_A_NAME = 4
+
+
+def limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{count:,} {what} are past the limit of {most:,}.")
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"model{k + 1}" for k in range(count))
+
+
+def places(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
+    """Where the named columns are."""
+    if header is None:
+        raise InputError(f"There is no header to find the columns {list(names)} in.")
+    for name in names:
+        if name not in header:
+            raise unknown("column", name, header)
+        if header.count(name) > 1:
+            raise InputError(f"Several columns are named {name!r}.")
+    return [header.index(name) for name in names]
+
+
+def upright(rows: int, models: int) -> None:
+    if 1 < rows < models:
+        raise InputError(
+            f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
+            f"posterior draws. {_LAYOUT}"
+        )
+    limit(models, MAX_MODELS, "models")
+
+
+def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
+    """Columns that the user names are taken for log-likelihoods, however they look."""
+    if columns is not None:
+        at = places(scores.names, columns)
+        resolution = np.broadcast_to(scores.resolution, scores.values.shape)[:, at]
+        scores = evolve(
+            scores, names=tuple(columns), values=scores.values[:, at], resolution=resolution
+        )
+    names, values, unit = scores.names, scores.values, scores.unit
+    limit(len(names), MAX_MODELS, "models")
+    Scores.check_size(values.size)
+    if len(names) < 2:
+        raise InputError(f"A comparison needs two models or more, but there is {len(names)}.")
+    if scores.counts.sum() < 2:
+        raise InputError("There are fewer than two observations.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Several models are named {repeated[0]!r}.")
+    if "" in names:
+        raise InputError(f"Model {names.index('') + 1} has no name in the header.")
+    if not (usable := values < np.inf).all():
+        row, k = np.argwhere(~usable)[0]
+        raise InputError(f"In {unit} {row + 1}, {names[k]!r} has {values[row, k]}.")
+    if (lost := np.isinf(values)).any(axis=0).all():
+        raise InputError(
+            f"Every model has a log-likelihood of -inf, first at {unit} "
+            f"{lost.any(axis=1).argmax() + 1}, so none can explain the data."
+        )
+    # A format that has sites or patterns holds nothing but log-likelihoods.
+    if columns is None and unit == "observation":
+        refuse_implausible(names, values)
+    return scores
+
+
+def looks_like_names(values: Array) -> bool:
+    """Whether the first row may be a header of numbers, such as each model's penalty."""
+    first, rest = values[0], values[1 : 1 + _ROWS_COMPARED]
+    if len(rest) < 2 or len(set(first)) < max(len(first), 2) or not np.isfinite(first).all():
+        return False
+    if (first >= 0).all() and (values[1:] < 0).all():
+        return True
+    with np.errstate(all="ignore"):
+        # Two digits rounder than nearly all other rows: by chance, once in 10,000 tables at most.
+        return any(
+            (first == first.round(decimals)).all()
+            and (rest != rest.round(decimals + 1)).any(axis=1).mean() > 0.9
+            for decimals in range(_MOST_DECIMALS_IN_A_NAME + 1)
+        )
+
+
+def refuse_doubtful_header(values: Array, place: str) -> None:
+    if looks_like_names(values):
+        raise InputError(
+            f"{place} may hold names or values: it is unlike the rows below it. If it holds "
+            "values, give the columns names in words. If it holds names, remove it, or in a text "
+            "file repeat them with --columns (in Python, `columns`)."
+        )

@@ -1,0 +1,155 @@
+"""Read a file of log-likelihoods or of raw observations, and refuse what cannot be used."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError
+from equallywrong.io.tables.arrays import as_scores
+from equallywrong.io.tables.cells import read_cells, sample
+from equallywrong.io.tables.checks import (
+    checked,
+    limit,
+    looks_like_names,
+    numbered,
+    places,
+    refuse_doubtful_header,
+    upright,
+)
+from equallywrong.io.tables.layout import (
+    INDEX,
+    Sheet,
+    find_table,
+    first_row_as_header,
+    serial,
+    split,
+)
+from equallywrong.io.tables.scores import Reader, Scores
+
+MAX_BYTES = 200 * 10**6
+MAX_LINES = 2 * 10**6
+
+
+def read_scores(
+    path: str | Path, readers: Sequence[Reader] = (), columns: Sequence[str] | None = None
+) -> Scores:
+    """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
+    with _reading(path) as file:
+        if file.suffix.lower() in (".npy", ".npz"):
+            return _numpy_scores(file, columns)
+        text = _text(file)
+        read = next((reader.read for reader in readers if reader.recognises(text)), None)
+        return checked(read(text) if read else _table_scores(text, columns), columns)
+
+
+def read_observations(
+    path: str | Path, columns: Sequence[str] | None = None
+) -> tuple[Array, tuple[str, ...]]:
+    """Raw observations, (n,) or (n, c), and notices. `columns` picks columns by name."""
+    with _reading(path) as file:
+        table = _with_header(find_table(_text(file)), columns)
+        chosen, notices = (
+            _without_index(table) if columns is None else (places(table.header, columns), ())
+        )
+        values, _ = read_cells(table, chosen)
+        if (infinite := np.isinf(values).any(axis=1)).any():
+            raise InputError(f"line {table.lines[infinite.argmax()]} has an infinite value.")
+    if (values == values.round()).all() and np.abs(values).max() < 2**53:
+        values = values.astype(np.int64)
+    return values[:, 0] if len(chosen) == 1 else values, table.notices + notices
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[Path]:
+    """Put the file's name on every error."""
+    try:
+        limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
+        yield Path(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _text(file: Path) -> str:
+    text = file.read_text(encoding="utf-8-sig")
+    limit(text.count("\n"), MAX_LINES, "lines")
+    return text
+
+
+def _with_header(table: Sheet, named: Sequence[str] | None) -> Sheet:
+    """A first row of numbers is the header if the user names columns by them."""
+    if named and not table.header and set(named) <= set(split(table.rows[0], table.separator)):
+        return first_row_as_header(table)
+    return table
+
+
+def _without_index(table: Sheet, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
+    """The columns after those named as an index. With `index` the first is one, by any name."""
+    width, header, start = len(table.numeric), table.header, int(index)
+    while header and start < width - 1 and INDEX.fullmatch(header[start]):
+        start += 1
+    names = [repr(header[k]) if header and header[k] else k + 1 for k in range(start)]
+    return list(range(start, width)), tuple(f"Column {n} is an index, not data." for n in names)
+
+
+def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
+    table = _with_header(find_table(text), named)
+    width = len(table.numeric)
+    if named is not None and table.header:
+        columns, notices = places(table.header, named), tuple[str, ...]()
+    else:
+        upright(len(table.rows), width - 1)
+        if table.header and table.header[0].lower() in ("model", "tree") and width > 3:
+            raise InputError(
+                f"the table looks transposed, since its first column is named {table.header[0]!r}. "
+                "Give one row to each observation, and that column another name."
+            )
+        index = serial(table.rows, table.separator) or not table.numeric[0]
+        columns, notices = _without_index(table, width > 1 and index)
+    values, labels = read_cells(table, columns)
+    upright(*values.shape)
+    if not table.header and named is None and looks_like_names(values):
+        first, rest = values[0], values[1:]
+        # Whole numbers above every value of a column are names beyond doubt.
+        if (first == first.round()).all() and (first > rest.max(axis=0) + 1).any():
+            table, values, labels = first_row_as_header(table), rest, labels[1:]
+        else:
+            refuse_doubtful_header(values, f"line {table.lines[0]}")
+    names = tuple(table.header[k] for k in columns) if table.header else numbered(len(columns))
+    scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
+    return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
+
+
+def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
+    try:
+        loaded = np.load(file, mmap_mode="r", allow_pickle=False)
+        names: tuple[str, ...]
+        if isinstance(loaded, np.ndarray):
+            Scores.check_size(loaded.size)
+            names, arrays, shape = (), [loaded], "one array of observations × models"
+        else:
+            with loaded:
+                limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
+                names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
+                arrays = [np.asarray(loaded[name]) for name in names]
+            Scores.check_size(sum(array.size for array in arrays))
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError("it announces an array that is past the limit of memory.") from error
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise InputError("this is not a NumPy file of plain numbers, or it is cut off.") from error
+    shapes = {array.shape for array in arrays}
+    if len(shapes) != 1 or arrays[0].ndim != (1 if names else 2):
+        raise InputError(f"expected {shape}, but the shapes are {sorted(shapes)}.")
+    if any(array.dtype.kind not in "fiu" for array in arrays):
+        raise InputError("the values are not real numbers.")
+    return as_scores(dict(zip(names, arrays, strict=True)) if names else arrays[0], named)

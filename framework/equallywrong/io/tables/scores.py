@@ -1,0 +1,75 @@
+"""What a reader returns, and what a plugin hands over to add a format."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Self
+
+import numpy as np
+from attrs import Factory, evolve, field, frozen
+
+from equallywrong.core.batch import Array
+from equallywrong.core.errors import InputError
+
+MAX_VALUES = 25 * 10**6
+"""A diagnosis holds about ten copies of the values in double precision, whatever their type."""
+
+
+@frozen(eq=False)
+class Scores:
+    """The log-likelihoods of P observations or site patterns under K models."""
+
+    names: tuple[str, ...]
+    """The models, in the order of the input."""
+    values: Array
+    """(P, K)."""
+    counts: Array = field(default=Factory(lambda self: np.ones(len(self.values)), takes_self=True))
+    """(P,): how many observations each row stands for."""
+    resolution: Array | float = 0.0
+    """One unit of the last digit that the file prints for each value. Broadcasts to (P, K)."""
+    labels: Sequence[str] | None = None
+    """What the file calls each row."""
+    unit: str = "observation"
+    """What a row is: "observation", "site" or "pattern"."""
+    notices: tuple[str, ...] = ()
+    """What the reader skipped or assumed."""
+
+    @staticmethod
+    def check_size(values: int) -> None:
+        """Refuse so many values as would not fit in memory. Call it before reading them."""
+        if values > MAX_VALUES:
+            raise InputError(f"The number of values is past the limit of {MAX_VALUES:,}.")
+
+    def printed_as(self, samples: Sequence[Sequence[str]]) -> Self:
+        """With the resolution that some of each model's values show, spelled as in the file."""
+        columns = np.where(np.isfinite(self.values), np.abs(self.values), 0).T
+        steps = np.array([_step(*pair) for pair in zip(columns, samples, strict=True)])
+        # A constant such as -1 says nothing about how many digits the file would print.
+        steps[np.ptp(columns, axis=1) == 0] = steps.min(axis=0)
+        return evolve(self, resolution=steps.T)
+
+
+def _step(sizes: Array, sample: Sequence[str]) -> Array:
+    """One unit of the last digit, for fixed decimals or fixed significant digits.
+
+    Trailing zeros may be missing, so the longest numbers set the format: whichever of the two
+    more numbers fill. The extremes are added because they tell the two apart.
+    """
+    extremes = sizes.max(), sizes.min()
+    numbers = [*map(Decimal, sample), *(Decimal(str(size)).normalize() for size in extremes)]
+    spelled = [number.as_tuple() for number in numbers if number.is_finite() and number]
+    places = [int(number.exponent) for number in spelled] or [0]
+    digits = [len(number.digits) for number in spelled] or [1]
+    finest = 10.0 ** min(*places, 0)
+    if places.count(min(places)) >= digits.count(max(digits)):
+        return np.full(len(sizes), finest)
+    decades = np.floor(np.log10(np.maximum(sizes, max(finest, np.finfo(float).tiny))))
+    return np.asarray(np.exp(np.log(10) * (decades + 1 - max(digits))))
+
+
+@frozen
+class Reader:
+    """A file format. Both functions take the text of the file."""
+
+    name: str
+    recognises: Callable[[str], bool]
+    read: Callable[[str], Scores]

@@ -1,0 +1,1 @@
+"""Marginal likelihoods: the integrators, and the schedule that applies them."""

@@ -1,0 +1,113 @@
+"""Resamples of one data set at its original fits: Kishino, Miyata and Hasegawa's RELL."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.core.batch import Array, chunks
+from equallywrong.fitted.analysis import Analysis
+
+_FEW_POINTS = 32
+"""A data set with no more distinct points is resampled exactly."""
+_MOST_HEAVY = 128
+_HEAVY_LEVERAGE = 0.003
+
+
+@frozen(eq=False)
+class Urn:
+    """The observations of one data set, as log-densities under its C contenders.
+
+    Contenders are the models that are neither ruled out nor twins of an earlier one. Heavy points,
+    which can move a contrast on their own, are drawn exactly. The light ones, too slight for their
+    sum to be anything but normal, are drawn as that sum.
+    """
+
+    column_of: Array
+    """(K,): the contender that stands for each model, or -1 if it is ruled out."""
+    totals: Array
+    """(C,): the log-likelihoods of the data."""
+    n: float
+    heavy: Array
+    """(H, C)"""
+    heavy_counts: Array
+    light_mean: Array
+    light_axes: Array
+    """(C, C): a square root of the light points' covariance; (C, 0) if there are none."""
+
+    @classmethod
+    def of(cls, analysis: Analysis, row: int) -> Self:
+        twin_of, possible = analysis.twin_of[row], ~analysis.ruled_out[row]
+        contenders = np.unique(twin_of[possible])
+        column_of = np.where(possible, np.searchsorted(contenders, twin_of), -1)
+        seen = analysis.batch.weights[row] > 0
+        values = analysis.pointwise[row][np.ix_(seen, contenders)]
+        counts = analysis.batch.weights[row, seen]
+        heavy = _is_heavy(values, counts)
+        light = _moments(values[~heavy], counts[~heavy])
+        totals = analysis.totals[row, contenders]
+        return cls(column_of, totals, counts.sum(), values[heavy], counts[heavy], *light)
+
+    def for_models(self, values: Array, ruled_out: float = 0.0) -> Array:
+        """From the contenders' values (C, ...) to the models' (K, ...)."""
+        result = values[self.column_of].astype(float, copy=False)
+        result[self.column_of < 0] = ruled_out
+        return result
+
+    def draw(self, rng: "np.random.Generator", count: int, scale: float = 1.0) -> Array:
+        """(C, count): log-likelihoods of resamples of `scale` n observations, rescaled to n."""
+        size = max(1, round(scale * self.n))
+        heavy_sizes = rng.binomial(size, min(1, self.heavy_counts.sum() / self.n), count)
+        sums = np.zeros((len(self.totals), count))
+        if len(self.heavy):
+            for part in chunks(count, len(self.heavy), 2**15):
+                sums[:, part] = self._heavy_sums(rng, heavy_sizes[part])
+        if self.light_axes.size:
+            noise = self.light_axes @ rng.standard_normal(sums.shape)
+            sums += noise * np.sqrt(size - heavy_sizes)
+            sums += np.outer(self.light_mean, size - heavy_sizes)
+        return sums * (self.n / size)
+
+    def _heavy_sums(self, rng: "np.random.Generator", sizes: Array) -> Array:
+        counts, points = self.heavy_counts, len(self.heavy)
+        if counts.sum() > 4 * points or (counts % 1).any():
+            drawn = rng.multinomial(sizes, counts / counts.sum())
+        else:
+            # For rare points, picking observations is several times faster than a multinomial.
+            observations = np.repeat(np.arange(points), counts.astype(int))
+            cells = observations.take(rng.integers(len(observations), size=sizes.sum()))
+            cells += np.repeat(np.arange(len(sizes)) * points, sizes)
+            drawn = np.bincount(cells, minlength=len(sizes) * points).reshape(-1, points)
+        return np.asarray(drawn.astype(float) @ self.heavy).T
+
+
+def urns(analysis: Analysis) -> Iterator[Urn]:
+    """One for each data set."""
+    return (Urn.of(analysis, row) for row in range(len(analysis.batch)))
+
+
+def _moments(values: Array, counts: Array) -> tuple[Array, Array]:
+    """The mean (C,) of points (P, C), and a square root of their covariance."""
+    if not len(values):
+        return np.zeros(values.shape[1]), values.T
+    shares = counts / counts.sum()
+    mean = shares @ values
+    centred = (values - mean) * np.sqrt(shares)[:, None]
+    covariance = centred.T @ centred
+    # Through correlations, so that a model far from the rest does not drown a close pair.
+    sd = np.sqrt(covariance.diagonal())[:, None] + 1e-150
+    sizes, vectors = np.linalg.eigh(covariance / sd / sd.T)
+    return mean, sd * vectors * np.sqrt(sizes.clip(0))
+
+
+def _is_heavy(values: Array, counts: Array) -> Array:
+    """(P,): the points of most leverage on any contrast between the models."""
+    if len(values) <= _FEW_POINTS:
+        return np.ones(len(values), dtype=bool)
+    mean, axes = _moments(values, counts)
+    white = (values - mean) @ np.linalg.pinv(axes, rtol=1e-7).T
+    leverage = np.einsum("pc,pc->p", white, white) / counts.sum()
+    heavy = leverage > _HEAVY_LEVERAGE
+    heavy[np.argsort(-leverage)[_MOST_HEAVY:]] = False
+    return np.asarray(heavy)

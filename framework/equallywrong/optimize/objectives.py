@@ -1,0 +1,166 @@
+"""The functions that are maximised and integrated: one for each data set of a batch."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import combinations
+from typing import Protocol, Self, cast
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong.core.batch import Array, Batch
+from equallywrong.core.protocols import HasDerivatives
+from equallywrong.optimize.linalg import diagonal
+from equallywrong.optimize.submodels import Box, Submodel
+
+
+class Objective(Protocol):
+    @property
+    def box(self) -> Box: ...
+
+    def take(self, rows: Array | slice) -> Self: ...
+
+    def value(self, theta: Array) -> Array:
+        """(R, S), from `theta` (d, R, S) inside the box."""
+
+    def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+        """Value, gradient and minus the Hessian at `theta`, by differences of `step` if need be."""
+
+
+@frozen(eq=False)
+class LogLikelihood:
+    """The log-likelihood of a submodel, plus its log prior if `with_prior`."""
+
+    submodel: Submodel
+    batch: Batch
+    with_prior: bool = False
+
+    @property
+    def box(self) -> Box:
+        return self.submodel.box
+
+    def take(self, rows: Array | slice) -> Self:
+        return evolve(self, batch=self.batch.take(rows))
+
+    def value(self, theta: Array) -> Array:
+        value = self.submodel.log_likelihood(self.batch, theta)
+        return value + self.submodel.log_prior(theta) if self.with_prior else value
+
+    def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+        submodel = self.submodel
+        if not submodel.differentiable:
+            return differences(self.value, theta, step, self.box)
+        with np.errstate(all="ignore"):
+            model = cast(HasDerivatives, submodel.model)
+            value, gradient, hessian = model.derivatives(self.batch, submodel.complete(theta))
+        if submodel.held:
+            gradient, hessian = (
+                gradient[submodel.free],
+                hessian[np.ix_(submodel.free, submodel.free)],
+            )
+        precision = -hessian
+        if self.with_prior:
+            centre, step = _inside(theta, step, self.box)
+            at = np.stack([theta, centre - step, centre, centre + step], axis=1)
+            here, before, middle, after = np.stack(
+                [prior.log_density(x) for prior, x in zip(submodel.priors, at, strict=True)], axis=1
+            )
+            curvature = (2 * middle - before - after) / step**2
+            diagonal(precision)[:] += curvature
+            gradient = gradient + (after - before) / (2 * step) - curvature * (theta - centre)
+            value = value + here.sum(axis=0)
+        return value, gradient, precision
+
+
+@frozen(eq=False)
+class CubeRoot:
+    """A surface over the cube root of each bounded parameter's distance from its nearer bound.
+
+    With little data such a parameter's posterior is close to a gamma distribution, whose cube
+    root is close to normal (Wilson and Hilferty 1931).
+    """
+
+    objective: LogLikelihood
+    origin: Array
+    sign: Array
+    bounded: Array
+    box: Box
+
+    @classmethod
+    def around(cls, objective: LogLikelihood, theta: Array) -> Self:
+        low, high, scale = objective.box.low, objective.box.high, objective.box.scale
+        bounded = np.isfinite(low) | np.isfinite(high)
+        lower = theta - low <= high - theta
+        origin = np.where(bounded, np.where(lower, low, high), 0.0)
+        box = Box(
+            np.where(bounded, 0.0, -np.inf),
+            np.cbrt(high - low),
+            np.where(bounded, np.cbrt(scale), scale),
+        )
+        return cls(objective, origin, np.where(lower, 1.0, -1.0), bounded, box)
+
+    def take(self, rows: Array | slice) -> Self:
+        objective = self.objective.take(rows)
+        return evolve(
+            self, objective=objective, origin=self.origin[:, rows], sign=self.sign[:, rows]
+        )
+
+    def root(self, theta: Array, least: Array) -> Array:
+        """The new coordinates of `theta`, (d, R), moved at least `least` away from the bound."""
+        return np.where(self.bounded, np.cbrt(np.maximum(abs(theta - self.origin), least)), theta)
+
+    def original(self, root: Array) -> tuple[Array, Array, Array]:
+        """Parameters, their squared roots and the log Jacobian, from `root` (d, R, S)."""
+        square = np.where(self.bounded[..., None], root * root, 1.0)
+        low, high = self.objective.box.inner()
+        theta = self.origin[..., None] + self.sign[..., None] * square * root
+        log_jacobian = np.log(square).sum(axis=0) + np.log(3) * self.bounded.sum()
+        return theta.clip(low[..., None], high[..., None]), square, log_jacobian
+
+    def value(self, theta: Array) -> Array:
+        plain, _, log_jacobian = self.original(theta)
+        return np.asarray(self.objective.value(plain) + log_jacobian)
+
+    def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+        plain, square, log_jacobian = (part[..., 0] for part in self.original(theta[..., None]))
+        slope = self.sign * square * np.where(self.bounded, 3, 1)
+        bend = self.bounded * 2 / np.where(self.bounded, theta, 1.0)
+        value, gradient, precision = self.objective.expand(plain, abs(slope) * step)
+        gradient = gradient * slope
+        precision = precision * slope * slope[:, None]
+        diagonal(precision)[:] += bend * (bend / 2 - gradient)
+        return value + log_jacobian, gradient + bend, precision
+
+
+def _inside(theta: Array, step: Array, box: Box) -> tuple[Array, Array]:
+    """The nearest centre from which a step either way stays well inside the box, and the step."""
+    step = np.minimum(np.maximum(step, 1e-12 * abs(theta)), (box.high - box.low) / 8)
+    return theta.clip(box.low + 1.5 * step, box.high - 1.5 * step), step
+
+
+@cache
+def _stencil(d: int) -> Array:
+    axes = np.eye(d)
+    forward = np.vstack([axes, *(a + b for a, b in combinations(axes, 2))])
+    return np.vstack([np.zeros(d), forward, -forward]).T
+
+
+def differences(
+    function: Callable[[Array], Array], theta: Array, step: Array, box: Box
+) -> tuple[Array, Array, Array]:
+    """`Objective.expand` by central differences that never leave the box."""
+    d = len(theta)
+    centre, step = _inside(theta, step, box)
+    around = centre[..., None] + step[..., None] * _stencil(d)[:, None]
+    values = function(np.concatenate([theta[..., None], around], axis=2)).T
+    with np.errstate(invalid="ignore", over="ignore"):
+        forward, backward = np.split(values[2:] - values[1], 2)
+        curvature = -(forward + backward)
+        precision = np.empty((d, d, values.shape[1]))
+        diagonal(precision)[:] = curvature[:d]
+        i, j = np.triu_indices(d, 1)
+        precision[i, j] = precision[j, i] = (curvature[d:] - curvature[i] - curvature[j]) / 2
+        precision /= step * step[:, None]
+        gradient = (forward[:d] - backward[:d]) / (2 * step)
+        gradient -= (precision * (theta - centre)).sum(axis=1)
+    return values[0], gradient, precision

@@ -1,0 +1,135 @@
+"""Load plugins, one at a time, so that a broken one spoils nothing else."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import click
+import pluggy
+from attrs import evolve, frozen
+
+from equallywrong.core.errors import InputError, unknown
+from equallywrong.core.problem import Problem
+from equallywrong.fitted.analysis import Method
+from equallywrong.io.tables import Reader
+from equallywrong.registry import builtin, hooks
+from equallywrong.reproduction.exhibits import Exhibit
+
+T = TypeVar("T")
+_KINDS: dict[str, type] = {
+    "problem": Problem,
+    "method": Method,
+    "reader": Reader,
+    "exhibit": Exhibit,
+    "command": click.Command,
+}
+
+
+@frozen(eq=False)
+class Registry:
+    problems: Mapping[str, Problem]
+    methods: Mapping[str, Method]
+    readers: Mapping[str, Reader]
+    commands: Mapping[str, click.Command]
+    exhibits: tuple[Exhibit, ...]
+    faults: tuple[str, ...]
+    """What went wrong while loading: a plugin that failed, or a name given twice."""
+
+    def problem(self, name: str) -> Problem:
+        return _find("problem", name, self.problems)
+
+    def method(self, name: str) -> Method:
+        return _find("method", name, self.methods)
+
+
+def _find(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise unknown(kind, name, known)
+    return known[name]
+
+
+def load_registry(files: Iterable[str | Path] = ()) -> Registry:
+    """The installed plugins, and those in `files`.
+
+    A fault in an installed plugin is listed. A fault in a file, which was asked for, is raised.
+    """
+    # The plugins that ship with the core come first, so that no other can take their names.
+    installed = sorted(
+        entry_points(group=hooks.PROJECT),
+        key=lambda point: (point.dist is None or point.dist.name != hooks.PROJECT, point.name),
+    )
+    sources: list[tuple[str, Callable[[], object], bool]] = [("core", lambda: builtin, False)]
+    sources += [(point.name, point.load, False) for point in installed]
+    sources += [(str(file), partial(_import_file, Path(file)), True) for file in files]
+    named: dict[str, dict[str, Any]] = {kind: {} for kind in _KINDS}
+    owners: dict[tuple[str, str], str] = {}
+    exhibits: list[Exhibit] = []
+    faults: list[str] = []
+    for plugin, load, asked_for in sources:
+        own = []
+        try:
+            offers = _offers(load())
+        except (Exception, SystemExit) as error:
+            cause = (
+                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            )
+            offers, own = [], [f"Plugin {plugin!r} could not be loaded. {cause}"]
+        for kind, item in offers:
+            if kind == "exhibit":
+                exhibits.append(item)
+            elif (owner := owners.get((kind, item.name))) is not None:
+                own.append(
+                    f"Plugin {plugin!r} offers the {kind} {item.name!r}, but plugin {owner!r} "
+                    "has that name already and keeps it."
+                )
+            else:
+                owners[kind, item.name] = plugin
+                named[kind][item.name] = evolve(item, plugin=plugin) if kind == "problem" else item
+        if own and asked_for:
+            raise InputError(own[0])
+        faults += own
+    return Registry(
+        named["problem"],
+        named["method"],
+        named["reader"],
+        named["command"],
+        tuple(exhibits),
+        tuple(faults),
+    )
+
+
+def _offers(plugin: object) -> list[tuple[str, Any]]:
+    manager = pluggy.PluginManager(hooks.PROJECT)
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    if not manager.get_hookcallers(plugin):
+        raise InputError("It has no function marked with @hookimpl.")
+    offers = []
+    for kind, expected in _KINDS.items():
+        for items in getattr(manager.hook, hook := f"{hooks.PROJECT}_{kind}s")():
+            for item in items:
+                if not isinstance(item, expected):
+                    raise InputError(
+                        f"{hook} gave a {type(item).__name__}, not a {expected.__name__}."
+                    )
+                offers.append((kind, item))
+    return offers
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError("There is no such file.")
+    name = "equallywrong_file_" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise InputError("Its name must end in .py.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""Papers' tables and figures, beside the computed values."""

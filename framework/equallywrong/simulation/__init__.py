@@ -1,0 +1,1 @@
+"""Replicate data sets from a truth, and the statistics of their support."""

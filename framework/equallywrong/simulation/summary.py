@@ -1,0 +1,127 @@
+"""Simulate an experiment: truth to batch to support to summary."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from attrs import field, frozen
+
+from equallywrong.core.batch import Array
+from equallywrong.core.comparison import Comparison, as_comparison, sample_sizes
+from equallywrong.core.protocols import Experiment
+from equallywrong.core.threads import single_threaded
+from equallywrong.fitted.analysis import Method
+from equallywrong.methods.bayesian import POSTERIOR
+from equallywrong.simulation.jobs import (
+    Condition,
+    Facts,
+    Job,
+    JobRunner,
+    Outcome,
+    Sampling,
+    jobs_of,
+)
+from equallywrong.simulation.statistics import Row, Tally
+
+Progress: TypeAlias = Callable[[float], None]
+"""Called with the share of the work that is done."""
+
+
+@frozen(eq=False)
+class Summary:
+    """Statistics of the support that an experiment's models get."""
+
+    name: str
+    models: tuple[str, ...]
+    best: str | None
+    """The model that the `best` and `wrong` statistics refer to."""
+    rows: tuple[Row, ...]
+    histograms: Mapping[tuple[float, str], Array]
+    """The distribution of support, for each n and method."""
+
+    def row(self, statistic: str, n: float | None = None, method: str | None = None) -> Row:
+        """One statistic; at the first n and for the first method unless they are named."""
+        for row in self.rows:
+            if row.statistic == statistic and n in (None, row.n) and method in (None, row.method):
+                return row
+        raise KeyError(f"There is no {statistic!r} for n={n} and method={method!r}.")
+
+
+@frozen(eq=False)
+class Simulation(Summary):
+    replicates: int
+    seed: int
+    failures: Mapping[tuple[float, str], int]
+    """For each n and method, the data sets that could not be computed to the usual precision."""
+    references: tuple[Row, ...]
+    """The posterior's statistics by other routes: exactly, or by the problem's own formulas."""
+    cautions: tuple[str, ...] = ()
+    expected_data: bool = False
+    causes: Mapping[tuple[float, str], tuple[str, ...]] = field(factory=dict)
+    """For each n and method, the first few different causes of those failures."""
+
+
+def summarise(
+    condition: Condition, sampling: Sampling, done: Iterable[tuple[Job, Outcome]]
+) -> Simulation:
+    """Add up a condition's jobs. They must come in the order of `jobs_of`, since sums round."""
+    facts: list[Facts] = []
+    found: dict[tuple[float, str], Tally] = {}
+    for job, outcome in done:
+        if outcome.facts is not None:
+            facts.append(outcome.facts)
+        for method, tally in outcome.tallies.items():
+            key: tuple[float, str] = job.n, method
+            found[key] = found[key] + tally if key in found else tally
+    tallies: dict[tuple[float, str], Tally] = {
+        (n, method): found[n, method] for n in condition.sizes for method in condition.methods
+    }
+    return Simulation(
+        condition.name,
+        condition.models,
+        None if facts[0].best is None else condition.models[facts[0].best],
+        rows=tuple(row for key, tally in tallies.items() for row in tally.rows(*key)),
+        histograms={key: tally.histogram for key, tally in tallies.items()},
+        replicates=condition.replicates,
+        seed=sampling.seed,
+        failures={key: tally.failures for key, tally in tallies.items()},
+        references=tuple(row for own in facts for row in own.references or ()),
+        cautions=tuple(own.caution for own in condition.methods.values() if own.caution),
+        expected_data=sampling.expected_data,
+        causes={key: tally.causes for key, tally in tallies.items() if tally.causes},
+    )
+
+
+def simulate(
+    experiment: Experiment,
+    n: float | Iterable[float] | None,
+    replicates: float,
+    methods: Sequence[Method],
+    seed: int,
+    progress: Progress,
+) -> Simulation:
+    """The jobs of one experiment, done here and in turn, with nothing stored."""
+    comparison, sampling = as_comparison(experiment), Sampling(seed)
+    methods = methods or [POSTERIOR]
+    condition = Condition.of(comparison, sizes_of(comparison, n), methods, replicates, sampling)
+    runner = JobRunner(lambda _: comparison, {method.name: method for method in methods}, sampling)
+    advance = meter([condition], progress)
+    with single_threaded():
+        done = ((advance(job), runner.do(job)) for job in jobs_of(condition))
+        return summarise(condition, sampling, done)
+
+
+def meter(conditions: Iterable[Condition], progress: Progress) -> Callable[[Job], Job]:
+    """A function that counts each job that passes through it."""
+    total, done = sum(c.replicates * len(c.sizes) * len(c.methods) for c in conditions), 0
+
+    def advance(job: Job) -> Job:
+        nonlocal done
+        done += job.wanted * len(job.methods)
+        progress(done / total)
+        return job
+
+    return advance
+
+
+def sizes_of(comparison: Comparison, n: float | Iterable[float] | None) -> tuple[int, ...]:
+    return comparison.sizes if n is None else sample_sizes(n if isinstance(n, Iterable) else [n])

@@ -1,0 +1,1 @@
+"""Fitting trees to an alignment, and setting up their marginal likelihoods."""

@@ -1,0 +1,55 @@
+"""Choose how to integrate candidate trees: by which likelihood, from where, and how precisely."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve
+
+from equallywrong import PRECISE, Batch, Model, Prior, Tolerance
+from equallywrong.extending import Analysis, Starts, peaks_of
+from equallywrong_phylo.inference.fitting import fit_trees
+from equallywrong_phylo.inference.site_data import SiteData
+from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
+from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
+from equallywrong_phylo.likelihood.tree_model import TreeModel
+from equallywrong_phylo.topology import every_topology
+
+_MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
+"""Within reach of two rounds of annealing for two classes, and of one for six."""
+
+
+def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
+    batch, mixture = data.batch, data.sites.is_mixture
+    models: Sequence[Model] = trees
+    tolerance = _tolerance(trees[0], batch, len(trees))
+    if quartets := _fast_quartets(trees, data, prior):
+        # These make a search of the whole prior cheap, and full precision or annealing too.
+        models, tolerance = quartets, _MIXTURES if mixture else PRECISE
+    elif mixture:
+        # Separate peaks are summed. Each takes the effort anew, and none makes up for a missed one.
+        tolerance = evolve(_MIXTURES, effort=np.clip(tolerance.effort / 50, 200, 800))
+    starts: Sequence[Starts]
+    if quartets or mixture:
+        starts = [peaks_of(model, batch) for model in models]
+    else:
+        starts = [[theta[:, None]] for theta in fit_trees(trees, batch)]
+    return Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
+
+
+def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:
+    """The same trees with likelihoods that are one matrix product; none but for quartets in JC."""
+    classes = data.sites.length_sets
+    if len(data.taxa) > 4 or data.sites.name not in ("JC", f"JC+H{classes}"):
+        return []
+    places = [list(every_topology(data.taxa)).index(tree.topology) for tree in trees]
+    plain = quartet_trees(prior, data.taxa)
+    named = [evolve(plain[k], name=tree.name) for k, tree in zip(places, trees, strict=True)]
+    return [*mixtures(named, classes)] if classes > 1 else [*named]
+
+
+def _tolerance(tree: TreeModel, batch: Batch, candidates: int) -> Tolerance:
+    """As precise as a long MCMC run, with a cap on the work of about half a minute a tree."""
+    # Of many candidates most are far behind, and rough marginal likelihoods do for those.
+    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
+    effort = float(np.clip(2e10 / tree.cost(batch), 200, 2**18))
+    return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

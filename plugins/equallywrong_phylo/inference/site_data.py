@@ -1,0 +1,96 @@
+"""An alignment made ready for analysis: its distinct patterns, and a model of its sites."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong import Batch, InputError
+from equallywrong_phylo.alignment import Alignment, read_alignment
+from equallywrong_phylo.partitions import Partition, read_partitions
+from equallywrong_phylo.substitution.models import DEFAULT_MODEL, STATES, parse_model
+from equallywrong_phylo.substitution.site_model import SiteModel
+
+MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
+
+
+@frozen(eq=False)
+class SiteData:
+    taxa: tuple[str, ...]
+    batch: Batch
+    sites: SiteModel
+    labels: list[str]
+    """For each pattern, the first site that has it."""
+
+
+def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
+    if not isinstance(alignment, Alignment):
+        alignment = read_alignment(alignment)
+    if taxa is not None:
+        alignment = alignment.select(taxa)
+    count, length = alignment.states.shape
+    if count < 4:
+        raise InputError(f"Trees can differ only for four taxa or more, and there are {count}.")
+    if count > MAX_TAXA or length > MAX_SITES:
+        raise InputError(
+            f"The alignment has {count:,} taxa and {length:,} sites. The limits are {MAX_TAXA:,} "
+            f"and {MAX_SITES:,}."
+        )
+    missing = np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet])
+    if empty := [name for name, row in zip(alignment.names, missing, strict=True) if row.all()]:
+        notice = f"There are no data for {', '.join(empty)}, so only the prior places them."
+        return evolve(alignment, notices=tuple(dict.fromkeys([*alignment.notices, notice])))
+    return alignment
+
+
+def under_each_model(
+    alignment: Alignment,
+    models: str | Sequence[str] | None,
+    partitions: Sequence[Partition] | str | Path | None,
+    *,
+    unlinked: bool,
+) -> list[SiteData]:
+    """A model counts once, however often or differently it is spelled."""
+    names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
+    data = (site_data(alignment, name, partitions, unlinked=unlinked) for name in names)
+    return list({own.sites.name: own for own in data}.values())
+
+
+def site_data(
+    alignment: Alignment,
+    model: str | None = None,
+    partitions: Sequence[Partition] | str | Path | None = None,
+    *,
+    unlinked: bool = False,
+) -> SiteData:
+    """A partition's own model, if it names one, applies unless `model` is given."""
+    length = alignment.states.shape[1]
+    if isinstance(partitions, str | Path):
+        partitions = read_partitions(partitions, length)
+    partitions = partitions or [Partition("", np.arange(length), None)]
+    if len(partitions) > MAX_PARTITIONS:
+        raise InputError(f"There are {len(partitions)} partitions. The limit is {MAX_PARTITIONS}.")
+    parts, points, counts, labels = [], [], [], []
+    for index, partition in enumerate(partitions):
+        text = model or partition.model or DEFAULT_MODEL[alignment.alphabet]
+        substitution = parse_model(text, alignment.alphabet)
+        own = evolve(alignment, states=alignment.states[:, partition.sites])
+        patterns, repeats, pattern_of = own.patterns()
+        parts.append(substitution.counting(patterns, repeats))
+        if len(partitions) > 1:
+            patterns = np.c_[patterns, np.full(len(patterns), index, dtype=np.uint32)]
+        points.append(patterns)
+        counts.append(repeats)
+        first = partition.sites[np.unique(pattern_of, return_index=True)[1]]
+        labels += [
+            f"{site + 1}{' and others like it' * (many > 1)}"
+            for site, many in zip(first.tolist(), repeats.tolist(), strict=True)
+        ]
+    if len(partitions) > 1 and any(part.classes > 1 for part in parts):
+        raise InputError("A mixture of branch lengths (+H) cannot be combined with partitions.")
+    names = tuple(partition.name * (len(partitions) > 1) for partition in partitions)
+    sizes = tuple(len(partition.sites) for partition in partitions)
+    sites = SiteModel(tuple(parts), names, sizes, unlinked and len(parts) > 1)
+    batch = Batch(np.concatenate(points), np.concatenate(counts))
+    return SiteData(alignment.names, batch, sites, labels)

@@ -1,0 +1,1 @@
+"""Tree comparisons and audits, laid out for people."""

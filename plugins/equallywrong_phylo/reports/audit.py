@@ -1,0 +1,125 @@
+"""The report of an audit."""
+
+from collections import Counter
+from typing import Any
+
+from equallywrong.terminal import Report, Table, fit_warning, support_text
+from equallywrong_phylo.reports.comparison import ATTRACTION, clade_text
+from equallywrong_phylo.support.audit import Audit, Branch, BranchSupport
+
+_KEY = (
+    "Each posterior weighs the branch against its two nearest-neighbour rearrangements, given the "
+    "rest of the tree. A verdict is on the best of the three: stable if new data would pick it "
+    "again, overconfident if its posterior passes 0.95 though they might not, and refuted if a "
+    "rearrangement is stable."
+)
+
+
+def _record(own: BranchSupport) -> dict[str, Any]:
+    errors = {f"{name}_error": error for name, error in own.errors.items()}
+    keys = "verdict", "model", "length", "winner", "winner_posterior", "long_branches", "failed"
+    return dict(own.support) | {key: getattr(own, key) for key in keys} | errors
+
+
+def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> list[str]:
+    first = own is branch.by_model[0]
+    notes = ["winner changes with the model"] * (first and branch.model_dependent)
+    if own.winner != branch.clade:
+        notes.append(f"{clade_text(own.winner)} has {own.winner_posterior:.3f}")
+    notes += ["long branches"] * own.long_branches + ["imprecise"] * own.failed
+    return [
+        clade_text(branch.clade) * first,
+        *[own.model] * several,
+        *[(branch.given or "") * first] * given,
+        *(support_text(value, own.errors[name]) for name, value in own.support.items()),
+        own.verdict,
+        "; ".join(notes),
+    ]
+
+
+def _alarms(result: Audit) -> list[str]:
+    alarms = [
+        line.replace("the winning model", name, 1)
+        for name, fit in result.fits.items()
+        for line in fit_warning(fit)
+    ]
+    alarms += [
+        f"WARNING: the fit under {name} did not converge. The data may be too few for this model."
+        for name in result.unconverged
+    ]
+    if count := sum(any(own.long_branches for own in b.by_model) for b in result.branches):
+        where = "1 contested branch" if count == 1 else f"{count} contested branches"
+        alarms.append(f"WARNING: at {where}, the best arrangement {ATTRACTION}.")
+    return alarms
+
+
+def _summary(result: Audit) -> str:
+    first, *others = result.fits
+    counts = Counter(branch.verdict for branch in result.branches).most_common()
+    text = f"Branches under {first}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}."
+    changing = sum(branch.model_dependent for branch in result.branches)
+    where = f"{changing or 'none'} of them"
+    return f"{text} The winner changes with the model at {where}." if others else text
+
+
+def _table(result: Audit) -> Table:
+    branches = result.branches
+    several, given = len(result.fits) > 1, any(branch.given for branch in branches)
+    methods = branches[0].by_model[0].support
+    columns = ["clade", *["model"] * several, *["given"] * given, *methods, "verdict", ""]
+    rows = [_row(b, own, given=given, several=several) for b in branches for own in b.by_model]
+    words = frozenset({0, len(columns) - 2, len(columns) - 1, *[1] * several})
+    return Table(f"Support from {result.sites:,} sites", columns, rows, words)
+
+
+def describe_audit(result: Audit, title: str) -> Report:
+    branches, alarms = result.branches, _alarms(result)
+    data = {
+        "sites": result.sites,
+        "models": [
+            {
+                "model": name,
+                "log_likelihood": result.log_likelihoods[name],
+                "poor_fit": fit and fit.poor,
+                "converged": name not in result.unconverged,
+            }
+            for name, fit in result.fits.items()
+        ],
+        "branches": [
+            {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
+            | _record(b.by_model[0])
+            | {"by_model": [_record(own) for own in b.by_model]}
+            for b in branches
+        ],
+        "notices": result.notices,
+    }
+    records = [
+        {"clade": ",".join(b.clade), "given": b.given}
+        | _record(own)
+        | {"winner": ",".join(own.winner)}
+        for b in branches
+        for own in b.by_model
+    ]
+    blocks: list[str | Table] = [*alarms, _summary(result), _table(result), _KEY]
+    return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
+
+
+def picture_title(result: Audit, title: str) -> str:
+    """A picture has room for one model's numbers, and must carry its warning."""
+    (first, fit), *others = result.fits.items()
+    checked = f", checked under {', '.join(name for name, _ in others)}" * bool(others)
+    return f"{title} under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
+
+
+def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
+    """Each branch's support under the first model, by split, for tree files and pictures."""
+    notes: dict[int, dict[str, float | str]]
+    notes = {split: {"verdict": "not audited"} for split in result.topology.splits}
+    for branch in result.branches:
+        notes[branch.split] = {**branch.by_model[0].support, "verdict": branch.verdict}
+        if branch.given:
+            notes[branch.split]["given"] = branch.given
+        stable = [own.verdict == "stable" for own in branch.by_model]
+        if branch.model_dependent or (stable[0] and not all(stable)):
+            notes[branch.split]["model_dependent"] = "yes"
+    return notes

@@ -1,0 +1,82 @@
+"""The report of candidate trees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from equallywrong.terminal import Report, Table, describe_diagnosis, support_text
+from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
+
+ATTRACTION = "joins long branches, which attract each other whether or not they are related"
+
+
+def clade_text(taxa: Sequence[str]) -> str:
+    return ", ".join(taxa) if len(taxa) <= 6 else f"{', '.join(taxa[:4])} and {len(taxa) - 4} more"
+
+
+def _clades_text(clades: Clades) -> str:
+    more = f"; and {len(clades) - 3} more" * (len(clades) > 3)
+    return "; ".join(map(clade_text, clades[:3])) + more
+
+
+def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
+    """Trees that are `named` do not show what they are, as those that are spelled out do."""
+    report = describe_diagnosis(analysis.diagnosis)
+    alarms = [
+        f"WARNING: the branch to {clade_text(clade)} {ATTRACTION}."
+        for clade in analysis.long_branches
+    ]
+    blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
+    clades = [(own, p, analysis.clade_errors[own]) for own, p in analysis.clades.items()]
+    likely = [[clade_text(own), support_text(p, error)] for own, p, error in clades if p >= 0.001]
+    if named:
+        rows = [[name, *map(_clades_text, pair)] for name, pair in analysis.differences.items()]
+        title = f"How the leading rivals differ from {analysis.diagnosis.winner}"
+        blocks.append(Table(title, ["tree", "has", "in place of"], rows, frozenset(range(3))))
+    if len(analysis.newicks[0].split(",")) > 4:
+        blocks.append(Table("Contested clades", ["clade", "posterior"], likely[:20]))
+    if 0 < len(analysis.substitution) <= 30:
+        fitted = ", ".join(f"{name}={value:.4g}" for name, value in analysis.substitution.items())
+        blocks.append(f"Fitted with the winner: {fitted}.")
+    data: dict[str, Any] = {"model": analysis.model} | dict(report.data)
+    data["models"] = [
+        own | {"newick": text} for own, text in zip(data["models"], analysis.newicks, strict=True)
+    ]
+    data |= {
+        "substitution": analysis.substitution,
+        "clades": [{"clade": own, "posterior": p, "posterior_error": e} for own, p, e in clades],
+        "long_branches": analysis.long_branches,
+    }
+    records = [
+        {"model": analysis.model, **record, "newick": text}
+        for record, text in zip(report.records, analysis.newicks, strict=True)
+    ]
+    return Report(analysis.model, blocks, data, records, [*report.alarms, *alarms])
+
+
+def describe_comparison(result: TreeComparison, title: str) -> Report:
+    """JSON has the first model's keys at the top, and every model's under `by_model`."""
+    named = not set("|(") & set(result.diagnosis.winner)
+    reports = [_one_model(analysis, named=named) for analysis in result.analyses]
+    blocks: list[str | Table] = []
+    alarms = [alarm for report in reports for alarm in report.alarms]
+    if result.model_dependent:
+        winners = "; ".join(f"{a.diagnosis.winner} under {a.model}" for a in result.analyses)
+        blocks.append(f"WARNING: the winner changes with the substitution model: {winners}.")
+        alarms.insert(0, str(blocks[0]))
+    for report in reports:
+        blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
+    if not result.exhaustive:
+        blocks.append(
+            f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
+            "tree left out could be better."
+        )
+    data = dict(reports[0].data) | {
+        "conditional": not result.exhaustive,
+        "model_dependent": result.model_dependent,
+        "notices": result.notices,
+        "by_model": [report.data for report in reports],
+    }
+    records = [record for report in reports for record in report.records]
+    return Report(
+        f"{title} under {', '.join(r.title for r in reports)}", blocks, data, records, alarms
+    )

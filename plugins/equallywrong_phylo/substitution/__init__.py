@@ -1,0 +1,1 @@
+"""Substitution models, their names, and rates across sites and partitions."""

@@ -1,0 +1,105 @@
+"""Everything about a tree model but the tree: each partition's substitution model and rate."""
+
+import itertools
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong import Array, Parameter
+from equallywrong_phylo.substitution.models import Process, Substitution
+from equallywrong_phylo.substitution.stick_breaking import parts_of, share_parameters, shares
+
+
+@frozen(eq=False)
+class SiteModel:
+    """Partitions share branch lengths, up to a rate of their own; the mean rate over sites is 1.
+
+    If they are `unlinked`, each has its own branch lengths instead.
+    """
+
+    parts: tuple[Substitution, ...]
+    names: tuple[str, ...] = ("",)
+    sizes: tuple[float, ...] = (1.0,)
+    unlinked: bool = False
+    fixed: Array | None = None
+    """Values at which the parameters are held, which leaves none."""
+
+    @property
+    def name(self) -> str:
+        names = ", ".join(dict.fromkeys(part.name for part in self.parts))
+        return names if len(self.parts) == 1 else f"{names} in {len(self.parts)} partitions"
+
+    @property
+    def is_mixture(self) -> bool:
+        """Of branch lengths (+H). A mixture has no partitions, so its one part tells."""
+        return self.parts[0].classes > 1
+
+    @property
+    def length_sets(self) -> int:
+        """How many lengths each branch has."""
+        return len(self.parts) if self.unlinked else self.parts[0].classes
+
+    def sets_of(self, part: int) -> slice:
+        return slice(part, part + 1) if self.unlinked else slice(0, self.length_sets)
+
+    @property
+    def _rates(self) -> int:
+        return 0 if self.unlinked else len(self.parts) - 1
+
+    @cached_property
+    def _places(self) -> list[Array]:
+        ends = np.cumsum([self._rates, *(len(part.parameters) for part in self.parts)])
+        return [np.arange(first, last) for first, last in itertools.pairwise(ends)]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        if self.fixed is not None:
+            return []
+        rates = share_parameters([f"rate[{name}]" for name in self.names])[: self._rates]
+        return rates + [
+            Parameter(_of(parameter.name, name), parameter.prior)
+            for name, part in zip(self.names, self.parts, strict=True)
+            for parameter in part.parameters
+        ]
+
+    @property
+    def start(self) -> Array:
+        if self.fixed is not None:
+            return np.empty(0)
+        rates = parts_of(np.array(self.sizes, dtype=float))[: self._rates]
+        return np.concatenate([rates, *(part.start for part in self.parts)])
+
+    def holding(self, values: Array) -> Self:
+        return evolve(self, fixed=values)
+
+    def bearing_on(self, part: int) -> Array:
+        """The parameters that a partition's likelihood depends on."""
+        return np.r_[: self._rates, self._places[part]] if self.fixed is None else np.arange(0)
+
+    def _rate(self, values: Array, part: int) -> Array:
+        if not self._rates:
+            return np.ones((values.shape[1], 1))
+        return shares(values[: self._rates])[:, part, None] * sum(self.sizes) / self.sizes[part]
+
+    def process(self, values: Array, part: int) -> Process:
+        """Of one partition, at parameters (m, B)."""
+        if self.fixed is not None:
+            values = np.repeat(self.fixed[:, None], values.shape[1], axis=1)
+        own = self.parts[part].process(values[self._places[part]])
+        return evolve(own, rates=own.rates * self._rate(values, part))
+
+    def summary(self, values: Array) -> dict[str, float]:
+        result: dict[str, float] = {}
+        for j, (name, part) in enumerate(zip(self.names, self.parts, strict=True)):
+            rate = {"rate": float(self._rate(values[:, None], j)[0, 0])} if self._rates else {}
+            result |= {
+                _of(key, name): value
+                for key, value in (rate | part.summary(values[self._places[j]])).items()
+            }
+        return result
+
+
+def _of(parameter: str, partition: str) -> str:
+    return f"{parameter}[{partition}]" if partition else parameter

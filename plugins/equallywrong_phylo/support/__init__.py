@@ -1,0 +1,1 @@
+"""Support for users' candidate trees, and for the clades of one tree."""

@@ -1,0 +1,180 @@
+"""The posterior of each candidate tree for a user's own alignment, and a verdict on the winner."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from attrs import evolve, frozen
+
+from equallywrong import Diagnosis, Evidence, Prior
+from equallywrong.extending import (
+    Method,
+    assess,
+    check_fit,
+    methods_named,
+    single_threaded,
+)
+from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.inference.marginals import analysis_of_trees
+from equallywrong_phylo.inference.site_classes import by_classes, roughness
+from equallywrong_phylo.inference.site_data import SiteData, load_alignment, under_each_model
+from equallywrong_phylo.likelihood.quartets.small_trees import (
+    DEFAULT_BRANCH_PRIOR,
+    parse_branch_prior,
+)
+from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
+from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.support.candidates import distinct_candidates, every_candidate
+from equallywrong_phylo.support.given_trees import candidates_for
+from equallywrong_phylo.support.long_branches import joins_long_branches
+from equallywrong_phylo.topology import Topology
+from equallywrong_phylo.tree_files import GivenTree, newick
+
+Clades: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+@frozen
+class TreeAnalysis:
+    """The candidates under one substitution model."""
+
+    model: str
+    diagnosis: Diagnosis
+    newicks: tuple[str, ...]
+    """Each tree, with its fitted branch lengths."""
+    substitution: Mapping[str, float]
+    """The substitution parameters that were fitted with the winner."""
+    clades: Mapping[tuple[str, ...], float]
+    """The posterior of each clade that only some candidates have, the highest first."""
+    clade_errors: Mapping[tuple[str, ...], float]
+    long_branches: Clades
+    """The winner's contested clades that join long branches."""
+    differences: Mapping[str, tuple[Clades, Clades]]
+    """For the few leading rivals: the clades that each has, and the winner's that it lacks."""
+
+
+@frozen
+class TreeComparison:
+    analyses: tuple[TreeAnalysis, ...]
+    exhaustive: bool
+    """Whether every topology is a candidate. If not, the posterior is conditional on them."""
+    notices: tuple[str, ...]
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """Under the first model."""
+        return self.analyses[0].diagnosis
+
+    @property
+    def model_dependent(self) -> bool:
+        return len({analysis.diagnosis.winner for analysis in self.analyses}) > 1
+
+
+def compare_trees(
+    alignment: Alignment | str | Path,
+    candidates: Sequence[GivenTree | str | Path] | str | Path | None = None,
+    *,
+    taxa: Sequence[str] | None = None,
+    model: str | Sequence[str] | None = None,
+    partitions: Sequence[Partition] | str | Path | None = None,
+    unlinked: bool = False,
+    by_class: bool = False,
+    branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    methods: Iterable[str | Method] = (),
+    resamples: int | None = None,
+    seed: int = 0,
+    progress: Callable[[float], None] = lambda _: None,
+) -> TreeComparison:
+    """Weigh the `candidates`, files or Newick text; or, with up to six taxa, every topology.
+
+    Of a file that holds an MCMC sample, the candidates are the topologies after burn-in.
+    `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
+    `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
+    """
+    prior, chosen = parse_branch_prior(branch_prior), methods_named(methods)
+    loaded = load_alignment(alignment, taxa)
+    if candidates is None:
+        named, notices = every_candidate(loaded.names), list[str]()
+    else:
+        given, remarks = candidates_for(loaded, candidates, prune=taxa is not None)
+        named, notices = distinct_candidates(given, remarks)
+    data = under_each_model(loaded, model, partitions, unlinked=unlinked)
+    analyses = []
+    with single_threaded():
+        if by_class:
+            data, more = by_classes(loaded, data, list(named.values()), prior)
+            notices += more
+        for own in data:
+            analyses.append(_analyse(own, named, prior, chosen, resamples, seed))
+            if own.sites.is_mixture:
+                notices += roughness(own.sites.name, analyses[-1].diagnosis)
+            progress(len(analyses) / len(data))
+    exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
+    return TreeComparison(tuple(analyses), exhaustive, (*loaded.notices, *notices))
+
+
+def _analyse(
+    data: SiteData,
+    named: dict[str, Topology],
+    prior: Prior,
+    methods: list[Method],
+    resamples: int | None,
+    seed: int,
+) -> TreeAnalysis:
+    first = next(iter(named.values()))
+    trees = [
+        tree_model(name, own.ordered_like(first), data.sites, prior) for name, own in named.items()
+    ]
+    analysis = evolve(analysis_of_trees(trees, data, prior), seed=seed, resamples=resamples)
+    diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
+    thetas = [own.theta[:, 0] for own in analysis.fits]
+    lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]
+    k, rival = list(named).index(diagnosis.winner), named[diagnosis.runner_up]
+    best, theta = trees[k], thetas[k]
+    long_branches = [
+        first.clade(split)
+        for edge, split in enumerate(best.topology.splits)
+        if split not in rival.splits and joins_long_branches(best.topology, lengths[k], edge)
+    ]
+    clades = _contested_clades(list(named.values()), analysis.evidence)
+    return TreeAnalysis(
+        data.sites.name,
+        evolve(diagnosis, fit=check_fit(best, theta, data.batch, None, analysis.rng("fit"))),
+        tuple(newick(t.topology, own.tolist()) for t, own in zip(trees, lengths, strict=True)),
+        data.sites.summary(theta[best.branch_count :]),
+        {clade: posterior for clade, posterior, _ in clades},
+        {clade: error for clade, _, error in clades},
+        tuple(long_branches),
+        {
+            trees[j].name: (_only_in(trees[j], best), _only_in(best, trees[j]))
+            for j in np.argsort(-analysis.log_posterior[0], kind="stable")[1:6]
+        },
+    )
+
+
+def _only_in(tree: TreeModel, other: TreeModel) -> Clades:
+    own = tree.topology
+    return tuple(own.clade(split) for split in own.splits if split not in other.topology.splits)
+
+
+def _contested_clades(
+    topologies: Sequence[Topology], evidence: Evidence
+) -> list[tuple[tuple[str, ...], float, float]]:
+    """Each with its posterior and a bound on its error, the likeliest first."""
+    posteriors, errors = evidence.posterior[0], evidence.posterior_error[0]
+    holders: dict[int, list[int]] = {}
+    for k, topology in enumerate(topologies):
+        for split in topology.splits:
+            holders.setdefault(split, []).append(k)
+    # Posteriors sum to 1, so the trees without a clade bound its error as those with it do.
+    rows = [
+        (
+            topologies[0].clade(split),
+            min(1.0, float(posteriors[own].sum())),
+            float(min(errors[own].sum(), np.delete(errors, own).sum())),
+        )
+        for split, own in holders.items()
+        if len(own) < len(topologies)
+    ]
+    return sorted(rows, key=lambda row: -row[1])
