@@ -12,6 +12,7 @@ from equallywrong.asymptotics.expectations import SIGMAS
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits, fit_to_truth
 from equallywrong.asymptotics.summaries import ModelSummary, Pair, compare, summarise
 from equallywrong.core.comparison import Behavior, as_comparison, attributing_errors
+from equallywrong.core.display import Displayable
 from equallywrong.core.protocols import Experiment
 
 _NEGLIGIBLE_GAP = 1e-8
@@ -19,7 +20,9 @@ _NEGLIGIBLE_GAP = 1e-8
 
 
 @frozen
-class Classification:
+class Classification(Displayable):
+    reporter = "equallywrong.reports.classification:describe_classification"
+
     name: str
     behavior: Behavior
     winner: str | None

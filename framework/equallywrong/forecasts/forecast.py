@@ -17,6 +17,7 @@ from equallywrong.asymptotics.limits import (
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits, fit_to_truth
 from equallywrong.core.batch import Array
 from equallywrong.core.comparison import Behavior, as_comparison, attributing_errors, sample_sizes
+from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment, HasOutcomes
 from equallywrong.core.threads import single_threaded
@@ -34,7 +35,9 @@ _FEWEST, _MOST = 100, 2000
 
 
 @frozen(eq=False)
-class Forecast(Summary):
+class Forecast(Summary, Displayable):
+    reporter = "equallywrong.reports.summaries:describe_forecast"
+
     behavior: Behavior
     exact: tuple[int, ...]
     """The sizes whose rows come from the problem's exact distribution."""

@@ -1,6 +1,5 @@
 """Reports on what is registered, and on whether it passes its checks."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from attrs import asdict
@@ -59,7 +58,7 @@ def describe_problem(problem: Problem) -> Report:
     return Report(problem.name, blocks, _entry(problem) | {"parameters": settings}, settings)
 
 
-def describe_verifications(results: Sequence["Verification"]) -> Report:
+def describe_verifications(*results: "Verification") -> Report:
     blocks: list[str | Table] = []
     for result in results:
         rows = [

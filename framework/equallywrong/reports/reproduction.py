@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 
 from attrs import asdict
 
@@ -25,7 +24,7 @@ def _computed(finding: Finding) -> str:
     )
 
 
-def describe_reproductions(results: Sequence[Reproduction]) -> Report:
+def describe_reproductions(*results: Reproduction) -> Report:
     blocks: list[str | Table] = [
         Table(
             f"{result.paper} {result.name}: {result.title}",

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, get_args
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
+from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError, unknown
 from equallywrong.simulation.summary import Progress, Summary
 
@@ -114,7 +115,9 @@ class Exhibit:
 
 
 @frozen(eq=False)
-class Reproduction:
+class Reproduction(Displayable):
+    reporter = "equallywrong.reports.reproduction:describe_reproductions"
+
     paper: str
     name: str
     title: str

@@ -8,6 +8,7 @@ from attrs import frozen
 
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.comparison import as_comparison, attributing_errors
+from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
@@ -35,7 +36,9 @@ class Answer:
 
 
 @frozen(eq=False)
-class Replay:
+class Replay(Displayable):
+    reporter = "equallywrong.reports.studies:describe_replay"
+
     condition: str
     n: int
     replicate: int

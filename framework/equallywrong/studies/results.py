@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError, unknown
 from equallywrong.io.escaping import csv_text
 from equallywrong.simulation.blocks import Block, Piece
@@ -19,7 +20,9 @@ _COLUMNS = "n", "method", "statistic", "value", "error", "replicates", "failed"
 
 
 @frozen(eq=False, repr=False)
-class Results:
+class Results(Displayable):
+    reporter = "equallywrong.reports.studies:describe_study"
+
     manifest: Manifest
     simulations: dict[str, Simulation]
     """By the condition's name. An unfinished folder has fewer, or they have fewer replicates."""

@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from equallywrong.core.comparison import Comparison, Theory, as_comparison, attributing_errors
+from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.problem import Problem, Setting, Value, show
 from equallywrong.core.protocols import Experiment, HasDerivatives, HasMarginal
@@ -59,7 +60,9 @@ class Outcome:
 
 
 @frozen
-class Verification:
+class Verification(Displayable):
+    reporter = "equallywrong.reports.problems:describe_verifications"
+
     problem: str
     outcomes: tuple[Outcome, ...]
 

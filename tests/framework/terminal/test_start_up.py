@@ -13,7 +13,7 @@ print(*sys.modules, file=sys.stderr)
 """
 HEAVY = {
     *("numpy.random", "scipy.special", "scipy.stats", "matplotlib", "pyarrow", "Bio"),
-    *("equallywrong.calls", "equallywrong.studies", "equallywrong.testing"),
+    *("equallywrong.forecasts", "equallywrong.studies", "equallywrong.testing"),
 }
 
 

@@ -46,7 +46,7 @@ def verify_command(
         for done, problem in enumerate(chosen, start=1):
             results.append(verify(problem, settings=settings, seed=seed))
             progress(done / len(chosen))
-    emit(describe_verifications(results), form)
+    emit(describe_verifications(*results), form)
     if failed := [result.problem for result in results if not result.passed]:
         raise ComputationError(f"Verification failed for {', '.join(failed)}.")
 

@@ -111,7 +111,7 @@ def reproduce_command(
 
     with progress_bar("Reproducing") as progress:
         results = reproduce(*names, seed=seed, progress=progress, registry=registry)
-    emit(describe_reproductions(results), form)
+    emit(describe_reproductions(*results), form)
     if plot:
         if not (panels := [panel for result in results for panel in result.panels]):
             raise InputError(f"There is no figure to draw in {', '.join(names)}.")
