@@ -9,6 +9,7 @@ from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.assessment import assess, verdict
 from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
 from equallywrong.io.writing import check_output, write_whole
@@ -26,6 +27,7 @@ __all__ = [
     "Displayable",
     "Exhibit",
     "Finding",
+    "FittedModels",
     "Method",
     "Notice",
     "Panel",
