@@ -23,10 +23,10 @@ def study(analysis: str, count: int) -> None:
         effort=EFFORT,
     )
     print(f"{analysis}: {needs.failures} of {count * len(TRIED)} data sets were imprecise")
-    for method, (length, error), shares in zip(
+    for method, (length, error), accuracy in zip(
         METHODS, needs.lengths.T, needs.accuracy[0], strict=True
     ):
-        print(f"  {method} needs {length:.4f} ±{error:.4f}; right at {TRIED}: {shares.round(2)}")
+        print(f"  {method} needs {length:.4f} ±{error:.4f}; right at {TRIED}: {accuracy.round(2)}")
     print("  ratio {:.2f} ±{:.2f}".format(*needs.ratio), flush=True)
 
 

@@ -12,11 +12,8 @@ from attrs import evolve
 import equallywrong as ew
 from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.inference.site_data import load_alignment, site_data
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
-)
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.papers.accuracy import mean_and_error
 
@@ -38,7 +35,7 @@ def weigh(alignment, trees, model, by_class=False):
         sep="\n  ",
         flush=True,
     )
-    return [np.array(list(own.best_fit.values()))[:, None] for own in (artefact, true)]
+    return [np.array(list(model.best_fit.values()))[:, None] for model in (artefact, true)]
 
 
 def simulate(alignment, trees, fits, truth, analysis, replicates, rng):
@@ -57,8 +54,8 @@ def simulate(alignment, trees, fits, truth, analysis, replicates, rng):
     blank, rows = ew.Batch(np.ones((1, taxa), dtype=np.uint32), [RESIDUES]), []
     for _ in range(replicates):
         batch = ew.Batch.of(source.simulate(rng, fits[truth][1], blank).points[0])
-        own = Analysis(rivals, [1, 1], batch, starts, ROUGH)
-        posterior, ml = (m.compute(own) for m in methods_named(["posterior", "ml"]))
+        analysis = Analysis(rivals, [1, 1], batch, starts, ROUGH)
+        posterior, ml = (m.compute(analysis) for m in methods_named(["posterior", "ml"]))
         support = posterior.values[0, 0]
         rows.append([support, support > 0.5, ml.values[0, 0], (posterior.failed | ml.failed)[0]])
     (mean, bayes, ml, failed), (error, *_) = mean_and_error(np.transpose(rows))

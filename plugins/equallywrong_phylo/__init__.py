@@ -1,9 +1,7 @@
 """Phylogenetic problems, and the `trees` command for users' own alignments."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 import click
+import lazy_loader as lazy
 
 from equallywrong import Problem, hookimpl
 from equallywrong.extending import Exhibit, Method, Reader
@@ -18,31 +16,9 @@ from equallywrong_phylo.problems.stars import STAR_3, STAR_4
 from equallywrong_phylo.problems.your_tree import YOUR_TREE
 from equallywrong_phylo.site_likelihoods import READERS
 
-if TYPE_CHECKING:
-    from equallywrong_phylo.public import (
-        Alignment,
-        audit_tree,
-        compare_trees,
-        read_alignment,
-        read_trees,
-        tree_experiment,
-    )
-
-__all__ = [
-    "Alignment",
-    "audit_tree",
-    "compare_trees",
-    "read_alignment",
-    "read_trees",
-    "tree_experiment",
-]
-
-
-def __getattr__(name: str) -> Any:
-    """Every command loads this plugin, so the calls on users' own data load only when used."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("equallywrong_phylo.public"), name)
+# Every command loads this plugin, so the names in `__init__.pyi` load only when used. `__dir__` is
+# left out, because pluggy would load every name that it lists.
+__getattr__, _, __all__ = lazy.attach_stub(__name__, __file__)
 
 
 @hookimpl

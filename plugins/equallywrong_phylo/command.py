@@ -1,13 +1,18 @@
 """`run-experiment trees`."""
 
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+import equallywrong_phylo as phylo
 from equallywrong import InputError, terminal
 from equallywrong.extending import Registry
-from equallywrong_phylo.likelihood.quartets.small_trees import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
+
+if TYPE_CHECKING:
+    from equallywrong_phylo.support.audit import Audit
 
 
 def _check_tree_destination(path: Path) -> None:
@@ -92,54 +97,30 @@ def trees_command(
         "model": models,
         "methods": [registry.method(name) for name in methods],
     }
-    if audit:
-        _audit(options | {"tree": audit}, alignment.name, form, page, plot, annotate)
-    else:
-        _compare(options | {"candidates": candidates or None}, alignment.name, form, page)
-
-
-def _compare(arguments: dict[str, Any], title: str, form: str, page: Path | None) -> None:
-    # Imported here and below, so that no other command waits for them.
-    from equallywrong_phylo.reports.comparison import describe_comparison
-    from equallywrong_phylo.support.comparison import compare_trees
-
-    with terminal.progress_bar("Weighing trees") as progress:
-        result = compare_trees(**arguments, progress=progress)
+    with terminal.progress_bar("Auditing branches" if audit else "Weighing trees") as progress:
+        result = (
+            phylo.audit_tree(tree=audit, progress=progress, **options)
+            if audit
+            else phylo.compare_trees(candidates=candidates or None, progress=progress, **options)
+        )
     terminal.notify(result.notices)
-    terminal.emit(report := describe_comparison(result, title), form)
-    if page:
-        terminal.save_page(report, page)
-    terminal.conclude(
-        [f"{name} under {own.model}" for own in result.analyses for name in own.diagnosis.failed]
-    )
-
-
-def _audit(
-    arguments: dict[str, Any],
-    title: str,
-    form: str,
-    page: Path | None,
-    plot: Path | None,
-    annotate: Path | None,
-) -> None:
-    from equallywrong_phylo.reports.audit import annotations, describe_audit, picture_title
-    from equallywrong_phylo.reports.phylogram import plot_audit
-    from equallywrong_phylo.support.audit import audit_tree
-    from equallywrong_phylo.tree_files import write_annotated
-
-    with terminal.progress_bar("Auditing branches") as progress:
-        result = audit_tree(**arguments, progress=progress)
-    terminal.notify(result.notices)
-    report = describe_audit(result, title)
+    report = resolve_name(result.reporter)(result, alignment.name)
     terminal.emit(report, form)
-    marked = result.topology, result.lengths.tolist(), annotations(result)
-    if annotate:
-        write_annotated(annotate, *marked)
+    figures = []
+    if audit:
+        # Imported here, so that no other command waits for them.
+        from equallywrong_phylo.reports.audit import annotations, picture_title
+        from equallywrong_phylo.reports.phylogram import plot_audit
+        from equallywrong_phylo.tree_files import write_annotated
+
+        audited = cast("Audit", result)
+        tree = audited.topology, audited.lengths.tolist(), annotations(audited)
+        if annotate:
+            write_annotated(annotate, *tree)
+        if plot or page:
+            figures.append(plot_audit(*tree, picture_title(audited, alignment.name)))
     if plot:
-        terminal.save_figure(plot_audit(*marked, picture_title(result, title)), plot)
+        terminal.save_figure(figures[0], plot)
     if page:
-        terminal.save_page(report, page, plot_audit(*marked, picture_title(result, title)))
-    failed = [b.clade for b in result.branches if any(own.failed for own in b.by_model)]
-    terminal.conclude(
-        [*(f"the fit of {own}" for own in result.unconverged), *map(",".join, failed)]
-    )
+        terminal.save_page(report, page, *figures)
+    terminal.conclude(result.failed)

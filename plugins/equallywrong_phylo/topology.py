@@ -52,8 +52,8 @@ class Topology:
         by_size = sorted(range(len(self.splits)), key=lambda e: edges[e].bit_count())
         for node, edge in [*((count + e, e) for e in by_size), (top, len(self.splits))]:
             for clade in [clade for clade in loose if clade & edges[edge]]:
-                child, own = loose.pop(clade)
-                ends[own] = child, node
+                child, child_edge = loose.pop(clade)
+                ends[child_edge] = child, node
             loose[edges[edge]] = node, edge
         return ends
 
@@ -93,8 +93,8 @@ class Topology:
 
     def beyond(self, node: int, edge: int) -> int:
         """The mask of the taxa that lie on `node`'s side of an edge."""
-        own = self.edges[edge]
-        return own if self.ends[edge][0] == node else own ^ ((1 << len(self.taxa)) - 1)
+        split = self.edges[edge]
+        return split if self.ends[edge][0] == node else split ^ ((1 << len(self.taxa)) - 1)
 
     def rearrangements(self, edge: int) -> tuple[Self, Self]:
         """With a, b | c, d `around` the edge, the trees with ac|bd and ad|bc there instead."""
@@ -114,9 +114,9 @@ class Topology:
 
     def ordered_like(self, other: Self) -> Self:
         """With each split that both trees have at the same place."""
-        own = iter(split for split in self.splits if split not in other.splits)
+        unshared = iter(split for split in self.splits if split not in other.splits)
         return evolve(
-            self, splits=tuple(s if s in self.splits else next(own) for s in other.splits)
+            self, splits=tuple(s if s in self.splits else next(unshared) for s in other.splits)
         )
 
 

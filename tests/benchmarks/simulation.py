@@ -10,8 +10,9 @@ from peers import mrbayes_quartet
 import equallywrong as ew
 from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.simulation.blocks import Block, Source
+from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes
-from equallywrong_phylo.likelihood.quartets.small_trees import parse_branch_prior, quartet_trees
+from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 
 
 def posterior_rms(experiment, n, count=40):

@@ -1,4 +1,4 @@
-"""Real alignments, beside MrBayes and IQ-TREE. Needs EQUALLYWRONG_TEST_DATA."""
+"""Real alignments, beside MrBayes and IQ-TREE. RequiredLengths EQUALLYWRONG_TEST_DATA."""
 
 import os
 import tempfile
@@ -18,7 +18,7 @@ from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.simulation import evolve_sites
 from equallywrong_phylo.likelihood.tree_model import tree_model
-from equallywrong_phylo.substitution.models import parse_model
+from equallywrong_phylo.substitution.model_names import parse_model
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import newick
@@ -58,8 +58,8 @@ def whales():
     alignment = read_alignment(path)
     timing = trees(path, "--candidates", first, "--candidates", second)
     with scratch() as folder:
-        peer, shares = mrbayes(Path(folder), alignment, "GTR+G4", 300_000)
-    theirs = shares[read_trees(first, alignment.names)[0].topology]
+        peer, frequencies = mrbayes(Path(folder), alignment, "GTR+G4", 300_000)
+    theirs = frequencies[read_trees(first, alignment.names)[0].topology]
     accuracy = f"posterior {timing.json()['models'][0]['posterior']:.3f}; MrBayes {theirs:.3f}"
     yield beside("Two whale trees, GTR+G4", timing, peer, "MrBayes", 20, accuracy)
     timing = trees(path, "--audit", first)
@@ -82,13 +82,13 @@ def microsporidia():
 
 def _maxima(path, candidates):
     alignment = read_alignment(path)
-    own = site_data(alignment)
+    data = site_data(alignment)
     given = read_trees(candidates, alignment.names)
-    models = [tree_model("", tree.topology, own.sites, PRIOR) for tree in given]
+    models = [tree_model("", tree.topology, data.sites, PRIOR) for tree in given]
     with single_threaded():
-        pairs = zip(models, fit_trees(models, own.batch), strict=True)
+        pairs = zip(models, fit_trees(models, data.batch), strict=True)
         totals = [
-            m.log_density(own.batch.points, at[:, None]) @ own.batch.weights[0] for m, at in pairs
+            m.log_density(data.batch.points, at[:, None]) @ data.batch.weights[0] for m, at in pairs
         ]
     return ", ".join(f"{total:.1f}" for total in totals)
 
@@ -104,8 +104,8 @@ def simulated_alignment(folder, taxa, sites):
     count = len(topology.edges)
     lengths = rng.exponential(0.03, count) * rng.choice([0, 0.02, 1], count, p=[0.1, 0.1, 0.8])
     tree = tree_model("", topology, SiteModel((parse_model("GTR+G4", None),)), PRIOR)
-    chain = tree.chain(np.r_[lengths, tree.sites.start][:, None], 0)
-    rows = np.array(list(".AC.G...T"))[evolve_sites(tree.traversal, chain, taxa, sites, rng).T]
+    matrices = tree.transition_matrices(np.r_[lengths, tree.sites.start][:, None], 0)
+    rows = np.array(list(".AC.G...T"))[evolve_sites(tree.traversal, matrices, taxa, sites, rng).T]
     fasta, given = folder / "simulated.fasta", folder / "simulated.nwk"
     fasta.write_text("".join(f">t{j}\n{''.join(row)}\n" for j, row in enumerate(rows)))
     given.write_text(newick(topology))
@@ -132,12 +132,14 @@ def posteriors_beside_mrbayes():
         alignment = whole.select([whole.names[row] for row in rows])
         seconds, result = call(compare_trees, alignment, model=model)
         with scratch() as folder:
-            peer, shares = mrbayes(Path(folder), alignment, model, ngen)
+            peer, frequencies = mrbayes(Path(folder), alignment, model, ngen)
         ours = {
-            read_trees(own.name, alignment.names)[0].topology: own.posterior
-            for own in result.diagnosis.models
+            read_trees(model.name, alignment.names)[0].topology: model.posterior
+            for model in result.diagnosis.models
         }
-        off = np.max([abs(posterior - shares[topology]) for topology, posterior in ours.items()])
+        off = np.max(
+            [abs(posterior - frequencies[topology]) for topology, posterior in ours.items()]
+        )
         yield Figure(
             f"All {len(ours)} trees of {len(rows)} taxa of {path.name}, {model}",
             f"{seconds:.1f} s; MrBayes {peer.seconds:.0f} s",
@@ -156,10 +158,12 @@ def likelihoods_beside_iqtree():
         alignment = read_alignment(path)
         with scratch() as name:
             folder, rows = Path(name), zip(alignment.names, sequences(alignment), strict=True)
-            (folder / "in.fasta").write_text("".join(f">{own}\n{row}\n" for own, row in rows))
+            (folder / "in.fasta").write_text("".join(f">{name}\n{row}\n" for name, row in rows))
             iqtree(folder, f"-s in.fasta -m {models.split()[0]} -fast")
             topology = read_trees(folder / "out.treefile", alignment.names)[0].topology
-            leads = [lead_over_iqtree(folder, alignment, topology, own) for own in models.split()]
+            leads = [
+                lead_over_iqtree(folder, alignment, topology, model) for model in models.split()
+            ]
         same, best = np.transpose(leads)
         yield Figure(
             f"{models} on {path.name}",
@@ -172,16 +176,16 @@ def likelihoods_beside_iqtree():
 
 def lead_over_iqtree(folder, alignment, topology, model):
     """Our maximum, less its log-likelihood at the same parameters, and less its own maximum."""
-    own = site_data(alignment, model)
-    tree, part = tree_model("", topology, own.sites, PRIOR), own.sites.parts[0]
-    [theta] = fit_trees([tree], own.batch)
-    fixed = iqtree_model(part, own.sites.summary(theta[tree.branch_count :]))
+    data = site_data(alignment, model)
+    tree, part = tree_model("", topology, data.sites, PRIOR), data.sites.parts[0]
+    [theta] = fit_trees([tree], data.batch)
+    fixed = iqtree_model(part, data.sites.summary(theta[tree.branch_count :]))
     free = model + "+FO" * (part.frequencies == "free")
     theirs = [
         iqtree_log_likelihood(folder, "in.fasta", topology, f"-m {fixed}", tree.lengths(theta)),
         iqtree_log_likelihood(folder, "in.fasta", topology, f"-m {free}"),
     ]
-    return tree.gradient(own.batch, theta[:, None])[0] - theirs
+    return tree.gradient(data.batch, theta[:, None])[0] - theirs
 
 
 DEBIAN_ALIGNMENTS = {
@@ -198,7 +202,7 @@ DEBIAN_ALIGNMENTS = {
 def debian_alignments():
     read = 0
     for folder, patterns in DEBIAN_ALIGNMENTS.items():
-        for path in sorted(own for pattern in patterns.split() for own in folder.glob(pattern)):
+        for path in sorted(match for pattern in patterns.split() for match in folder.glob(pattern)):
             try:
                 read_alignment(path)
                 read += 1

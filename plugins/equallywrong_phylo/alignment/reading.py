@@ -9,11 +9,12 @@ from equallywrong_phylo.text.files import read_text
 from equallywrong_phylo.text.nexus import BEGINNING
 
 from .alignment import Alignment
-from .codes import encode
+from .encoding import encode
+from .formats.clustal_stockholm import parse_clustal, parse_stockholm
+from .formats.fasta import parse_fasta
+from .formats.nexus import parse_nexus
+from .formats.phylip import HEADER, parse_phylip
 from .matrix import MAX_BYTES, Matrix, check_shape
-from .nexus import parse_nexus
-from .phylip import HEADER, parse_phylip
-from .records import parse_clustal, parse_fasta, parse_stockholm
 
 # How a file of each format begins.
 _PARSERS: dict[str, Callable[[str], Matrix]] = {

@@ -32,14 +32,16 @@ def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) 
     if quartets or mixture:
         starts = [peaks_of(model, batch) for model in models]
     else:
-        starts = [[theta[:, None]] for theta in fit_trees(trees, batch)]
+        thetas = fit_trees(trees, batch)
+        starts = [[theta[:, None]] for theta in thetas]
+        models = [t.with_reference(batch, theta) for t, theta in zip(trees, thetas, strict=True)]
     return Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
 
 
 def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:
     """The same trees with likelihoods that are one matrix product; none but for quartets in JC."""
     classes = data.sites.length_sets
-    if len(data.taxa) > 4 or data.sites.name not in ("JC", f"JC+H{classes}"):
+    if len(data.taxa) > 4 or len(data.sites.parts) > 1 or not data.sites.parts[0].is_jukes_cantor:
         return []
     places = [list(every_topology(data.taxa)).index(tree.topology) for tree in trees]
     plain = quartet_trees(prior, data.taxa)

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
-from equallywrong import Array, Diagnosis, InputError, Prior, fit
+from equallywrong import Array, Diagnosis, InputError, fit
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.inference.site_data import SiteData, site_data
+from equallywrong_phylo.inference.site_data import Inputs, SiteData, site_data
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
-from equallywrong_phylo.methods.branches import star_of
+from equallywrong_phylo.methods.internal_branches import strict_consensus
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.substitution.site_model import SiteModel
-from equallywrong_phylo.substitution.stick_breaking import falling_shares
+from equallywrong_phylo.substitution.stick_breaking import ordered_simplex
 from equallywrong_phylo.topology import Topology
 
 _ROUGH, _UNBOUNDED = 0.5, 100
 """Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""
 
 
-def roughness(model: str, diagnosis: Diagnosis) -> list[str]:
+def imprecision_notice(model: str, diagnosis: Diagnosis) -> list[str]:
     """A notice, if a mixture's marginal likelihoods are too rough to be taken at face value."""
-    error = max(own.log_marginal_error or 0 for own in diagnosis.models)
+    error = max(model.log_marginal_error or 0 for model in diagnosis.models)
     if error < _ROUGH:
         return []
     size = f"about {error:.1f}" if error < _UNBOUNDED else "an unknown amount"
@@ -32,50 +32,48 @@ def roughness(model: str, diagnosis: Diagnosis) -> list[str]:
     ]
 
 
-def by_classes(
-    alignment: Alignment, data: Sequence[SiteData], topologies: Sequence[Topology], prior: Prior
-) -> tuple[list[SiteData], list[str]]:
-    """Each mixture replaced by unlinked partitions, one for each of its classes; and notices."""
-    if not any(own.sites.is_mixture for own in data):
+def partition_by_class(inputs: Inputs, topologies: Sequence[Topology]) -> Inputs:
+    """Replace each mixture by unlinked partitions, one for each of its classes."""
+    if not any(data.sites.is_mixture for data in inputs.by_model):
         raise InputError("--by-class needs a mixture of branch lengths, such as --model JC+H2.")
     result, notices = [], []
-    for own in data:
-        if not own.sites.is_mixture:
-            result.append(own)
+    for data in inputs.by_model:
+        if not data.sites.is_mixture:
+            result.append(data)
             continue
         trees = [
-            tree_model("", topology.ordered_like(topologies[0]), own.sites, prior)
+            tree_model("", topology.ordered_like(topologies[0]), data.sites, inputs.prior)
             for topology in topologies
         ]
         # Classes found on one of the rivals would go on to confirm it.
-        theta = fit(star_of(trees, None)[0], own.batch).theta[:, 0]
-        result.append(split := _partitioned_like(alignment, trees[0], theta))
-        sizes = " and ".join(f"{size:,}" for size in split.sites.sizes)
+        theta = fit(strict_consensus(trees, None)[0], data.batch).theta[:, 0]
+        result.append(partitioned := _partitioned_like(inputs.alignment, trees[0], theta))
+        sizes = " and ".join(f"{size:,}" for size in partitioned.sites.sizes)
         basis = "the candidates' consensus" if len(trees) > 1 else "this tree, which favours it"
         notices.append(
-            f"Classes of {sizes} sites were found under {own.sites.name} on {basis}. They come "
+            f"Classes of {sizes} sites were found under {data.sites.name} on {basis}. They come "
             "from the same data but are treated as known, so support may be overstated."
         )
-    return list({own.sites.name: own for own in result}.values()), notices
+    return evolve(inputs, by_model=result, notices=tuple(notices))
 
 
 def _partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) -> SiteData:
     """The alignment with an unlinked partition for each class that is some site's likeliest."""
     patterns, _, pattern_of = alignment.patterns()
-    labels = class_log_chances(mixture, theta, patterns).argmax(axis=0)[pattern_of]
+    labels = class_log_probabilities(mixture, theta, patterns).argmax(axis=0)[pattern_of]
     partitions = [
         Partition(f"class_{h + 1}", np.flatnonzero(labels == h)) for h in np.unique(labels)
     ]
     return site_data(alignment, _one_class(mixture).sites.name, partitions, unlinked=True)
 
 
-def class_log_chances(mixture: TreeModel, theta: Array, patterns: Array) -> Array:
+def class_log_probabilities(mixture: TreeModel, theta: Array, patterns: Array) -> Array:
     """(classes, P): the joint chance of each class and pattern, at `theta`, (d,)."""
     classes, plain = mixture.sites.length_sets, _one_class(mixture)
-    lengths, rest, parts = np.split(theta, [mixture.branch_count, 1 - classes])
-    own = np.c_[lengths.reshape(classes, -1), np.tile(rest, (classes, 1))].T
-    shares = np.maximum(falling_shares(parts[:, None]).T, 1e-300)
-    return np.asarray(plain.log_density(patterns, own[..., None]) + np.log(shares))
+    lengths, rest, fractions = np.split(theta, [mixture.branch_count, 1 - classes])
+    theta_by_class = np.c_[lengths.reshape(classes, -1), np.tile(rest, (classes, 1))].T
+    proportions = np.maximum(ordered_simplex(fractions[:, None]).T, 1e-300)
+    return np.asarray(plain.log_density(patterns, theta_by_class[..., None]) + np.log(proportions))
 
 
 def _one_class(mixture: TreeModel) -> TreeModel:

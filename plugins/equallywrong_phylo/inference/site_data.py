@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
-from equallywrong import Batch, InputError
+from equallywrong import Batch, InputError, Prior
 from equallywrong_phylo.alignment import Alignment, read_alignment
+from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.partitions import Partition, read_partitions
-from equallywrong_phylo.substitution.models import DEFAULT_MODEL, STATES, parse_model
+from equallywrong_phylo.substitution.model_names import DEFAULT_MODEL, parse_model
+from equallywrong_phylo.substitution.models import STATES
 from equallywrong_phylo.substitution.site_model import SiteModel
 
 MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
@@ -22,6 +24,21 @@ class SiteData:
     sites: SiteModel
     labels: list[str]
     """For each pattern, the first site that has it."""
+
+
+def _distinct_models(by_model: Sequence[SiteData]) -> list[SiteData]:
+    return list({data.sites.name: data for data in by_model}.values())
+
+
+@frozen(eq=False)
+class Inputs:
+    """An alignment, the prior on branch lengths, and the data under each substitution model."""
+
+    alignment: Alignment
+    prior: Prior
+    by_model: list[SiteData] = field(converter=_distinct_models)
+    """A model counts once, however often or differently it is spelled."""
+    notices: tuple[str, ...] = ()
 
 
 def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
@@ -44,17 +61,19 @@ def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None
     return alignment
 
 
-def under_each_model(
-    alignment: Alignment,
+def prepare_inputs(
+    alignment: Alignment | str | Path,
+    taxa: Sequence[str] | None,
     models: str | Sequence[str] | None,
     partitions: Sequence[Partition] | str | Path | None,
-    *,
     unlinked: bool,
-) -> list[SiteData]:
-    """A model counts once, however often or differently it is spelled."""
+    branch_prior: str,
+) -> Inputs:
+    """Read and check the arguments that `compare_trees` and `audit_tree` share."""
+    prior, loaded = parse_branch_prior(branch_prior), load_alignment(alignment, taxa)
     names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
-    data = (site_data(alignment, name, partitions, unlinked=unlinked) for name in names)
-    return list({own.sites.name: own for own in data}.values())
+    by_model = [site_data(loaded, name, partitions, unlinked=unlinked) for name in names]
+    return Inputs(loaded, prior, by_model)
 
 
 def site_data(
@@ -75,9 +94,9 @@ def site_data(
     for index, partition in enumerate(partitions):
         text = model or partition.model or DEFAULT_MODEL[alignment.alphabet]
         substitution = parse_model(text, alignment.alphabet)
-        own = evolve(alignment, states=alignment.states[:, partition.sites])
-        patterns, repeats, pattern_of = own.patterns()
-        parts.append(substitution.counting(patterns, repeats))
+        columns = evolve(alignment, states=alignment.states[:, partition.sites])
+        patterns, repeats, pattern_of = columns.patterns()
+        parts.append(substitution.with_empirical_frequencies(patterns, repeats))
         if len(partitions) > 1:
             patterns = np.c_[patterns, np.full(len(patterns), index, dtype=np.uint32)]
         points.append(patterns)

@@ -12,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array
-from equallywrong_phylo.substitution.models import Process
+from equallywrong_phylo.substitution.eigensystem import EigenSystem
 from equallywrong_phylo.topology import Traversal
 
 _UNSCALED_TIPS = 16
@@ -21,36 +21,36 @@ _TINY = 1e-280
 
 
 @frozen(eq=False)
-class Chain:
+class TransitionMatrices:
     transitions: Array
     """(E, B, H, G, S, S)"""
-    generator: Array
+    rate_matrices: Array
     """(B, 1, G, S, S): the rate matrix of each category."""
     root: Array
-    """(B, H, G, S): the joint chance of each class, category and state."""
+    """(B, H, G, S): the joint likelihood of each class, category and state."""
 
-    def __getitem__(self, run: slice) -> "Chain":
+    def __getitem__(self, run: slice) -> "TransitionMatrices":
         """At some of the B values of the parameters."""
-        return Chain(self.transitions[:, run], self.generator[run], self.root[run])
+        return TransitionMatrices(self.transitions[:, run], self.rate_matrices[run], self.root[run])
 
 
-def chain(process: Process, lengths: Array) -> Chain:
+def transition_matrices(system: EigenSystem, lengths: Array) -> TransitionMatrices:
     """For branch lengths (E, B, H)."""
-    count, size = process.decays.shape
-    decays = process.rates[..., None] * process.decays[:, None]
+    count, size = system.eigenvalues.shape
+    eigenvalues = system.rates[..., None] * system.eigenvalues[:, None]
     # Each matrix is a sum of the same S projections, so one product a value makes them all.
-    projections = (process.right.mT[..., None] * process.left[:, :, None]).reshape(count, size, -1)
+    projections = (system.right.mT[..., None] * system.left[:, :, None]).reshape(count, size, -1)
     # As I plus a change, a short branch's small entries keep their precision.
-    change = np.expm1(lengths.swapaxes(0, 1)[..., None, None] * decays[:, None, None])
+    change = np.expm1(lengths.swapaxes(0, 1)[..., None, None] * eigenvalues[:, None, None])
     flat = change.reshape(count, -1, size) @ projections
     flat += np.eye(size).ravel()
     transitions = np.maximum(flat, 0, out=flat).reshape(*change.shape, size).swapaxes(0, 1)
-    generator = (decays @ projections).reshape(count, 1, -1, size, size)
-    root = process.weights[..., None] * process.frequencies[:, None, None]
-    return Chain(transitions, generator, root)
+    rate_matrices = (eigenvalues @ projections).reshape(count, 1, -1, size, size)
+    root = system.weights[..., None] * system.frequencies[:, None, None]
+    return TransitionMatrices(transitions, rate_matrices, root)
 
 
-def _through(matrices: Array, partial: Array) -> Array:
+def _propagate(matrices: Array, partial: Array) -> Array:
     if partial.ndim > 2:
         return np.asarray(matrices @ partial)
     # A tip is the same in every category, so one large product serves them all.
@@ -71,19 +71,23 @@ class Pruned:
 
 
 def prune(
-    traversal: Traversal, chain: Chain, tips: Sequence[Array], *, keep: bool = False
+    traversal: Traversal, matrices: TransitionMatrices, tips: Sequence[Array], *, keep: bool = False
 ) -> Pruned:
     partials, scales = dict(enumerate(tips)), {}
     messages: dict[int, Array] = {}
     unscaled = dict.fromkeys(partials, 1)
     log_scale: Array | float = 0.0
     for node, children in traversal:
-        own = [
-            _through(chain.transitions[edge], partials[child] if keep else partials.pop(child))
+        incoming = [
+            _propagate(matrices.transitions[edge], partials[child] if keep else partials.pop(child))
             for child, edge in children
         ]
-        partial = own[0] * own[1] if keep else np.multiply(own[0], own[1], out=own[0])
-        for message in own[2:]:
+        partial = (
+            incoming[0] * incoming[1]
+            if keep
+            else np.multiply(incoming[0], incoming[1], out=incoming[0])
+        )
+        for message in incoming[2:]:
             partial *= message
         unscaled[node] = sum(unscaled[child] for child, _ in children)
         if unscaled[node] > _UNSCALED_TIPS:
@@ -93,25 +97,31 @@ def prune(
             log_scale = log_scale + np.log(largest[:, 0, 0, 0])
         partials[node] = partial
         if keep:
-            messages |= {edge: message for (_, edge), message in zip(children, own, strict=True)}
+            messages |= {
+                edge: message for (_, edge), message in zip(children, incoming, strict=True)
+            }
     return Pruned(partials, messages, scales, log_scale)
 
 
-def _at_root(chain: Chain, partial: Array) -> Array:
+def _site_likelihoods(matrices: TransitionMatrices, partial: Array) -> Array:
     count = len(partial)
-    chance = chain.root.reshape(count, 1, -1) @ partial.reshape(count, -1, partial.shape[-1])
-    return np.asarray(np.maximum(chance[:, 0], _TINY))
+    likelihood = matrices.root.reshape(count, 1, -1) @ partial.reshape(count, -1, partial.shape[-1])
+    return np.asarray(np.maximum(likelihood[:, 0], _TINY))
 
 
-def log_likelihoods(traversal: Traversal, chain: Chain, tips: Sequence[Array]) -> Array:
+def log_likelihoods(
+    traversal: Traversal, matrices: TransitionMatrices, tips: Sequence[Array]
+) -> Array:
     """(B, P)"""
-    pruned = prune(traversal, chain, tips)
-    return np.asarray(np.log(_at_root(chain, pruned.partials[traversal[-1][0]])) + pruned.log_scale)
+    pruned = prune(traversal, matrices, tips)
+    return np.asarray(
+        np.log(_site_likelihoods(matrices, pruned.partials[traversal[-1][0]])) + pruned.log_scale
+    )
 
 
 @frozen(eq=False)
-class Slopes:
-    """A weighted log-likelihood (B,), and its derivatives in each entry of a `Chain`."""
+class Derivatives:
+    """A weighted log-likelihood (B,), and its derivatives in each entry of a `TransitionMatrices`."""
 
     value: Array
     transitions: Array
@@ -119,10 +129,10 @@ class Slopes:
     cross: Array | None
     """(B, H, E, H, E): the Hessian in the lengths, less the diagonal that `transitions` gives."""
 
-    def __add__(self, other: "Slopes") -> "Slopes":
+    def __add__(self, other: "Derivatives") -> "Derivatives":
         """For two blocks of patterns."""
         cross = None if self.cross is None or other.cross is None else self.cross + other.cross
-        return Slopes(
+        return Derivatives(
             self.value + other.value,
             self.transitions + other.transitions,
             self.root + other.root,
@@ -130,10 +140,10 @@ class Slopes:
         )
 
     @staticmethod
-    def joined(parts: Sequence["Slopes"]) -> "Slopes":
+    def joined(parts: Sequence["Derivatives"]) -> "Derivatives":
         """For several runs of parameter values."""
         crosses = [part.cross for part in parts if part.cross is not None]
-        return Slopes(
+        return Derivatives(
             np.concatenate([part.value for part in parts]),
             np.concatenate([part.transitions for part in parts], axis=1),
             np.concatenate([part.root for part in parts]),
@@ -141,36 +151,36 @@ class Slopes:
         )
 
 
-def slopes(
+def differentiate(
     traversal: Traversal,
-    chain: Chain,
+    matrices: TransitionMatrices,
     tips: Sequence[Array],
     log_scale: Array | float,
     weights: Array,
     *,
     second: bool,
-) -> Slopes:
+) -> Derivatives:
     """For pattern `weights`, (B, P); with the Hessian's cross terms if `second`."""
-    pruned, top = prune(traversal, chain, tips, keep=True), traversal[-1][0]
-    chance = _at_root(chain, pruned.partials[top])
-    value = (weights * (np.log(chance) + pruned.log_scale + log_scale)).sum(axis=1)
+    pruned, top = prune(traversal, matrices, tips, keep=True), traversal[-1][0]
+    likelihood = _site_likelihoods(matrices, pruned.partials[top])
+    value = (weights * (np.log(likelihood) + pruned.log_scale + log_scale)).sum(axis=1)
     weights = np.maximum(weights, 1e-20)
-    ratio = (weights / chance)[:, None, None, None]
+    ratio = (weights / likelihood)[:, None, None, None]
     # Everything outside a node's subtree, so scaled that its dot with the partial is the weight.
-    outside = {top: chain.root[..., None] * ratio}
-    by_transition = np.empty_like(chain.transitions)
+    outside = {top: matrices.root[..., None] * ratio}
+    by_transition = np.empty_like(matrices.transitions)
     for node, children in reversed(traversal):
-        base = outside[node] * pruned.scales[node] if node in pruned.scales else outside[node]
+        upper = outside[node] * pruned.scales[node] if node in pruned.scales else outside[node]
         for child, edge in children:
             above = reduce(
-                np.multiply, (pruned.messages[e] for _, e in children if e != edge), base
+                np.multiply, (pruned.messages[e] for _, e in children if e != edge), upper
             )
             by_transition[edge] = above @ pruned.partials[child].mT
             if second or child >= len(tips):
-                outside[child] = chain.transitions[edge].mT @ above
+                outside[child] = matrices.transitions[edge].mT @ above
     by_root = (pruned.partials[top] @ ratio.mT)[..., 0]
-    cross = _cross_terms(traversal, chain, pruned, outside, weights) if second else None
-    return Slopes(value, by_transition, by_root, cross)
+    cross = _cross_terms(traversal, matrices, pruned, outside, weights) if second else None
+    return Derivatives(value, by_transition, by_root, cross)
 
 
 def _dots(first: Array, second: Array) -> Array:
@@ -181,13 +191,17 @@ def _dots(first: Array, second: Array) -> Array:
 
 
 def _cross_terms(
-    traversal: Traversal, chain: Chain, pruned: Pruned, outside: dict[int, Array], weights: Array
+    traversal: Traversal,
+    matrices: TransitionMatrices,
+    pruned: Pruned,
+    outside: dict[int, Array],
+    weights: Array,
 ) -> Array:
     """Each edge's derivative is carried toward the root, and meets every other's on the way.
 
     That costs a likelihood for each level of depth, where differences would cost one an edge.
     """
-    many, count, classes = chain.transitions.shape[:3]
+    many, count, classes = matrices.transitions.shape[:3]
     pairs = np.zeros((count, classes, many, many))
     scores = np.empty((count, classes, many, weights.shape[1]))
     stacks: dict[int, tuple[list[int], Array]] = {}
@@ -195,33 +209,38 @@ def _cross_terms(
         # Carry the derivatives below each child up its edge, pairing each with that edge's own.
         carried = {}
         for child, edge in children:
-            message, turned = pruned.messages[edge], chain.generator.mT @ outside[child]
-            scores[:, :, edge] = (turned * pruned.partials[child]).sum(axis=(2, 3))
+            message, upper_times_q = (
+                pruned.messages[edge],
+                matrices.rate_matrices.mT @ outside[child],
+            )
+            scores[:, :, edge] = (upper_times_q * pruned.partials[child]).sum(axis=(2, 3))
             below, stack = stacks.pop(child, ([], message))
-            own = np.empty((count, classes, len(below) + 1, *message.shape[2:]))
-            np.matmul(chain.generator, message, out=own[:, :, -1])
+            at_top = np.empty((count, classes, len(below) + 1, *message.shape[2:]))
+            np.matmul(matrices.rate_matrices, message, out=at_top[:, :, -1])
             if below:
-                pairs[:, :, edge, below] = _dots(turned[:, :, None], stack)[:, :, 0]
-                np.matmul(chain.transitions[edge][:, :, None], stack, out=own[:, :, :-1])
-            carried[edge] = [*below, edge], own
+                pairs[:, :, edge, below] = _dots(upper_times_q[:, :, None], stack)[:, :, 0]
+                np.matmul(matrices.transitions[edge][:, :, None], stack, out=at_top[:, :, :-1])
+            carried[edge] = [*below, edge], at_top
         scale = pruned.scales.get(node)
-        base = outside[node] if scale is None else outside[node] * scale
+        upper = outside[node] if scale is None else outside[node] * scale
         # Pair the derivatives that come up different edges.
         for a, b in combinations(sorted(carried, key=lambda e: len(carried[e][0])), 2):
             rest = reduce(
-                np.multiply, (pruned.messages[e] for e in carried if e not in (a, b)), base
+                np.multiply, (pruned.messages[e] for e in carried if e not in (a, b)), upper
             )
             rows, columns = np.ix_(carried[a][0], carried[b][0])
             pairs[:, :, rows, columns] = _dots(carried[a][1] * rest[:, :, None], carried[b][1])
         # Each derivative of this node's partial takes the other children as they are.
         if node != traversal[-1][0]:
-            edges = [edge for own_edges, _ in carried.values() for edge in own_edges]
-            stack, used = np.empty((count, classes, len(edges), *base.shape[2:])), 0
-            for edge, (own_edges, own) in carried.items():
+            edges = [edge for edges_below, _ in carried.values() for edge in edges_below]
+            stack, used = np.empty((count, classes, len(edges), *upper.shape[2:])), 0
+            for edge, (edges_below, at_top) in carried.items():
                 others = [pruned.messages[e] for e in carried if e != edge]
                 factor = reduce(np.multiply, others if scale is None else [*others, scale])
-                np.multiply(own, factor[:, :, None], out=stack[:, :, used : used + len(own_edges)])
-                used += len(own_edges)
+                np.multiply(
+                    at_top, factor[:, :, None], out=stack[:, :, used : used + len(edges_below)]
+                )
+                used += len(edges_below)
             stacks[node] = edges, stack
     # That was the likelihood's Hessian; its logarithm's is less by the scores' outer product.
     flat = scores.reshape(count, classes * many, -1)

@@ -3,38 +3,47 @@
 import numpy as np
 
 from equallywrong import Array
-from equallywrong_phylo.likelihood.pruning import Chain
+from equallywrong_phylo.likelihood.pruning import TransitionMatrices
 from equallywrong_phylo.topology import Traversal
 
 
 def evolve_sites(
-    traversal: Traversal, chain: Chain, taxa: int, sites: int, rng: np.random.Generator
+    traversal: Traversal,
+    matrices: TransitionMatrices,
+    taxa: int,
+    sites: int,
+    rng: np.random.Generator,
 ) -> Array:
-    """State masks (sites, taxa), from a chain at one value of the parameters."""
-    size, start = chain.root.shape[-1], chain.root.ravel()
+    """State masks (sites, taxa), from a matrices at one value of the parameters."""
+    size, start = matrices.root.shape[-1], matrices.root.ravel()
     # A site's row of a transition table tells its class, its category and its state.
     rows = {traversal[-1][0]: rng.choice(len(start), sites, p=start / start.sum())}
     masks = np.empty((taxa, sites), dtype=np.uint32)
-    bits = (1 << np.arange(chain.root.size) % size).astype(np.uint32)
+    bits = (1 << np.arange(matrices.root.size) % size).astype(np.uint32)
     for node, children in reversed(traversal):
         parent = rows.pop(node)
         for child, edge in children:
-            moves = (chain.transitions[edge] * (1 - np.eye(size))).reshape(-1, size).cumsum(axis=1)
-            u, own = rng.random(sites), parent.copy()
+            moves = (
+                (matrices.transitions[edge] * (1 - np.eye(size))).reshape(-1, size).cumsum(axis=1)
+            )
+            u, states = rng.random(sites), parent.copy()
             changed = np.flatnonzero(u < moves[:, -1].take(parent))
             before = parent[changed]
-            own[changed] += (u[changed, None] >= moves[before]).sum(axis=1) - before % size
+            states[changed] += (u[changed, None] >= moves[before]).sum(axis=1) - before % size
             if child < taxa:
-                masks[child] = bits.take(own)
+                masks[child] = bits.take(states)
             else:
-                rows[child] = own
+                rows[child] = states
     return masks.T
 
 
 def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
     """Of alignments (P, taxa) or (R, P, taxa), with pattern weights (R, P)."""
     masks = np.broadcast_to(masks, (*weights.shape, masks.shape[-1]))
-    rows = [_discrepancies(own, counts, size) for own, counts in zip(masks, weights, strict=True)]
+    rows = [
+        _discrepancies(alignment, counts, size)
+        for alignment, counts in zip(masks, weights, strict=True)
+    ]
     composition, diversity, repetition = np.array(rows).T
     states = "nucleotides" if size == 4 else "amino acids"
     # Only large values count against a model, so too little diversity needs a measure of its own.

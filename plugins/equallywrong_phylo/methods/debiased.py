@@ -10,11 +10,16 @@ import numpy as np
 from equallywrong import Array, Batch, fit
 from equallywrong.extending import Analysis, Method, Support
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, pattern_classes
-from equallywrong_phylo.methods.branches import Branched, as_trees, contested, star_of
+from equallywrong_phylo.methods.internal_branches import (
+    HasSplits,
+    as_trees,
+    contested,
+    strict_consensus,
+)
 
 
-def _log_s(tree: Branched, theta: Array, internal: list[int], batch: Batch) -> Array:
-    """log s and the trust to put in it, (2, R), from the star's fit `theta`, (d, R).
+def _log_s(tree: HasSplits, theta: Array, internal: list[int], batch: Batch) -> Array:
+    """log s and the reliability to put in it, (2, R), from the star's fit `theta`, (d, R).
 
     The information is the expected one where the patterns are few, and else the data's own.
     """
@@ -43,16 +48,18 @@ def _log_s(tree: Branched, theta: Array, internal: list[int], batch: Batch) -> A
 
 def _debiased(analysis: Analysis) -> Support:
     trees = as_trees(analysis.models, "debiased")
-    model, starts = star_of(trees, analysis.starts)
+    model, starts = strict_consensus(trees, analysis.starts)
     star = fit(model, analysis.batch, starts)
-    log_s, trust = np.stack(
+    log_s, reliability = np.stack(
         [
-            _log_s(tree, star.theta, own, analysis.batch)
-            for tree, own in zip(trees, contested(trees), strict=True)
+            _log_s(tree, star.theta, branches, analysis.batch)
+            for tree, branches in zip(trees, contested(trees), strict=True)
         ],
         axis=2,
     )
-    factor = np.exp((log_s - log_s.mean(axis=1, keepdims=True)) * trust.min(axis=1, keepdims=True))
+    factor = np.exp(
+        (log_s - log_s.mean(axis=1, keepdims=True)) * reliability.min(axis=1, keepdims=True)
+    )
     found = analysis.evidence
     factor /= (found.posterior * factor).sum(axis=1, keepdims=True)
     error = found.posterior_error * factor

@@ -5,7 +5,12 @@ from attrs import evolve
 
 from equallywrong import Exponential
 from equallywrong.extending import Analysis, Method, Support
-from equallywrong_phylo.methods.branches import as_trees, contested, star_of, with_prior
+from equallywrong_phylo.methods.internal_branches import (
+    as_trees,
+    contested,
+    strict_consensus,
+    with_prior,
+)
 
 GAMMA = 2 / 3
 """The shrinking prior's power of n. Any value between 1/2 and 1 has the same limit."""
@@ -19,8 +24,8 @@ def _support(analysis: Analysis, count: int) -> Support:
 def _polytomy(analysis: Analysis) -> Support:
     """The trees' strict consensus joins them, with their mean prior weight, and keeps its share."""
     trees = as_trees(analysis.models, "polytomy")
-    star, own = star_of(trees, analysis.starts)
-    starts = None if analysis.starts is None else [*analysis.starts, own]
+    star, star_starts = strict_consensus(trees, analysis.starts)
+    starts = None if analysis.starts is None else [*analysis.starts, star_starts]
     weights = [*analysis.weights, float(np.mean(analysis.weights))]
     return _support(
         evolve(analysis, models=[*trees, star], weights=weights, starts=starts), len(trees)
@@ -31,7 +36,8 @@ def _shrinking(analysis: Analysis) -> Support:
     trees = as_trees(analysis.models, "shrinking")
     prior = Exponential(0.1 * analysis.batch.n[0] ** -GAMMA)
     models = [
-        with_prior(tree, own, prior) for tree, own in zip(trees, contested(trees), strict=True)
+        with_prior(tree, branches, prior)
+        for tree, branches in zip(trees, contested(trees), strict=True)
     ]
     return _support(evolve(analysis, models=models), len(trees))
 

@@ -7,7 +7,7 @@ import scipy
 from attrs import frozen
 
 from equallywrong import Array, Batch, Comparison, ComputationError, Tolerance, fit
-from equallywrong.extending import Analysis, methods_named, probit_fit
+from equallywrong.extending import Analysis, is_multimodal, methods_named, probit_fit
 
 METHODS = "posterior", "ml"
 SITES = 5000
@@ -16,7 +16,7 @@ _FLAT = 1e-9
 
 
 @frozen(eq=False)
-class Picks:
+class Selections:
     wins: Array
     """(methods, R, trees): 1 for the tree that a method picks, with ties split."""
     posterior: Array
@@ -26,18 +26,17 @@ class Picks:
 
 def picks(
     experiment: Comparison, count: int, rng: "np.random.Generator", effort: float = np.inf
-) -> Picks:
+) -> Selections:
     batch, expected = experiment.truth.draw(rng, SITES, count), experiment.truth.expectation()
     typical = Batch(expected.points, SITES * expected.weights)
     starts = [
-        None if getattr(model, "many_peaked", False) else [fit(model, typical).theta]
-        for model in experiment.models
+        None if is_multimodal(model) else [fit(model, typical).theta] for model in experiment.models
     ]
     tolerance, seed = Tolerance(experiment.precision, np.inf, effort), int(rng.integers(2**63))
     analysis = Analysis(experiment.models, experiment.weights, batch, starts, tolerance, seed)
     posterior, ml = (method.compute(analysis) for method in methods_named(METHODS))
     wins = np.stack([np.eye(len(experiment.models))[posterior.values.argmax(axis=1)], ml.values])
-    return Picks(wins, posterior.values, int((posterior.failed | ml.failed).sum()))
+    return Selections(wins, posterior.values, int((posterior.failed | ml.failed).sum()))
 
 
 def mean_and_error(values: Array) -> Array:
@@ -46,7 +45,7 @@ def mean_and_error(values: Array) -> Array:
 
 
 @frozen(eq=False)
-class Needs:
+class RequiredLengths:
     """The internal branch that each method needs. Arrays begin with a value and its error."""
 
     lengths: Array
@@ -65,14 +64,14 @@ def needed_lengths(
     seed: int = 0,
     accuracy: float = 0.9,
     effort: float = np.inf,
-) -> Needs:
+) -> RequiredLengths:
     """From a probit curve through `count` data sets at each length, with bootstrap errors.
 
     `experiment_at` takes the keyword `internal`, and `effort` is that of a `Tolerance`.
     """
     rng = np.random.default_rng(seed)
     found = [picks(experiment_at(internal=length), count, rng, effort) for length in tried]
-    right = np.stack([own.wins[..., 0] for own in found], axis=1)
+    right = np.stack([selections.wins[..., 0] for selections in found], axis=1)
     again = [right[..., rng.integers(count, size=count)].mean(axis=2) for _ in range(400)]
     lengths = _crossing(np.array(tried), np.array([right.mean(axis=2), *again]), count, accuracy)
     if not ((min(tried) <= lengths[0]) & (lengths[0] <= max(tried))).all():
@@ -80,21 +79,21 @@ def needed_lengths(
     if np.isinf(lengths).any():
         raise ComputationError(f"{count} data sets are too few to show that accuracy rises.")
     ratio = lengths[:, 0] / lengths[:, 1]
-    return Needs(
+    return RequiredLengths(
         np.stack([lengths[0], lengths[1:].std(axis=0)]),
         np.array([ratio[0], ratio[1:].std()]),
         mean_and_error(right),
-        sum(own.failures for own in found),
+        sum(selections.failures for selections in found),
     )
 
 
-def _crossing(lengths: Array, shares: Array, count: int, accuracy: float) -> Array:
-    """Where each curve through `shares` (..., lengths) of `count` data sets reaches `accuracy`.
+def _crossing(lengths: Array, proportions: Array, count: int, accuracy: float) -> Array:
+    """Where each curve through `proportions` (..., lengths) of `count` data sets reaches `accuracy`.
 
     It is infinite for a curve that does not rise.
     """
     design = np.c_[np.ones(len(lengths)), lengths / lengths.max()]
-    intercept, slope = np.moveaxis(probit_fit(design, shares, count)[0], -1, 0)
-    rises = (shares @ (design[:, 1] - design[:, 1].mean()) > _FLAT) & (slope > 0)
+    intercept, slope = np.moveaxis(probit_fit(design, proportions, count)[0], -1, 0)
+    rises = (proportions @ (design[:, 1] - design[:, 1].mean()) > _FLAT) & (slope > 0)
     distance = (scipy.special.ndtri(accuracy) - intercept) * lengths.max()
     return np.asarray(np.divide(distance, slope, out=np.full(slope.shape, np.inf), where=rises))

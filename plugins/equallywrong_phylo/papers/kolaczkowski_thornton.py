@@ -165,13 +165,13 @@ def _figure_2b(seed: int) -> Iterator[Finding | Chart]:
 def _calibration(posterior: ew.Array) -> Iterator[Finding]:
     stated, right = posterior.max(axis=1), posterior.argmax(axis=1) == 0
     for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
-        own = (low < stated) & (stated <= high)
+        in_bin = (low < stated) & (stated <= high)
         yield Finding(
             f"share right, of posteriors {low} to {high}",
-            right[own].mean(),
+            right[in_bin].mean(),
             None,
-            error=np.sqrt((stated * (1 - stated))[own].sum()) / own.sum(),
-            right=f"{stated[own].mean():.4f}",
+            error=np.sqrt((stated * (1 - stated))[in_bin].sum()) / in_bin.sum(),
+            right=f"{stated[in_bin].mean():.4f}",
         )
 
 
@@ -182,14 +182,16 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         zone: picks(RANDOM_QUARTETS.build(zone=zone), 10_000, rng)
         for zone in ("all", *zones, "felsenstein", "inverse")
     }
-    failures = sum(own.failures for own in found.values())
+    failures = sum(selections.failures for selections in found.values())
     yield Finding("data sets that failed", failures, None, right="0")
     yield from _calibration(found["all"].posterior)
 
     wrong = np.stack([1 - found[zone].wins[..., 0] for zone in zones], axis=1)
     excess, error = mean_and_error(wrong[0] - wrong[1])
-    for zone, value, own in zip(zones, excess, error, strict=True):
-        yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=own)
+    for zone, value, standard_error in zip(zones, excess, error, strict=True):
+        yield Finding(
+            f"{zone}: the posterior's errors less ML's", value, None, error=standard_error
+        )
     yield claim(
         "it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0], expected=True
     )
@@ -197,24 +199,30 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         "and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1], expected=True
     )
     names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
-    shares = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
+    error_rates = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
         "4a: Bayesian simulation",
         "Felsenstein zone, or its inverse",
         "share wrong",
         names,
-        shares,
+        error_rates,
         "bars",
     )
 
     # The two longest branches are sisters in a third of the trees: in the inverse zone.
     joined = (2 * found["felsenstein"].wins[..., 1] + found["inverse"].wins[..., 0] - 1) / 3
     surplus = dict(zip(METHODS, map(mean_and_error, joined[:, None]), strict=True))
-    for method, ((value,), (own,)) in surplus.items():
-        yield Finding(f"{method} joins the two longest, less 1/3", value, None, error=own)
-    value, own = mean_and_error(joined[0] - joined[1])
-    yield Finding("the difference", value, None, error=own)
-    yield claim("the posterior joins them more often than ML", value > _CLEAR * own, expected=True)
+    for method, ((value,), (standard_error,)) in surplus.items():
+        yield Finding(
+            f"{method} joins the two longest, less 1/3", value, None, error=standard_error
+        )
+    value, standard_error = mean_and_error(joined[0] - joined[1])
+    yield Finding("the difference", value, None, error=standard_error)
+    yield claim(
+        "the posterior joins them more often than ML",
+        value > _CLEAR * standard_error,
+        expected=True,
+    )
     title = "4b: the two longest as sisters"
     yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
 
@@ -232,7 +240,7 @@ def _table_s1(seed: int) -> Iterator[Finding | Chart]:
         for method, (length, error) in zip(METHODS, needs.lengths.T, strict=True):
             yield Finding(f"{name}: {method} needs", length, None, error=error)
         yield Finding(f"{name}: their ratio", needs.ratio[0], None, error=needs.ratio[1])
-    yield Finding("data sets that failed", sum(own.failures for own in found), None, right="0")
+    yield Finding("data sets that failed", sum(needs.failures for needs in found), None, right="0")
     lengths = np.array([needs.lengths for needs in found]).T
     series = dict(zip(METHODS, lengths, strict=True))
     yield Chart("S1: right in 90% of data sets", "", "internal branch", list(cases), series, "bars")

@@ -137,17 +137,19 @@ def figure_6b(_: int) -> Iterator[Finding | Chart]:
     integrated = np.array(
         [prior_predictive(tree, patterns).mean(axis=0) for tree in experiment.models]
     )
-    for title, chances in (
+    for title, probabilities in (
         ("lengths fixed at their best", fixed),
         ("lengths integrated (uniform:1)", integrated),
     ):
-        shares = chances / chances.sum(axis=0)
+        support_by_pattern = probabilities / probabilities.sum(axis=0)
         yield Finding(
             f"{title}: xyxy's share for {ATTRACTED}",
-            shares[1, names.index("xyxy")],
-            "0.333" if chances is fixed else None,
+            support_by_pattern[1, names.index("xyxy")],
+            "0.333" if probabilities is fixed else None,
         )
-        series = {tree.name: own for tree, own in zip(experiment.models, shares, strict=True)}
+        series = {
+            tree.name: row for tree, row in zip(experiment.models, support_by_pattern, strict=True)
+        }
         yield Chart(f"6b: {title}", "", "one site's support", names, series, "bars")
 
 

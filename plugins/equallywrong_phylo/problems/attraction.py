@@ -17,19 +17,14 @@ from equallywrong import (
     Theory,
     TrueDistribution,
 )
+from equallywrong_phylo.branch_priors import check_within_prior, parse_branch_prior, prior_setting
 from equallywrong_phylo.likelihood.quartets.heterotachy import ANALYSES, mixtures, partitioned
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     class_of,
     pattern_classes,
     site_patterns,
 )
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    QUARTETS,
-    check_reach,
-    parse_branch_prior,
-    prior_setting,
-    quartet_trees,
-)
+from equallywrong_phylo.likelihood.quartets.small_trees import QUARTETS, quartet_trees
 
 CITATION = "Kolaczkowski and Thornton (2009), PLoS ONE 4:e7891"
 
@@ -74,8 +69,10 @@ def _two_classes(
 ) -> Comparison:
     """Sites have the `first` branch lengths with chance `share`."""
     patterns, sizes = pattern_classes(4)
-    chances = np.array([site_patterns(QUARTETS[0], own).probabilities for own in (first, second)])
-    chances *= [[share], [1 - share]]
+    probabilities = np.array(
+        [site_patterns(QUARTETS[0], lengths).probabilities for lengths in (first, second)]
+    )
+    probabilities *= [[share], [1 - share]]
     if analysis == "partitioned":
         if not 0 < share < 1:
             raise InputError(
@@ -85,11 +82,11 @@ def _two_classes(
             np.uint32
         )
         return beside_ml(
-            Categorical(points, chances.ravel(), np.tile(sizes, 2)),
+            Categorical(points, probabilities.ravel(), np.tile(sizes, 2)),
             partitioned(quartet_trees(prior), (share, 1 - share)),
             **more,
         )
-    truth = Categorical(patterns, chances.sum(axis=0), sizes)
+    truth = Categorical(patterns, probabilities.sum(axis=0), sizes)
     if analysis == "JC":
         return beside_ml(truth, quartet_trees(prior), **more)
     models = mixtures(quartet_trees(prior), int(analysis[-1]))
@@ -100,7 +97,7 @@ def felsenstein_zone(
     long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
     prior = parse_branch_prior(branch_prior)
-    check_reach(prior, long=long, short=short, internal=internal)
+    check_within_prior(prior, long=long, short=short, internal=internal)
     lengths = internal, long, short, long, short
     theory = Theory("decided", "ab|cd") if internal else Theory("bad")
     return _two_classes(
@@ -119,7 +116,7 @@ def heterotachy(
     share: float, long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
     prior = parse_branch_prior(branch_prior)
-    check_reach(prior, long=long, short=short, internal=internal)
+    check_within_prior(prior, long=long, short=short, internal=internal)
     swapped, usual = (internal, short, long, short, long), (internal, long, short, long, short)
     return _two_classes(swapped, usual, share, analysis, prior, resolved=internal > 0)
 
@@ -139,11 +136,11 @@ def gc_convergence(
             f"G+C on the long branches, gc + rise, is {gc + rise:g}. It must lie in [0, 1]."
         )
     prior = parse_branch_prior(branch_prior)
-    check_reach(prior, long=long, short=short, internal=internal)
+    check_within_prior(prior, long=long, short=short, internal=internal)
     (root, middle), (_, far), (_, near) = _f81(gc, internal), _f81(gc + rise, long), _f81(gc, short)
-    chances = np.einsum("u,uv,ua,ub,vc,vd->abcd", root, middle, far, near, far, near)
+    probabilities = np.einsum("u,uv,ua,ub,vc,vd->abcd", root, middle, far, near, far, near)
     patterns, sizes = pattern_classes(4)
-    truth = Categorical(patterns, np.bincount(class_of(4), chances.ravel()), sizes)
+    truth = Categorical(patterns, np.bincount(class_of(4), probabilities.ravel()), sizes)
     return beside_ml(truth, quartet_trees(prior), resolved=internal > 0)
 
 

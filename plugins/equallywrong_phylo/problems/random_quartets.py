@@ -4,14 +4,11 @@ import numpy as np
 from attrs import field, frozen
 
 from equallywrong import Array, Batch, Categorical, Comparison, InputError, Prior, Problem, Setting
+from equallywrong_phylo.branch_priors import parse_branch_prior, prior_setting
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     pattern_classes,
 )
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    parse_branch_prior,
-    prior_setting,
-    quartet_trees,
-)
+from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.problems.attraction import CITATION, beside_ml
 
 ZONES = (
@@ -56,11 +53,13 @@ class _Zone:
         }
         return np.asarray(t[:, np.all([wanted[word] for word in self.name.split("-")], axis=0)])
 
-    def chances(self, lengths: Array) -> Array:
+    def pattern_probabilities(self, lengths: Array) -> Array:
         """(R, P): of each class of pattern."""
         patterns, sizes = pattern_classes(4)
-        chances = quartet_trees(self.prior)[0].chances(patterns, lengths).T * sizes
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+        probabilities = (
+            quartet_trees(self.prior)[0].pattern_probabilities(patterns, lengths).T * sizes
+        )
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 @frozen(eq=False)
@@ -73,7 +72,9 @@ class _RandomQuartets(Categorical):
         kept = np.empty((5, 0))
         while kept.shape[1] < replicates:
             kept = np.c_[kept, self.zone.among(rng, 4 * replicates + 200)]
-        return Batch(self.points, rng.multinomial(n, self.zone.chances(kept[:, :replicates])))
+        return Batch(
+            self.points, rng.multinomial(n, self.zone.pattern_probabilities(kept[:, :replicates]))
+        )
 
 
 def random_quartets(zone: str, threshold: float, branch_prior: str) -> Comparison:
@@ -82,7 +83,7 @@ def random_quartets(zone: str, threshold: float, branch_prior: str) -> Compariso
     if lengths.shape[1] < _RAREST_ZONE * tries:
         raise InputError(f"Hardly any tree is in the zone {zone} with threshold={threshold:g}.")
     patterns, sizes = pattern_classes(4)
-    typical = trees.chances(np.median(lengths, axis=1, keepdims=True))[0]
+    typical = trees.pattern_probabilities(np.median(lengths, axis=1, keepdims=True))[0]
     truth = _RandomQuartets(patterns, typical, sizes, zone=trees)
     return beside_ml(truth, quartet_trees(trees.prior), fixed_truth=False)
 

@@ -3,22 +3,21 @@
 import math
 
 from equallywrong import Comparison, Problem, Setting, Theory
-from equallywrong_phylo.likelihood.quartets.jukes_cantor import site_patterns
-from equallywrong_phylo.likelihood.quartets.small_trees import (
+from equallywrong_phylo.branch_priors import (
     DEFAULT_BRANCH_PRIOR,
-    check_reach,
-    clock_trees,
+    check_within_prior,
     parse_branch_prior,
     prior_setting,
-    quartet_trees,
 )
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import site_patterns
+from equallywrong_phylo.likelihood.quartets.small_trees import clock_trees, quartet_trees
 
 CITATION = "Yang and Zhu (2018), PNAS 115:1854-1859"
 
 
 def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Comparison:
     age = parse_branch_prior(age_prior)
-    check_reach(age, t=t)
+    check_within_prior(age, t=t)
     trees = clock_trees(parse_branch_prior(internal_prior), age)
     truth = site_patterns(trees[0].shape, [0, t], alpha)
     return Comparison(truth, trees, sizes=(10**3, 10**5), theory=Theory("bad"))
@@ -26,7 +25,7 @@ def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Compa
 
 def star_4(t: float, internal: float, alpha: float, branch_prior: str) -> Comparison:
     prior = parse_branch_prior(branch_prior)
-    check_reach(prior, t=t, internal=internal)
+    check_within_prior(prior, t=t, internal=internal)
     trees = quartet_trees(prior)
     generating = trees[0].name if internal else None
     return Comparison(

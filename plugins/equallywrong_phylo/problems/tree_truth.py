@@ -21,15 +21,12 @@ from equallywrong import (
 )
 from equallywrong.extending import Notice, unknown
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, parse_branch_prior
 from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import load_alignment, site_data
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
-)
 from equallywrong_phylo.likelihood.simulation import evolve_sites
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
-from equallywrong_phylo.substitution.models import parse_model
+from equallywrong_phylo.substitution.model_names import parse_model
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.support.given_trees import tree_for
 from equallywrong_phylo.topology import Topology, split_of
@@ -53,18 +50,18 @@ class _SampledTree:
     """Distributions near the truth. Each is known to sum to 1, which steadies the expectations."""
 
     def _sample(self, rng: np.random.Generator, size: int) -> Array:
-        links = self.tree.chain(self.theta[:, None], 0)
-        return evolve_sites(self.tree.traversal, links, len(self.tree.topology.taxa), size, rng)
+        matrices = self.tree.transition_matrices(self.theta[:, None], 0)
+        return evolve_sites(self.tree.traversal, matrices, len(self.tree.topology.taxa), size, rng)
 
     def log_density(self, x: Array) -> Array:
         return _log_density(self.tree, self.theta, x)
 
     def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
         """Each data set has its own patterns, padded with weightless ones."""
-        own = [Sampled(self._sample).draw(rng, n, 1) for _ in range(replicates)]
-        width = max(len(batch.points) for batch in own)
-        points = [np.resize(batch.points, (width, batch.points.shape[1])) for batch in own]
-        weights = [np.pad(batch.weights[0], (0, width - len(batch.points))) for batch in own]
+        data_sets = [Sampled(self._sample).draw(rng, n, 1) for _ in range(replicates)]
+        width = max(len(batch.points) for batch in data_sets)
+        points = [np.resize(batch.points, (width, batch.points.shape[1])) for batch in data_sets]
+        weights = [np.pad(batch.weights[0], (0, width - len(batch.points))) for batch in data_sets]
         return Batch(np.array(points), np.array(weights), shared=False)
 
     def expectation(self) -> Batch:
@@ -74,13 +71,15 @@ class _SampledTree:
     def _calibrated(self) -> Batch:
         """A sample, reweighted so that it gives each nearby distribution a total of exactly 1."""
         sample = Sampled(self._sample, _SAMPLE).expectation()
-        own = self.log_density(sample.points)
-        controls = np.expm1([_log_density(*near, sample.points) - own for near in self.nearby])
+        true_log_density = self.log_density(sample.points)
+        controls = np.expm1(
+            [_log_density(*near, sample.points) - true_log_density for near in self.nearby]
+        )
         weights = sample.weights[0]
         # One that is the truth itself differs from it by rounding alone, which nothing can balance.
         sizes = np.sqrt(controls**2 @ weights)
         controls = np.vstack(
-            [np.ones(len(own)), controls[sizes > 1e-9] / sizes[sizes > 1e-9, None]]
+            [np.ones(len(true_log_density)), controls[sizes > 1e-9] / sizes[sizes > 1e-9, None]]
         )
 
         def shift(excess: Array) -> Array:
@@ -106,8 +105,8 @@ def _listed(tree: TreeModel, theta: Array, analysis: SiteModel) -> Categorical:
     least = (np.array(sorted(symmetries))[:, states] @ 4 ** np.arange(taxa)[::-1]).min(axis=0)
     first, sizes = np.unique(least, return_counts=True)
     patterns = (1 << states[first]).astype(np.uint32)
-    chances = np.exp(_log_density(tree, theta, patterns)) * sizes
-    return Categorical(patterns, chances / chances.sum(), sizes)
+    probabilities = np.exp(_log_density(tree, theta, patterns)) * sizes
+    return Categorical(patterns, probabilities / probabilities.sum(), sizes)
 
 
 def _truth(tree: TreeModel, theta: Array, edge: int, analysis: SiteModel) -> TrueDistribution:
@@ -182,8 +181,8 @@ def tree_experiment(
     if collapse:
         theta[edge : source.branch_count : len(topology.edges)] = 0
     rivals: list[Model] = [
-        tree_model(",".join(own.clade(own.splits[edge])), own, sites, prior)
-        for own in (topology, *topology.rearrangements(edge))
+        tree_model(",".join(rival.clade(rival.splits[edge])), rival, sites, prior)
+        for rival in (topology, *topology.rearrangements(edge))
     ]
     generating = rivals[0].name if source.lengths(theta)[edge] > 0 else None
     return Comparison(

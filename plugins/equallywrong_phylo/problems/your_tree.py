@@ -1,7 +1,8 @@
 """The problem that makes a user's own tree the truth."""
 
+import equallywrong_phylo as phylo
 from equallywrong import Comparison, Problem, Setting
-from equallywrong_phylo.likelihood.quartets.small_trees import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 
 
 def _recipe(
@@ -13,9 +14,7 @@ def _recipe(
     collapse: str,
     branch_prior: str,
 ) -> Comparison:
-    from equallywrong_phylo.problems.tree_truth import tree_experiment
-
-    return tree_experiment(
+    return phylo.tree_experiment(
         tree,
         alignment or None,
         model=model or None,

@@ -15,24 +15,24 @@ _KEY = (
 )
 
 
-def _record(own: BranchSupport) -> dict[str, Any]:
-    errors = {f"{name}_error": error for name, error in own.errors.items()}
+def _record(support: BranchSupport) -> dict[str, Any]:
+    errors = {f"{name}_error": error for name, error in support.errors.items()}
     keys = "verdict", "model", "length", "winner", "winner_posterior", "long_branches", "failed"
-    return dict(own.support) | {key: getattr(own, key) for key in keys} | errors
+    return dict(support.support) | {key: getattr(support, key) for key in keys} | errors
 
 
-def _row(branch: Branch, own: BranchSupport, *, given: bool, several: bool) -> list[str]:
-    first = own is branch.by_model[0]
+def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) -> list[str]:
+    first = support is branch.by_model[0]
     notes = ["winner changes with the model"] * (first and branch.model_dependent)
-    if own.winner != branch.clade:
-        notes.append(f"{clade_text(own.winner)} has {own.winner_posterior:.3f}")
-    notes += ["long branches"] * own.long_branches + ["imprecise"] * own.failed
+    if support.winner != branch.clade:
+        notes.append(f"{clade_text(support.winner)} has {support.winner_posterior:.3f}")
+    notes += ["long branches"] * support.long_branches + ["imprecise"] * support.failed
     return [
         clade_text(branch.clade) * first,
-        *[own.model] * several,
+        *[support.model] * several,
         *[(branch.given or "") * first] * given,
-        *(support_text(value, own.errors[name]) for name, value in own.support.items()),
-        own.verdict,
+        *(support_text(value, support.errors[name]) for name, value in support.support.items()),
+        support.verdict,
         "; ".join(notes),
     ]
 
@@ -47,7 +47,7 @@ def _alarms(result: Audit) -> list[str]:
         f"WARNING: the fit under {name} did not converge. The data may be too few for this model."
         for name in result.unconverged
     ]
-    if count := sum(any(own.long_branches for own in b.by_model) for b in result.branches):
+    if count := sum(any(support.long_branches for support in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
         alarms.append(f"WARNING: at {where}, the best arrangement {ATTRACTION}.")
     return alarms
@@ -67,12 +67,14 @@ def _table(result: Audit) -> Table:
     several, given = len(result.fits) > 1, any(branch.given for branch in branches)
     methods = branches[0].by_model[0].support
     columns = ["clade", *["model"] * several, *["given"] * given, *methods, "verdict", ""]
-    rows = [_row(b, own, given=given, several=several) for b in branches for own in b.by_model]
+    rows = [
+        _row(b, support, given=given, several=several) for b in branches for support in b.by_model
+    ]
     words = frozenset({0, len(columns) - 2, len(columns) - 1, *[1] * several})
     return Table(f"Support from {result.sites:,} sites", columns, rows, words)
 
 
-def describe_audit(result: Audit, title: str) -> Report:
+def describe_audit(result: Audit, title: str = "Audit") -> Report:
     branches, alarms = result.branches, _alarms(result)
     data = {
         "sites": result.sites,
@@ -88,17 +90,17 @@ def describe_audit(result: Audit, title: str) -> Report:
         "branches": [
             {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
             | _record(b.by_model[0])
-            | {"by_model": [_record(own) for own in b.by_model]}
+            | {"by_model": [_record(support) for support in b.by_model]}
             for b in branches
         ],
         "notices": result.notices,
     }
     records = [
         {"clade": ",".join(b.clade), "given": b.given}
-        | _record(own)
-        | {"winner": ",".join(own.winner)}
+        | _record(support)
+        | {"winner": ",".join(support.winner)}
         for b in branches
-        for own in b.by_model
+        for support in b.by_model
     ]
     blocks: list[str | Table] = [*alarms, _summary(result), _table(result), _KEY]
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
@@ -119,7 +121,7 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
         notes[branch.split] = {**branch.by_model[0].support, "verdict": branch.verdict}
         if branch.given:
             notes[branch.split]["given"] = branch.given
-        stable = [own.verdict == "stable" for own in branch.by_model]
+        stable = [support.verdict == "stable" for support in branch.by_model]
         if branch.model_dependent or (stable[0] and not all(stable)):
             notes[branch.split]["model_dependent"] = "yes"
     return notes

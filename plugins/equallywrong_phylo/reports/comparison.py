@@ -26,8 +26,10 @@ def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
         for clade in analysis.long_branches
     ]
     blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
-    clades = [(own, p, analysis.clade_errors[own]) for own, p in analysis.clades.items()]
-    likely = [[clade_text(own), support_text(p, error)] for own, p, error in clades if p >= 0.001]
+    clades = [(clade, p, analysis.clade_errors[clade]) for clade, p in analysis.clades.items()]
+    likely = [
+        [clade_text(clade), support_text(p, error)] for clade, p, error in clades if p >= 0.001
+    ]
     if named:
         rows = [[name, *map(_clades_text, pair)] for name, pair in analysis.differences.items()]
         title = f"How the leading rivals differ from {analysis.diagnosis.winner}"
@@ -39,11 +41,14 @@ def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
         blocks.append(f"Fitted with the winner: {fitted}.")
     data: dict[str, Any] = {"model": analysis.model} | dict(report.data)
     data["models"] = [
-        own | {"newick": text} for own, text in zip(data["models"], analysis.newicks, strict=True)
+        record | {"newick": text}
+        for record, text in zip(data["models"], analysis.newicks, strict=True)
     ]
     data |= {
         "substitution": analysis.substitution,
-        "clades": [{"clade": own, "posterior": p, "posterior_error": e} for own, p, e in clades],
+        "clades": [
+            {"clade": clade, "posterior": p, "posterior_error": e} for clade, p, e in clades
+        ],
         "long_branches": analysis.long_branches,
     }
     records = [
@@ -53,7 +58,7 @@ def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
     return Report(analysis.model, blocks, data, records, [*report.alarms, *alarms])
 
 
-def describe_comparison(result: TreeComparison, title: str) -> Report:
+def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
     """JSON has the first model's keys at the top, and every model's under `by_model`."""
     named = not set("|(") & set(result.diagnosis.winner)
     reports = [_one_model(analysis, named=named) for analysis in result.analyses]

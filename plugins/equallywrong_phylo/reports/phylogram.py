@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import attrs
 
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files.marks import (
+from equallywrong_phylo.tree_files.annotations import (
     Annotation,
     Annotations,
-    doubt,
-    doubt_colour,
+    flag,
+    flag_colour,
     support_label,
 )
 
@@ -25,7 +25,7 @@ _LONGEST_NAME = 60
 
 
 @attrs.frozen
-class Limb:
+class Segment:
     """A horizontal line from `start` to its node at `x`, joined to its parent's row."""
 
     node: int
@@ -55,7 +55,7 @@ def plot_audit(
     figure.suptitle(_shown(title), fontsize=11, wrap=True)
     ax = figure.add_subplot()
     notes = [annotations.get(edges[branch.edge], {}) for branch in branches]
-    colours = [doubt_colour(note) for note in notes]
+    colours = [flag_colour(note) for note in notes]
     ax.vlines(
         [b.start for b in branches],
         [b.parent_y for b in branches],
@@ -94,7 +94,7 @@ def plot_audit(
     return figure
 
 
-def lay_out(topology: Topology, lengths: Sequence[float]) -> list[Limb]:
+def lay_out(topology: Topology, lengths: Sequence[float]) -> list[Segment]:
     """Every branch, the two at the root first. Tips are on rows 0 to n-1.
 
     A node lies in the gap below its first subtree. No line crosses that gap to its right, so
@@ -118,7 +118,7 @@ def lay_out(topology: Topology, lengths: Sequence[float]) -> list[Limb]:
         y = row(node, top)
         for child, edge in pairs:
             x = start + reach.get(child, lengths[edge])
-            branches.append(Limb(child, edge, start, x, row(child, top), y))
+            branches.append(Segment(child, edge, start, x, row(child, top), y))
             places[child] = x, top
             top += sizes[child]
     return branches
@@ -144,7 +144,9 @@ def _midpoint(topology: Topology, lengths: Sequence[float]) -> tuple[int, dict[i
     return edge, {near: lengths[edge] - (distance - half), far: distance - half}
 
 
-def _write(ax: "Axes", branch: Limb, text: str, size: int, colour: str, bold: bool = False) -> None:
+def _write(
+    ax: "Axes", branch: Segment, text: str, size: int, colour: str, bold: bool = False
+) -> None:
     ax.annotate(
         text,
         (branch.x, branch.y),
@@ -157,8 +159,8 @@ def _write(ax: "Axes", branch: Limb, text: str, size: int, colour: str, bold: bo
     )
 
 
-def _mark(ax: "Axes", branch: Limb, note: Annotation) -> None:
-    if (why := doubt(note)) and (colour := doubt_colour(note)):
+def _mark(ax: "Axes", branch: Segment, note: Annotation) -> None:
+    if (why := flag(note)) and (colour := flag_colour(note)):
         fill = "white" if why in ("unresolved", "not audited") else colour
         ax.plot(
             (branch.start + branch.x) / 2,
@@ -177,7 +179,7 @@ def _scale_bar(ax: "Axes", depth: float, y: float) -> None:
     unit = 10.0 ** math.floor(math.log10(depth / 4))
     length = max(step * unit for step in (1, 2, 5) if step == 1 or step * unit <= depth / 4)
     ax.plot([0, length], [y, y], "|-", color=_INK, lw=1)
-    _write(ax, Limb(-1, -1, 0, length, y, y), f"{length:g} substitutions per site", 8, _INK)
+    _write(ax, Segment(-1, -1, 0, length, y, y), f"{length:g} substitutions per site", 8, _INK)
 
 
 def _legend(figure: "Figure", ax: "Axes") -> None:

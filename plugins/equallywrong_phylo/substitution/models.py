@@ -1,74 +1,43 @@
 """Substitution models, spelled as IQ-TREE spells them."""
 
 import json
-import re
 from functools import cache, cached_property
 from importlib.resources import files
 from itertools import permutations
 from typing import Literal, Self
 
 import numpy as np
-import scipy
 from attrs import evolve, frozen
 
-from equallywrong import Array, Exponential, InputError, Parameter, Uniform
-from equallywrong.extending import unknown
+from equallywrong import Array, Exponential, Parameter, Uniform
+from equallywrong_phylo.substitution.eigensystem import EigenSystem, decompose_rate_matrix
+from equallywrong_phylo.substitution.gamma_rates import TransformedShapePrior, gamma_rates
 from equallywrong_phylo.substitution.stick_breaking import (
-    falling_shares,
-    parts_of,
-    share_parameters,
-    shares,
+    from_simplex,
+    ordered_simplex,
+    simplex_parameters,
+    to_simplex,
 )
 
 STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV"}
-DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4"}
-_BASES = {
+MATRICES = {
     "nucleotide": ("JC", "K80", "F81", "HKY", "GTR"),
     "protein": ("Poisson", "JTT", "WAG", "LG"),
 }
-_SYNONYMS = {"JC69": "JC", "K2P": "K80", "HKY85": "HKY"}
+FREE_FREQUENCIES = "F81", "HKY", "GTR"
+"""The matrices whose state frequencies are estimated unless the name says otherwise."""
 # Transversions come first, so that the small rates are not what is left of the large ones.
 _PAIRS = "AC", "AT", "CG", "GT", "AG", "CT"
-
-
-@frozen(eq=False)
-class Process:
-    """A reversible Markov process at B values of its parameters, with H classes of branch
-    lengths and G categories of rate."""
-
-    frequencies: Array
-    """(B, S)"""
-    decays: Array
-    right: Array
-    left: Array
-    """The rate matrix is right · diag(decays) · left: (B, S), (B, S, S) and (B, S, S)."""
-    rates: Array
-    """(B, G)"""
-    weights: Array
-    """(B, H, G)"""
-
-
-@frozen
-class _Unevenness:
-    """1 / (1 + α), where α is exponential with mean 1.
-
-    Invariant sites can stand in for a small α. On this scale the ridge between them is straight.
-    """
-
-    low: float = 0.0
-    high: float = 1.0
-
-    def log_density(self, x: Array) -> Array:
-        return np.asarray(1 - 1 / x - 2 * np.log(x))
-
-    def quantile(self, u: Array) -> Array:
-        return np.asarray(1 / (1 - np.log(u)))
+_EM_STEPS = 8
+"""For empirical frequencies. Ambiguous characters are few, so EM converges quickly."""
+_MIN_FREQUENCY = 1e-4
+"""An absent state would make the rate matrix singular."""
 
 
 @frozen(eq=False)
 class Substitution:
     alphabet: str
-    base: str
+    matrix: str
     frequencies: Literal["model", "counted", "free"]
     gamma: int = 0
     invariant: bool = False
@@ -86,8 +55,14 @@ class Substitution:
         return self.size * (max(self.gamma, 1) + self.invariant) * self.classes
 
     @property
+    def is_jukes_cantor(self) -> bool:
+        """Whether frequencies, exchangeabilities and site rates are all equal; +H is allowed."""
+        equal_frequencies = self.matrix in ("JC", "F81") and self.frequencies == "model"
+        return equal_frequencies and not (self.gamma or self.invariant)
+
+    @property
     def name(self) -> str:
-        free_by_default = self.base in ("F81", "HKY", "GTR")
+        free_by_default = self.matrix in FREE_FREQUENCIES
         frequencies = {
             "counted": "+F",
             "free": "+FO" * (not free_by_default),
@@ -95,56 +70,55 @@ class Substitution:
         }
         rates = "+I" * self.invariant + f"+G{self.gamma}" * bool(self.gamma)
         return (
-            self.base
+            self.matrix
             + frequencies[self.frequencies]
             + rates
             + f"+H{self.classes}" * (self.classes > 1)
         )
 
-    def counting(self, patterns: Array, counts: Array) -> Self:
+    def with_empirical_frequencies(self, patterns: Array, counts: Array) -> Self:
         """With the frequencies of these data, in which ambiguous characters are shared out."""
         masks, index = np.unique(patterns, return_inverse=True)
         totals = np.bincount(index.ravel(), np.repeat(counts, patterns.shape[1]))
         allowed = masks[:, None] >> np.arange(self.size) & 1
         totals[allowed.all(axis=1)] = 1e-9
         frequencies = np.ones(self.size)
-        for _ in range(8):
+        for _ in range(_EM_STEPS):
             frequencies = frequencies * (totals / (allowed @ frequencies) @ allowed) / totals.sum()
-        # An absent state would make the matrix singular.
-        frequencies = np.maximum(frequencies, 1e-4)
+        frequencies = np.maximum(frequencies, _MIN_FREQUENCY)
         return evolve(self, counted=frequencies / frequencies.sum())
 
     @cached_property
     def _groups(self) -> dict[str, tuple[list[Parameter], Array]]:
         """Each group of parameters, with the values that a search starts from."""
         groups = {}
-        if self.base in ("K80", "HKY"):
+        if self.matrix in ("K80", "HKY"):
             groups["kappa"] = [Parameter("kappa/(1+kappa)", Uniform(0, 1))], np.array([0.75])
-        if self.base == "GTR":
+        if self.matrix == "GTR":
             groups["pairs"] = (
-                share_parameters([f"rate_{p}" for p in _PAIRS]),
-                parts_of(np.array([1.0, 1, 1, 1, 3, 3])),
+                simplex_parameters([f"rate_{p}" for p in _PAIRS]),
+                from_simplex(np.array([1.0, 1, 1, 1, 3, 3])),
             )
         if self.frequencies == "free":
             start = np.ones(self.size) if self.counted is None else self.counted + 0.003
             groups["frequencies"] = (
-                share_parameters([f"pi_{s}" for s in STATES[self.alphabet]]),
-                parts_of(start),
+                simplex_parameters([f"pi_{s}" for s in STATES[self.alphabet]]),
+                from_simplex(start),
             )
         if self.gamma and self.invariant:
-            groups["alpha"] = [Parameter("1/(1+alpha)", _Unevenness())], np.array([0.55])
+            groups["alpha"] = [Parameter("1/(1+alpha)", TransformedShapePrior())], np.array([0.55])
         elif self.gamma:
             groups["alpha"] = [Parameter("alpha", Exponential(1))], np.array([0.7])
         if self.invariant:
             groups["invariant"] = [Parameter("p_invariant", Uniform(0, 1))], np.array([0.2])
         if self.classes > 1:
             names = [f"class_{h + 1}" for h in range(self.classes)]
-            groups["classes"] = share_parameters(names), parts_of(np.ones(self.classes))
+            groups["classes"] = simplex_parameters(names), from_simplex(np.ones(self.classes))
         return groups
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [parameter for own, _ in self._groups.values() for parameter in own]
+        return [parameter for group, _ in self._groups.values() for parameter in group]
 
     @property
     def start(self) -> Array:
@@ -153,12 +127,14 @@ class Substitution:
     def natural(self, values: Array) -> dict[str, Array]:
         """The parameters (m, B) by group, each (B, k), on the scale that people quote."""
         result, used = {}, 0
-        for group, (own, _) in self._groups.items():
-            part, used = values[used : used + len(own)], used + len(own)
+        for group, (parameters, _) in self._groups.items():
+            part, used = values[used : used + len(parameters)], used + len(parameters)
             # Classes in falling order leave one of each set of relabellings, and the same integral.
-            result[group] = {"pairs": shares, "frequencies": shares, "classes": falling_shares}.get(
-                group, np.transpose
-            )(part)
+            result[group] = {
+                "pairs": to_simplex,
+                "frequencies": to_simplex,
+                "classes": ordered_simplex,
+            }.get(group, np.transpose)(part)
         if self.gamma and self.invariant:
             result["alpha"] = 1 / np.maximum(result["alpha"], 1e-12) - 1
         if "kappa" in result:
@@ -174,11 +150,11 @@ class Substitution:
         }
         return {
             name: float(value)
-            for group, own in self.natural(values[:, None]).items()
-            for name, value in zip(labels.get(group, [group]), own[0], strict=True)
+            for group, estimates in self.natural(values[:, None]).items()
+            for name, value in zip(labels.get(group, [group]), estimates[0], strict=True)
         }
 
-    def process(self, values: Array) -> Process:
+    def eigensystem(self, values: Array) -> EigenSystem:
         """At parameters (m, B). The mean rate is 1."""
         named, count = self.natural(values), values.shape[1]
         rates = gamma_rates(named["alpha"], self.gamma) if self.gamma else np.ones((count, 1))
@@ -190,96 +166,50 @@ class Substitution:
         weights = named.get("classes", np.ones((count, 1)))[..., None] * weights[:, None]
 
         if named.keys() & {"kappa", "pairs", "frequencies"}:
-            return Process(*_decomposed(*self._exchange(named, count)), rates, weights)
-        frequencies, decays, right, left = (own.repeat(count, axis=0) for own in self._fixed_matrix)
-        return Process(frequencies, decays, right, left, rates, weights)
+            return EigenSystem(
+                *decompose_rate_matrix(*self._exchangeabilities(named, count)), rates, weights
+            )
+        frequencies, eigenvalues, right, left = (
+            array.repeat(count, axis=0) for array in self._fixed_matrix
+        )
+        return EigenSystem(frequencies, eigenvalues, right, left, rates, weights)
 
     @cached_property
     def _fixed_matrix(self) -> tuple[Array, Array, Array, Array]:
-        return _decomposed(*self._exchange({}, 1))
+        return decompose_rate_matrix(*self._exchangeabilities({}, 1))
 
     def symmetries(self) -> set[tuple[int, ...]]:
         """The relabellings of the four nucleotides that change no likelihood, at any parameters."""
         generic = np.random.default_rng(0).uniform(0.1, 0.9, (len(self.parameters), 1))
-        (exchange,), (frequencies,) = self._exchange(self.natural(generic), 1)
-        rates = exchange * frequencies
-        return {own for own in permutations(range(4)) if (rates[np.ix_(own, own)] == rates).all()}
+        (exchangeabilities,), (frequencies,) = self._exchangeabilities(self.natural(generic), 1)
+        rates = exchangeabilities * frequencies
+        return {
+            order
+            for order in permutations(range(4))
+            if (rates[np.ix_(order, order)] == rates).all()
+        }
 
-    def _exchange(self, named: dict[str, Array], count: int) -> tuple[Array, Array]:
+    def _exchangeabilities(self, named: dict[str, Array], count: int) -> tuple[Array, Array]:
         """Exchangeabilities (B, S, S) and frequencies (B, S)."""
-        exchange, frequencies = _published(self.base, self.size)
-        exchange = np.tile(exchange, (count, 1, 1))
+        exchangeabilities, frequencies = _published(self.matrix, self.size)
+        exchangeabilities = np.tile(exchangeabilities, (count, 1, 1))
         if "kappa" in named:
-            exchange[:, [0, 2, 1, 3], [2, 0, 3, 1]] = named["kappa"]
+            exchangeabilities[:, [0, 2, 1, 3], [2, 0, 3, 1]] = named["kappa"]
         if "pairs" in named:
             i, j = np.array([["ACGT".index(state) for state in pair] for pair in _PAIRS]).T
-            exchange[:, i, j] = exchange[:, j, i] = named["pairs"]
+            exchangeabilities[:, i, j] = exchangeabilities[:, j, i] = named["pairs"]
         if self.frequencies == "counted" and self.counted is not None:
             frequencies = self.counted
         frequencies = named.get("frequencies", np.tile(frequencies, (count, 1)))
-        return exchange, np.maximum(frequencies, 1e-12)
-
-
-def _decomposed(exchange: Array, frequencies: Array) -> tuple[Array, Array, Array, Array]:
-    """The first four fields of a `Process`, by way of the rate matrix's symmetric form."""
-    root, identity = np.sqrt(frequencies), np.eye(frequencies.shape[1])
-    leaving = (exchange @ frequencies[..., None])[..., 0]
-    symmetric = exchange * root[:, None] * root[..., None] - leaving[:, None] * identity
-    mean_rate = (leaving * frequencies).sum(axis=1)
-    decays, vectors = np.linalg.eigh(symmetric / mean_rate[:, None, None])
-    decays[:, -1] = 0
-    return frequencies, decays, vectors / root[..., None], vectors.mT * root[:, None]
-
-
-def gamma_rates(alpha: Array, categories: int) -> Array:
-    """(B, categories): the mean rate of each equally likely category (Yang 1994)."""
-    alpha, below = alpha.clip(2e-3, 1e4), np.zeros((len(alpha), categories + 1))
-    cuts = scipy.special.gammaincinv(alpha, np.arange(1, categories) / categories)
-    below[:, 1:-1], below[:, -1] = scipy.special.gammainc(alpha + 1, cuts), 1
-    return np.diff(below) * categories
+        return exchangeabilities, np.maximum(frequencies, 1e-12)
 
 
 @cache
-def _published(base: str, size: int) -> tuple[Array, Array]:
+def _published(matrix: str, size: int) -> tuple[Array, Array]:
     """Exchangeabilities, with a zero diagonal, and frequencies."""
-    if size == 4 or base == "Poisson":
+    if size == 4 or matrix == "Poisson":
         return 1 - np.eye(size), np.full(size, 1 / size)
-    table = json.loads((files(__package__) / "amino_acids.json").read_text("utf-8"))[base]
+    table = json.loads((files(__package__) / "amino_acids.json").read_text("utf-8"))[matrix]
     lower = np.zeros((size, size))
     lower[np.tril_indices(size, -1)] = table["lower_triangle"]
     return lower + lower.T, np.divide(table["frequencies"], sum(table["frequencies"]))
-
-
-def parse_model(text: str, alphabet: str | None) -> Substitution:
-    """Such as `JC`, `HKY+G4`, `GTR+F+I+G4` or `LG+H3`; for data of this `alphabet`, if any."""
-    first, *rest = text.upper().replace(" ", "").split("+")
-    for other, bases in _BASES.items():
-        found = [base for base in bases if base.upper() == _SYNONYMS.get(first, first)]
-        if found and alphabet not in (None, other):
-            raise InputError(
-                f"{found[0]} is a {other} model, but the alignment holds {alphabet} data."
-            )
-        if found:
-            break
-    else:
-        raise unknown("substitution model", text, _BASES[alphabet or "nucleotide"])
-    model = Substitution(other, found[0], "free" if found[0] in ("F81", "HKY", "GTR") else "model")
-    if len({part[:1] for part in rest}) < len(rest):
-        raise InputError(f"The model {text!r} gives the same kind of term twice.")
-    for part in rest:
-        if part in ("F", "FO"):
-            model = evolve(model, frequencies="counted" if part == "F" else "free")
-        elif part == "FQ" and other == "nucleotide":
-            model = evolve(model, frequencies="model")
-        elif part == "I":
-            model = evolve(model, invariant=True)
-        elif re.fullmatch(r"G([2-9]|1[0-6])?", part):
-            model = evolve(model, gamma=int(part[1:] or 4))
-        elif re.fullmatch(r"H[2-6]", part):
-            model = evolve(model, classes=int(part[1:]))
-        else:
-            raise InputError(
-                f"The model {text!r} has the term +{part}. Use +F, +FO, +I, +G2 to +G16 or +H2 to "
-                "+H6."
-            )
-    return model

@@ -8,8 +8,13 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Parameter
-from equallywrong_phylo.substitution.models import Process, Substitution
-from equallywrong_phylo.substitution.stick_breaking import parts_of, share_parameters, shares
+from equallywrong_phylo.substitution.eigensystem import EigenSystem
+from equallywrong_phylo.substitution.models import Substitution
+from equallywrong_phylo.substitution.stick_breaking import (
+    from_simplex,
+    simplex_parameters,
+    to_simplex,
+)
 
 
 @frozen(eq=False)
@@ -57,7 +62,7 @@ class SiteModel:
     def parameters(self) -> list[Parameter]:
         if self.fixed is not None:
             return []
-        rates = share_parameters([f"rate[{name}]" for name in self.names])[: self._rates]
+        rates = simplex_parameters([f"rate[{name}]" for name in self.names])[: self._rates]
         return rates + [
             Parameter(_of(parameter.name, name), parameter.prior)
             for name, part in zip(self.names, self.parts, strict=True)
@@ -68,27 +73,27 @@ class SiteModel:
     def start(self) -> Array:
         if self.fixed is not None:
             return np.empty(0)
-        rates = parts_of(np.array(self.sizes, dtype=float))[: self._rates]
+        rates = from_simplex(np.array(self.sizes, dtype=float))[: self._rates]
         return np.concatenate([rates, *(part.start for part in self.parts)])
 
     def holding(self, values: Array) -> Self:
         return evolve(self, fixed=values)
 
-    def bearing_on(self, part: int) -> Array:
+    def parameters_of(self, part: int) -> Array:
         """The parameters that a partition's likelihood depends on."""
         return np.r_[: self._rates, self._places[part]] if self.fixed is None else np.arange(0)
 
     def _rate(self, values: Array, part: int) -> Array:
         if not self._rates:
             return np.ones((values.shape[1], 1))
-        return shares(values[: self._rates])[:, part, None] * sum(self.sizes) / self.sizes[part]
+        return to_simplex(values[: self._rates])[:, part, None] * sum(self.sizes) / self.sizes[part]
 
-    def process(self, values: Array, part: int) -> Process:
+    def eigensystem(self, values: Array, part: int) -> EigenSystem:
         """Of one partition, at parameters (m, B)."""
         if self.fixed is not None:
             values = np.repeat(self.fixed[:, None], values.shape[1], axis=1)
-        own = self.parts[part].process(values[self._places[part]])
-        return evolve(own, rates=own.rates * self._rate(values, part))
+        system = self.parts[part].eigensystem(values[self._places[part]])
+        return evolve(system, rates=system.rates * self._rate(values, part))
 
     def summary(self, values: Array) -> dict[str, float]:
         result: dict[str, float] = {}

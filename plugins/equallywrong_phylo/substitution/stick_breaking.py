@@ -9,7 +9,7 @@ from equallywrong import Array, Parameter
 
 
 @frozen
-class _Stick:
+class _StickBreakingPrior:
     """Beta(1, `others`). A row of them makes the shares flat Dirichlet."""
 
     others: int
@@ -23,29 +23,32 @@ class _Stick:
         return np.asarray(-np.expm1(np.log1p(-u) / self.others))
 
 
-def share_parameters(names: Sequence[str]) -> list[Parameter]:
+def simplex_parameters(names: Sequence[str]) -> list[Parameter]:
     """One for each name but the last, which takes the rest."""
-    return [Parameter(name, _Stick(len(names) - 1 - j)) for j, name in enumerate(names[:-1])]
+    return [
+        Parameter(name, _StickBreakingPrior(len(names) - 1 - j))
+        for j, name in enumerate(names[:-1])
+    ]
 
 
-def shares(parts: Array) -> Array:
+def to_simplex(fractions: Array) -> Array:
     """(B, k), from the parameters (k - 1, B)."""
-    ones = np.ones((1, parts.shape[1]))
-    return np.asarray((np.r_[parts, ones] * np.r_[ones, (1 - parts).cumprod(axis=0)]).T)
+    ones = np.ones((1, fractions.shape[1]))
+    return np.asarray((np.r_[fractions, ones] * np.r_[ones, (1 - fractions).cumprod(axis=0)]).T)
 
 
-def parts_of(values: Array) -> Array:
+def from_simplex(values: Array) -> Array:
     """The parameters (k - 1,) that give shares in proportion to `values`."""
     return np.asarray((values / values[::-1].cumsum()[::-1])[:-1])
 
 
-def falling_shares(parts: Array) -> Array:
+def ordered_simplex(fractions: Array) -> Array:
     """(B, k): flat Dirichlet shares put in falling order, which is a linear map (Rényi 1953)."""
-    spacings = shares(parts) / np.arange(1, len(parts) + 2)
+    spacings = to_simplex(fractions) / np.arange(1, len(fractions) + 2)
     return np.asarray(spacings[:, ::-1].cumsum(axis=1)[:, ::-1])
 
 
-def scattered_classes(lengths: Array, classes: int, count: int = 8) -> tuple[Array, Array]:
+def mixture_starts(lengths: Array, classes: int, count: int = 8) -> tuple[Array, Array]:
     """Starts for a mixture's many peaks: lengths (classes E, M) and shares' parameters (k - 1, M).
 
     They run from classes that differ only in rate to ones that differ at random in every branch.
@@ -53,5 +56,5 @@ def scattered_classes(lengths: Array, classes: int, count: int = 8) -> tuple[Arr
     rng = np.random.default_rng(0)
     scatter = rng.standard_normal((classes, len(lengths), count)) * np.linspace(0, 1.5, count)
     rates = np.geomspace(0.4, 2.5, classes)[:, None, None] ** np.resize([1, -1], count)
-    parts = np.resize([0.3, 0.7, 0.97], (classes - 1, count))
-    return (lengths[:, None] * rates * np.exp(scatter)).reshape(-1, count), parts
+    fractions = np.resize([0.3, 0.7, 0.97], (classes - 1, count))
+    return (lengths[:, None] * rates * np.exp(scatter)).reshape(-1, count), fractions

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from equallywrong import Array, InputError, Prior
 from equallywrong.extending import (
     Adequacy,
+    Displayable,
     Method,
     check_fit,
     methods_named,
@@ -17,22 +18,24 @@ from equallywrong.extending import (
     verdict,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.fitting import fit_trees
-from equallywrong_phylo.inference.site_classes import by_classes
-from equallywrong_phylo.inference.site_data import SiteData, load_alignment, under_each_model
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
-)
+from equallywrong_phylo.inference.site_classes import partition_by_class
+from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.support.given_trees import tree_for
 from equallywrong_phylo.support.long_branches import joins_long_branches
-from equallywrong_phylo.support.nni import FittedTree, Neighbourhood, neighbourhood
+from equallywrong_phylo.support.nni import Arrangements, FittedTree, fit_arrangements
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree
 
 BranchVerdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "refuted"]
+
+_MAX_HEAD_START = 0.03
+"""The largest lead in posterior that is put down to the error of integration."""
+_MIN_NNI_GAIN = 0.01
+"""In log-likelihood. A smaller gain may be the optimiser's error, and could make NNIs cycle."""
 
 
 @frozen
@@ -77,11 +80,13 @@ class Branch:
 
     @property
     def model_dependent(self) -> bool:
-        return len({own.winner for own in self.by_model}) > 1
+        return len({support.winner for support in self.by_model}) > 1
 
 
 @frozen(eq=False)
-class Audit:
+class Audit(Displayable):
+    reporter: ClassVar[str] = "equallywrong_phylo.reports.audit:describe_audit"
+
     topology: Topology
     lengths: Array
     """By edge, as fitted under the first model."""
@@ -93,9 +98,16 @@ class Audit:
     log_likelihoods: Mapping[str, float]
     notices: tuple[str, ...]
     unconverged: tuple[str, ...]
-    """The models under which the tree's likelihood has no peak that could be found."""
+    """The models under which the tree's likelihood could not be maximised."""
+
+    @property
+    def failed(self) -> list[str]:
+        """The fits that did not converge, and the clades whose support missed its precision."""
+        clades = [b.clade for b in self.branches if any(support.failed for support in b.by_model)]
+        return [*(f"the fit of {model}" for model in self.unconverged), *map(",".join, clades)]
 
 
+@single_threaded()
 def audit_tree(
     alignment: Alignment | str | Path,
     tree: GivenTree | str | Path,
@@ -115,50 +127,56 @@ def audit_tree(
 
     Of a file that holds an MCMC sample, the tree is the majority-rule consensus after burn-in.
     """
-    prior, loaded = parse_branch_prior(branch_prior), load_alignment(alignment, taxa)
-    chosen = methods_named(["calibrated", *methods_named(methods)])
+    inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
+    loaded, chosen = (
+        inputs.alignment,
+        methods_named(["posterior", "calibrated", *methods_named(methods)]),
+    )
+    if any(method.name == "cox" for method in chosen):
+        raise InputError(
+            "The method 'cox' simulates alignments, which an audit's four-subtree likelihoods do "
+            "not allow. Give the branch's three arrangements as --candidates instead."
+        )
     given, remarks = tree_for(loaded, tree, prune=taxa is not None)
     if not (splits := given.topology.splits):
         raise InputError(" ".join([*remarks, "The tree has no internal branch to audit."]))
-    data = under_each_model(loaded, model, partitions, unlinked=unlinked)
-    notices = [*loaded.notices, *remarks]
     if not given.topology.resolved:
-        notices.append("Polytomies were resolved by likelihood; the new branches are not audited.")
+        remarks.append("Polytomies were resolved by likelihood; the new branches are not audited.")
+    topology = _resolved(inputs.by_model[0], given.topology, inputs.prior)
+    if by_class:
+        inputs = partition_by_class(inputs, [topology])
 
     supports: dict[int, list[BranchSupport]] = {split: [] for split in splits}
     fits, log_likelihoods, lengths, unconverged = {}, {}, [], []
-    with single_threaded():
-        topology = _resolved(data[0], given.topology, prior)
-        if by_class:
-            data, more = by_classes(loaded, data, [topology], prior)
-            notices += more
-        for number, own in enumerate(data):
-            fitted, name = _fitted(own, topology, prior), own.sites.name
-            whole, theta = fitted.tree, fitted.theta
-            lengths.append(whole.lengths(theta))
-            log_likelihoods[name] = float(whole.gradient(own.batch, theta[:, None])[0][0])
-            fits[name] = check_fit(whole, theta, own.batch, None, np.random.default_rng(seed))
-            if not fitted.converged:
-                unconverged.append(name)
-            for done, split in enumerate(splits, start=1):
-                edge = topology.splits.index(split)
-                near = neighbourhood(fitted, edge, seed, resamples)
-                supports[split].append(_support(near, edge, name, chosen))
-                progress((number + done / len(splits)) / len(data))
+    for number, data in enumerate(inputs.by_model):
+        fitted, name = _fitted(data, topology, inputs.prior), data.sites.name
+        whole, theta = fitted.tree, fitted.theta
+        lengths.append(whole.lengths(theta))
+        log_likelihoods[name] = float(whole.gradient(data.batch, theta[:, None])[0][0])
+        fits[name] = check_fit(whole, theta, data.batch, None, np.random.default_rng(seed))
+        if not fitted.converged:
+            unconverged.append(name)
+        for done, split in enumerate(splits, start=1):
+            edge = topology.splits.index(split)
+            arrangements = fit_arrangements(fitted, edge, seed, resamples)
+            supports[split].append(_support(arrangements, edge, name, chosen))
+            progress((number + done / len(splits)) / len(inputs.by_model))
     branches = [_branch(given, split, supports[split]) for split in splits]
-    ranked, sites = tuple(sorted(branches, key=_standing)), loaded.states.shape[1]
-    notes = tuple(notices), tuple(unconverged)
-    return Audit(topology, lengths[0], sites, ranked, fits, log_likelihoods, *notes)
+    ranked, sites = tuple(sorted(branches, key=_sort_key)), loaded.states.shape[1]
+    notices = *loaded.notices, *remarks, *inputs.notices
+    return Audit(
+        topology, lengths[0], sites, ranked, fits, log_likelihoods, notices, tuple(unconverged)
+    )
 
 
 def _branch(tree: GivenTree, split: int, supports: list[BranchSupport]) -> Branch:
-    if all(own.verdict == "stable" for own in supports):
-        supports = [evolve(own, long_branches=False) for own in supports]
+    if all(support.verdict == "stable" for support in supports):
+        supports = [evolve(support, long_branches=False) for support in supports]
     return Branch(tree.topology.clade(split), split, tree.support.get(split), tuple(supports))
 
 
-def _standing(branch: Branch) -> tuple[bool, float, int]:
-    weakest = min(own.support["calibrated"] for own in branch.by_model)
+def _sort_key(branch: Branch) -> tuple[bool, float, int]:
+    weakest = min(support.support["calibrated"] for support in branch.by_model)
     return not branch.model_dependent, round(weakest, 3), len(branch.clade)
 
 
@@ -167,27 +185,33 @@ def _fitted(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
     return FittedTree.at(tree, data.batch, fit_trees([tree], data.batch)[0])
 
 
-def _support(near: Neighbourhood, edge: int, model: str, methods: list[Method]) -> BranchSupport:
-    found = {"posterior": near.posterior()}
-    found |= {own.name: own.compute(near.analysis) for own in methods if own.name not in found}
+def _support(
+    arrangements: Arrangements, edge: int, model: str, methods: list[Method]
+) -> BranchSupport:
+    found = {"posterior": arrangements.posterior()}
+    found |= {
+        method.name: method.compute(arrangements.analysis)
+        for method in methods
+        if method.name not in found
+    }
     posterior, calibrated = (found[name].values[0] for name in ("posterior", "calibrated"))
     # Arrangements that are the same but for the integration's error do not unseat the given one.
-    head_start = min(3 * found["posterior"].error.max(), 0.03) + 1e-6
+    head_start = min(3 * found["posterior"].error.max(), _MAX_HEAD_START) + 1e-6
     k = int(np.argmax(posterior + head_start * (np.arange(3) == 0)))
     outcome: BranchVerdict = verdict(posterior[k], calibrated[k])
     if k and outcome == "stable":
         outcome = "refuted"
-    best = near.trees[k]
+    best = arrangements.trees[k]
     return BranchSupport(
         model,
-        float(near.trees[0].lengths(near.thetas[0])[edge]),
+        float(arrangements.trees[0].lengths(arrangements.thetas[0])[edge]),
         outcome,
-        {name: float(own.values[0, 0]) for name, own in found.items()},
-        {name: float(own.error[0, 0]) for name, own in found.items()},
+        {name: float(support.values[0, 0]) for name, support in found.items()},
+        {name: float(support.error[0, 0]) for name, support in found.items()},
         best.topology.clade(best.topology.splits[edge]),
         float(posterior[k]),
-        joins_long_branches(best.topology, best.lengths(near.thetas[k]), edge),
-        any(bool(own.failed[0]) for own in found.values()),
+        joins_long_branches(best.topology, best.lengths(arrangements.thetas[k]), edge),
+        any(bool(support.failed[0]) for support in found.values()),
     )
 
 
@@ -200,13 +224,15 @@ def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
         masks = [topology.beyond(*pair) for pair in around]
         added += [sum(masks[:count]) for count in range(2, len(masks) - 1)]
     fitted = _fitted(data, Topology.of(topology.taxa, [*topology.splits, *added]), prior)
-    edges = [e for e, own in enumerate(fitted.tree.topology.splits) if own not in topology.splits]
+    edges = [
+        e for e, split in enumerate(fitted.tree.topology.splits) if split not in topology.splits
+    ]
     for _ in range(2 * len(edges)):
         before = fitted
         for edge in edges:
-            near = neighbourhood(fitted, edge, 0, None)
-            if k := int(np.argmax(near.analysis.log_likelihood[0] + [0.01, 0, 0])):
-                fitted = evolve(fitted, tree=near.trees[k], theta=near.thetas[k])
+            arrangements = fit_arrangements(fitted, edge, 0, None)
+            if k := int(np.argmax(arrangements.analysis.log_likelihood[0] + [_MIN_NNI_GAIN, 0, 0])):
+                fitted = evolve(fitted, tree=arrangements.trees[k], theta=arrangements.thetas[k])
         if fitted is before:
             break
     return fitted.tree.topology

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Diagnosis, Evidence, Prior
 from equallywrong.extending import (
+    Displayable,
     Method,
     assess,
     check_fit,
@@ -17,13 +18,10 @@ from equallywrong.extending import (
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.marginals import analysis_of_trees
-from equallywrong_phylo.inference.site_classes import by_classes, roughness
-from equallywrong_phylo.inference.site_data import SiteData, load_alignment, under_each_model
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
-)
+from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
+from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.support.candidates import distinct_candidates, every_candidate
@@ -33,6 +31,8 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 
 Clades: TypeAlias = tuple[tuple[str, ...], ...]
+_RIVALS_SHOWN = 5
+"""So many rivals have their differences from the winner listed, which fits on a screen."""
 
 
 @frozen
@@ -55,7 +55,9 @@ class TreeAnalysis:
 
 
 @frozen
-class TreeComparison:
+class TreeComparison(Displayable):
+    reporter: ClassVar[str] = "equallywrong_phylo.reports.comparison:describe_comparison"
+
     analyses: tuple[TreeAnalysis, ...]
     exhaustive: bool
     """Whether every topology is a candidate. If not, the posterior is conditional on them."""
@@ -70,7 +72,13 @@ class TreeComparison:
     def model_dependent(self) -> bool:
         return len({analysis.diagnosis.winner for analysis in self.analyses}) > 1
 
+    @property
+    def failed(self) -> list[str]:
+        """The numbers that missed their usual precision."""
+        return [f"{name} under {a.model}" for a in self.analyses for name in a.diagnosis.failed]
 
+
+@single_threaded()
 def compare_trees(
     alignment: Alignment | str | Path,
     candidates: Sequence[GivenTree | str | Path] | str | Path | None = None,
@@ -92,26 +100,24 @@ def compare_trees(
     `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
     `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
     """
-    prior, chosen = parse_branch_prior(branch_prior), methods_named(methods)
-    loaded = load_alignment(alignment, taxa)
+    inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
+    loaded, chosen = inputs.alignment, methods_named(methods)
     if candidates is None:
-        named, notices = every_candidate(loaded.names), list[str]()
+        named, remarks = every_candidate(loaded.names), list[str]()
     else:
-        given, remarks = candidates_for(loaded, candidates, prune=taxa is not None)
-        named, notices = distinct_candidates(given, remarks)
-    data = under_each_model(loaded, model, partitions, unlinked=unlinked)
-    analyses = []
-    with single_threaded():
-        if by_class:
-            data, more = by_classes(loaded, data, list(named.values()), prior)
-            notices += more
-        for own in data:
-            analyses.append(_analyse(own, named, prior, chosen, resamples, seed))
-            if own.sites.is_mixture:
-                notices += roughness(own.sites.name, analyses[-1].diagnosis)
-            progress(len(analyses) / len(data))
+        named, remarks = distinct_candidates(
+            *candidates_for(loaded, candidates, prune=taxa is not None)
+        )
+    if by_class:
+        inputs = partition_by_class(inputs, list(named.values()))
+    analyses, notices = [], [*loaded.notices, *remarks, *inputs.notices]
+    for data in inputs.by_model:
+        analyses.append(_analyse(data, named, inputs.prior, chosen, resamples, seed))
+        if data.sites.is_mixture:
+            notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
+        progress(len(analyses) / len(inputs.by_model))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
-    return TreeComparison(tuple(analyses), exhaustive, (*loaded.notices, *notices))
+    return TreeComparison(tuple(analyses), exhaustive, tuple(notices))
 
 
 def _analyse(
@@ -124,11 +130,12 @@ def _analyse(
 ) -> TreeAnalysis:
     first = next(iter(named.values()))
     trees = [
-        tree_model(name, own.ordered_like(first), data.sites, prior) for name, own in named.items()
+        tree_model(name, topology.ordered_like(first), data.sites, prior)
+        for name, topology in named.items()
     ]
     analysis = evolve(analysis_of_trees(trees, data, prior), seed=seed, resamples=resamples)
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
-    thetas = [own.theta[:, 0] for own in analysis.fits]
+    thetas = [fit.theta[:, 0] for fit in analysis.fits]
     lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]
     k, rival = list(named).index(diagnosis.winner), named[diagnosis.runner_up]
     best, theta = trees[k], thetas[k]
@@ -141,21 +148,25 @@ def _analyse(
     return TreeAnalysis(
         data.sites.name,
         evolve(diagnosis, fit=check_fit(best, theta, data.batch, None, analysis.rng("fit"))),
-        tuple(newick(t.topology, own.tolist()) for t, own in zip(trees, lengths, strict=True)),
+        tuple(
+            newick(t.topology, fitted.tolist()) for t, fitted in zip(trees, lengths, strict=True)
+        ),
         data.sites.summary(theta[best.branch_count :]),
         {clade: posterior for clade, posterior, _ in clades},
         {clade: error for clade, _, error in clades},
         tuple(long_branches),
         {
             trees[j].name: (_only_in(trees[j], best), _only_in(best, trees[j]))
-            for j in np.argsort(-analysis.log_posterior[0], kind="stable")[1:6]
+            for j in np.argsort(-analysis.log_posterior[0], kind="stable")[1 : 1 + _RIVALS_SHOWN]
         },
     )
 
 
 def _only_in(tree: TreeModel, other: TreeModel) -> Clades:
-    own = tree.topology
-    return tuple(own.clade(split) for split in own.splits if split not in other.topology.splits)
+    topology = tree.topology
+    return tuple(
+        topology.clade(split) for split in topology.splits if split not in other.topology.splits
+    )
 
 
 def _contested_clades(
@@ -171,10 +182,10 @@ def _contested_clades(
     rows = [
         (
             topologies[0].clade(split),
-            min(1.0, float(posteriors[own].sum())),
-            float(min(errors[own].sum(), np.delete(errors, own).sum())),
+            min(1.0, float(posteriors[holding].sum())),
+            float(min(errors[holding].sum(), np.delete(errors, holding).sum())),
         )
-        for split, own in holders.items()
-        if len(own) < len(topologies)
+        for split, holding in holders.items()
+        if len(holding) < len(topologies)
     ]
     return sorted(rows, key=lambda row: -row[1])

@@ -12,14 +12,16 @@ _LONG = 0.3
 def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
     """From the near end of an edge to the tips beyond `node`, averaged at each fork."""
     depths = [0.0] * len(topology.neighbours)
-    for own, children in topology.traversal(node, without=edge):
-        depths[own] = float(np.mean([depths[child] + lengths[e] for child, e in children]))
+    for parent, children in topology.traversal(node, without=edge):
+        depths[parent] = float(np.mean([depths[child] + lengths[e] for child, e in children]))
     return float(depths[node] + lengths[edge])
 
 
 def joins_long_branches(topology: Topology, lengths: Array, edge: int) -> bool:
     """Whether both subtrees at one end of an edge are long, half as deep again as either at the
     other end, and three times as deep as the edge is long."""
-    depths = np.reshape([_depth(topology, lengths, *own) for own in topology.around(edge)], (2, 2))
+    depths = np.reshape(
+        [_depth(topology, lengths, *pair) for pair in topology.around(edge)], (2, 2)
+    )
     rivals = np.maximum(1.5 * depths.max(axis=1)[::-1], max(3 * lengths[edge], _LONG))
     return bool((depths.min(axis=1) > rivals).any())

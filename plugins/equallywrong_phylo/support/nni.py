@@ -14,8 +14,12 @@ from attrs import evolve, frozen
 from equallywrong import Array, Batch, Prior, Tolerance, evidence, fit
 from equallywrong.extending import Analysis, Support
 from equallywrong_phylo.inference.quasi_newton import climb, inside, precision_at
-from equallywrong_phylo.likelihood.pruning import prune
-from equallywrong_phylo.likelihood.tree_model import Subtrees, TreeModel, tree_model
+from equallywrong_phylo.likelihood.subtree_quartet import (
+    SubtreeQuartet,
+    join_column_sets,
+    subtree_partials,
+)
+from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import every_topology
 
 _QUARTETS = tuple(every_topology(tuple("abcd")))
@@ -40,13 +44,14 @@ class FittedTree:
 
     @classmethod
     def at(cls, tree: TreeModel, batch: Batch, start: Array) -> Self:
-        found = fit(tree, batch, [start[:, None]])
+        model = tree.with_reference(batch, start)
+        found = fit(model, batch, [start[:, None]])
         theta = inside(tree, found.theta[:, 0])
-        return cls(tree, batch, theta, precision_at(tree, batch, theta), bool(found.converged[0]))
+        return cls(tree, batch, theta, precision_at(model, batch, theta), bool(found.converged[0]))
 
 
 @frozen(eq=False)
-class Neighbourhood:
+class Arrangements:
     analysis: Analysis
     """Of the given arrangement and its two rivals, in that order."""
     trees: list[TreeModel]
@@ -66,7 +71,10 @@ class Neighbourhood:
         if error.max() <= _TOLERANCE.posterior or cost * size > _AFFORDABLE:
             return result
         whole = evidence(
-            self.trees,
+            [
+                t.with_reference(self.batch, at)
+                for t, at in zip(self.trees, self.thetas, strict=True)
+            ],
             self.batch,
             tolerance=evolve(_TOLERANCE, effort=np.clip(1e9 / cost, 800, 2**14)),
             starts=[[theta[:, None]] for theta in self.thetas],
@@ -86,55 +94,39 @@ class Neighbourhood:
         return np.asarray(posterior * (log_odds_error @ posterior))
 
 
-def neighbourhood(fitted: FittedTree, edge: int, seed: int, resamples: int | None) -> Neighbourhood:
+def fit_arrangements(
+    fitted: FittedTree, edge: int, seed: int, resamples: int | None
+) -> Arrangements:
     tree, x = fitted.tree, fitted.batch.points
-    edges = np.array([edge, *(own for _, own in tree.topology.around(edge))])
+    edges = np.array([edge, *(stem for _, stem in tree.topology.around(edge))])
     local = (edges + len(tree.topology.edges) * np.arange(tree.sites.length_sets)[:, None]).ravel()
-    places = np.empty((len(x), 2), dtype=int)
-    for part, own in tree.partitions(x):
-        places[own] = np.c_[np.arange(len(own)), np.full(len(own), part)]
-    batch = Batch(places, fitted.batch.weights)
+    counts = fitted.batch.weights
 
-    def quartet(k: int, theta: Array, subtrees: Subtrees) -> tuple[TreeModel, Array, float]:
-        """Arrangement k with its five branches refitted, all parameters, and its height."""
+    def quartet(k: int, theta: Array, partials: Array) -> tuple[SubtreeQuartet, Array, float]:
+        """Arrangement k with its five branches refitted, all parameters, and its log_likelihood."""
         sites = tree.sites.holding(theta[tree.branch_count :])
-        model = tree_model(_NAMES[k], _QUARTETS[k], sites, tree.parameters[0].prior)
-        model, theta = evolve(model, subtrees=subtrees), theta.copy()
-        found = fit(model, batch, [np.maximum(theta[local], 1e-3 * (k > 0))[:, None]])
+        parameters = tuple(tree.parameters[j] for j in local)
+        model, theta = SubtreeQuartet(_NAMES[k], _QUARTETS[k], sites, parameters), theta.copy()
+        found = fit(
+            model, Batch(partials, counts), [np.maximum(theta[local], 1e-3 * (k > 0))[:, None]]
+        )
         theta[local] = found.theta[:, 0]
         return model, inside(tree, theta), float(found.log_likelihood[0])
 
     trees = [tree, *(evolve(tree, topology=other) for other in tree.topology.rearrangements(edge))]
-    shared = _subtrees(tree, x, fitted.theta, edge)
-    first = [quartet(k, fitted.theta, shared) for k in range(3)]
-    best = max(height for _, _, height in first)
+    column_sets = [subtree_partials(tree, x, fitted.theta, edge)]
+    first = [quartet(k, fitted.theta, column_sets[0]) for k in range(3)]
+    best = max(log_likelihood for _, _, log_likelihood in first)
     models, thetas = [], []
-    for k, (model, theta, height) in enumerate(first):
-        if k and height > best - _HOPELESS:
+    for k, (model, theta, log_likelihood) in enumerate(first):
+        if k and log_likelihood > best - _HOPELESS:
             theta = climb(trees[k], fitted.batch, theta, fitted.precision, gain=0.005)
-            model, theta, _ = quartet(k, theta, _subtrees(tree, x, theta, edge))
+            column_sets.append(subtree_partials(tree, x, theta, edge))
+            model, theta, _ = quartet(k, theta, column_sets[-1])
+            model = evolve(model, column_set=len(column_sets) - 1)
         models.append(model)
         thetas.append(theta)
     starts = [[theta[local, None]] for theta in thetas]
+    batch = Batch(join_column_sets(column_sets), counts)
     analysis = Analysis(models, [1.0] * 3, batch, starts, _TOLERANCE, seed, None, resamples or 2000)
-    return Neighbourhood(analysis, trees, thetas, local, fitted.batch)
-
-
-def _subtrees(tree: TreeModel, x: Array, theta: Array, edge: int) -> Subtrees:
-    traversals = [
-        (node, tree.topology.traversal(node, without=own))
-        for node, own in tree.topology.around(edge)
-    ]
-    partials, log_scales = [], []
-    for part, own in tree.partitions(x):
-        links = tree.chain(theta[:, None], part)
-        partial, log_scale = np.empty((4, *links.root.shape[1:], len(own))), np.zeros(len(own))
-        for block in tree.blocks(1, len(own), part)[1]:
-            tips, _ = tree.tips(x[own[block]], part)
-            for j, (node, traversal) in enumerate(traversals):
-                pruned = prune(traversal, links, tips)
-                partial[j, ..., block] = pruned.partials[node]
-                log_scale[block] += np.ravel(pruned.log_scale)
-        partials.append(partial)
-        log_scales.append(log_scale)
-    return Subtrees(partials, log_scales)
+    return Arrangements(analysis, trees, thetas, local, fitted.batch)

@@ -41,7 +41,9 @@ def words(text: str) -> list[str]:
 
 def by_number(labels: list[str]) -> dict[str, str]:
     """A taxon may be called by its place in TAXLABELS, unless that is another's name."""
-    return {str(place): own for place, own in enumerate(labels, 1)} | {own: own for own in labels}
+    return {str(place): label for place, label in enumerate(labels, 1)} | {
+        label: label for label in labels
+    }
 
 
 def commands(text: str) -> Iterator[Command]:

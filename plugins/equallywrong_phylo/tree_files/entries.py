@@ -9,7 +9,7 @@ import attrs
 from equallywrong import InputError
 from equallywrong_phylo.text.nexus import QUOTED, by_number, commands, statements, words
 
-from .syntax import without_heading
+from .newick_parser import without_heading
 
 _NEXUS = re.compile(r"(?i)\s*+(?:\[[^\]]*+\]\s*+)*+(?:#nexus|begin\s+\w+\s*;)")
 _PAML_HEADER = re.compile(r"\s*+(?:\d+[ \t]+)?(\d{1,9})\s*+(?=\()")

@@ -16,7 +16,7 @@ from equallywrong_phylo.text.names import name_key
 from equallywrong_phylo.topology import Topology, split_of
 
 from .entries import Entry, entries_of
-from .syntax import Node, parse_newick
+from .newick_parser import Node, parse_newick
 
 MAX_BYTES = 1_000_000_000
 MAX_TREES = 10_000

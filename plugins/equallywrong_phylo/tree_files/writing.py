@@ -7,11 +7,11 @@ from pathlib import Path
 from equallywrong import InputError
 from equallywrong.extending import check_output, printable, write_whole
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files.marks import (
+from equallywrong_phylo.tree_files.annotations import (
     Annotation,
     Annotations,
-    doubt,
-    doubt_colour,
+    flag,
+    flag_colour,
     support_label,
 )
 
@@ -55,7 +55,7 @@ def check_tree_destination(path: str | Path) -> None:
 
 def _newick_label(annotation: Annotation) -> str:
     """Newick has no colours, so the doubts that the two numbers do not show are spelled out."""
-    label, why = support_label(annotation), doubt(annotation)
+    label, why = support_label(annotation), flag(annotation)
     return f"{label}/{why}" if why in ("refuted", "model-dependent") else label
 
 
@@ -96,7 +96,7 @@ def _comment(annotation: Annotation) -> str:
         else f"{_in_comment(key)}={value:.6g}"
         for key, value in annotation.items()
     ]
-    if colour := doubt_colour(annotation):
+    if colour := flag_colour(annotation):
         pairs.append(f"!color={colour}")
     return f"[&{','.join(pairs)}]"
 

@@ -7,7 +7,7 @@ from attrs import evolve
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.reports.audit import annotations, picture_title
 from equallywrong_phylo.reports.phylogram import plot_audit
-from equallywrong_phylo.support import nni as neighbourhood
+from equallywrong_phylo.support import nni
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"
@@ -40,7 +40,7 @@ def test_a_contested_branch_has_the_whole_trees_posterior():
 
 
 def test_the_error_covers_what_is_held_where_whole_trees_cost_too_much(monkeypatch):
-    monkeypatch.setattr(neighbourhood, "_AFFORDABLE", 0)
+    monkeypatch.setattr(nni, "_AFFORDABLE", 0)
     [jc] = by_clade(audit_tree(APES, TREE, model="JC"))[PAIR].by_model
     assert abs(jc.support["posterior"] - 0.458) < jc.errors["posterior"] < 0.06
 
@@ -52,10 +52,10 @@ def test_whales(outside_data, model, tree):
     )
     other = "gtr" if tree == "jc" else "jc"
     [rival] = read_trees(outside_data / f"whales-{other}.nwk", audit.topology.taxa)
-    [disputed] = [own for own in audit.branches if own.split not in rival.topology.splits]
+    [disputed] = [branch for branch in audit.branches if branch.split not in rival.topology.splits]
     assert disputed.verdict == "overconfident"
     assert disputed.posterior == pytest.approx(0.997, abs=0.005)
-    assert sum(own.verdict == "stable" for own in audit.branches) >= 8
+    assert sum(branch.verdict == "stable" for branch in audit.branches) >= 8
 
 
 def test_a_wrong_branch_is_refuted_and_marked(cli, tmp_path):
@@ -79,7 +79,7 @@ def test_the_picture_marks_a_model_dependent_branch():
 def test_a_polytomy_is_resolved_but_not_audited():
     audit = audit_tree(APES, "(Human,Chimpanzee,Gorilla,(Orangutan,Gibbon));", model="K80")
     assert list(by_clade(audit)) == [("Orangutan", "Gibbon")]
-    notes = {audit.topology.clade(s): own["verdict"] for s, own in annotations(audit).items()}
+    notes = {audit.topology.clade(s): note["verdict"] for s, note in annotations(audit).items()}
     assert notes[PAIR] == "not audited"
     assert "Polytomies" in audit.notices[0]
 
@@ -93,7 +93,7 @@ def test_identical_sequences_tie_and_do_not_unseat_the_given_branch(rows):
 
 def test_columns_of_gaps_change_nothing():
     padded = apes_with(lambda s: np.c_[s, np.full((5, 300), 15, dtype=s.dtype)])
-    plain, found = (audit_tree(own, TREE, model="JC") for own in (APES, padded))
+    plain, found = (audit_tree(alignment, TREE, model="JC") for alignment in (APES, padded))
     assert found.log_likelihoods == pytest.approx(plain.log_likelihoods)
     assert by_clade(found)[PAIR].posterior == pytest.approx(0.458, abs=0.008)
 
@@ -108,7 +108,7 @@ def test_a_taxon_without_data_is_named():
 def test_a_state_that_is_absent():
     audit = audit_tree(apes_with(lambda s: np.where(s == 4, 1, s)), TREE, model="F81+F")
     assert np.isfinite(audit.log_likelihoods["F81+F"])
-    assert not any(own.failed for branch in audit.branches for own in branch.by_model)
+    assert not any(support.failed for branch in audit.branches for support in branch.by_model)
 
 
 @pytest.mark.parametrize(
@@ -127,12 +127,12 @@ def test_refusals(cli, options, cause):
 def test_a_branch_that_only_the_first_model_finds_stable_is_marked():
     audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"])
     outer = by_clade(audit)["Orangutan", "Gibbon"]
-    doubted = evolve(
+    contested = evolve(
         outer, by_model=(outer.by_model[0], evolve(outer.by_model[1], verdict="unresolved"))
     )
     sure = evolve(outer, by_model=(outer.by_model[0],) * 2)
     assert outer.verdict == "stable"
-    for branch, marked in ((doubted, True), (sure, False)):
+    for branch, marked in ((contested, True), (sure, False)):
         notes = annotations(evolve(audit, branches=(branch,)))
         assert ("model_dependent" in notes[branch.split]) == marked
     assert picture_title(audit, "apes") == "apes under JC (which fits badly), checked under HKY+G4"

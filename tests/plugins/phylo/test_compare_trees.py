@@ -18,7 +18,7 @@ HG = "((Human,Gorilla),Chimpanzee,(Orangutan,Gibbon));"
 def posteriors(result, model=0):
     diagnosis = result.analyses[model].diagnosis
     assert not diagnosis.failed
-    return [own.posterior for own in diagnosis.models]
+    return [model.posterior for model in diagnosis.models]
 
 
 # MrBayes 3.2.7a's posteriors are from `mrbayes` in tests/benchmarks/tree_peers.py:
@@ -38,18 +38,18 @@ def test_five_apes_under_jc():
 
 def test_the_apes_winner_changes_with_the_model():
     result = compare_trees(APES, HC + CG + HG, model=["HKY+G4", "JC", "jc69", "HKY+G"])
-    assert [own.model for own in result.analyses] == ["HKY+G4", "JC"]
+    assert [analysis.model for analysis in result.analyses] == ["HKY+G4", "JC"]
     assert posteriors(result) == pytest.approx([0.984, 0.008, 0.008], abs=0.005)
     assert result.model_dependent
     assert not result.exhaustive
 
 
 def test_whales(outside_data):
-    trees = "".join((outside_data / f"whales-{own}.nwk").read_text() for own in ("jc", "gtr"))
+    trees = "".join((outside_data / f"whales-{model}.nwk").read_text() for model in ("jc", "gtr"))
     result = compare_trees(outside_data / "whales.nex", trees, model=["JC", "GTR+G4"])
     assert posteriors(result, 0) == pytest.approx([0.998, 0.002], abs=0.005)
     assert posteriors(result, 1) == pytest.approx([0.003, 0.996], abs=0.005)
-    assert [own.diagnosis.verdict for own in result.analyses] == ["overconfident"] * 2
+    assert [analysis.diagnosis.verdict for analysis in result.analyses] == ["overconfident"] * 2
     # iqtree2 -s whales.nex -m JC -te whales-jc.nwk
     assert result.diagnosis.models[0].log_likelihood == pytest.approx(-56845.134, abs=0.01)
 
@@ -90,7 +90,7 @@ def test_a_repeated_tree_counts_once():
 
 
 def test_different_trees_of_one_name_all_count():
-    trees = [evolve(own, name="tree3") for own in read_trees(HC + CG + HG)]
+    trees = [evolve(tree, name="tree3") for tree in read_trees(HC + CG + HG)]
     assert len(posteriors(compare_trees(APES, trees, model="JC"))) == 3
 
 
@@ -104,7 +104,7 @@ def test_the_report_says_that_the_posterior_is_conditional(cli):
 def test_every_topology(taxa, count):
     topologies = list(every_topology(tuple("abcdef"[:taxa])))
     assert len(set(topologies)) == len(topologies) == count
-    assert all(own.resolved for own in topologies)
+    assert all(topology.resolved for topology in topologies)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from scipy.special import betaln, logsumexp
 import equallywrong as ew
 from equallywrong.simulation.blocks import largest_block, schedule_of
 from equallywrong_phylo import Alignment, audit_tree, compare_trees, read_alignment
-from equallywrong_phylo.inference.site_classes import class_log_chances
+from equallywrong_phylo.inference.site_classes import class_log_probabilities
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
@@ -62,14 +62,14 @@ def test_three_routes_to_a_mixture_agree():
         tree = tree_model("", topology, data.sites, PRIOR)
         right = tree.log_density(x, theta[:, None, None])[0]
         assert fast.log_density(x, theta[:, None, None])[0] == pytest.approx(right)
-        assert logsumexp(class_log_chances(tree, theta, x), axis=0) == pytest.approx(right)
+        assert logsumexp(class_log_probabilities(tree, theta, x), axis=0) == pytest.approx(right)
 
 
 def test_a_mixture_quartet_is_annealed_precisely_enough():
     result = compare_trees(APES, taxa=FOUR, model="JC+H2")
     assert not result.diagnosis.failed
     assert result.diagnosis.winner == "Human,Chimpanzee|Gorilla,Orangutan"
-    assert all(own.log_marginal_error < 0.5 for own in result.diagnosis.models)
+    assert all(model.log_marginal_error < 0.5 for model in result.diagnosis.models)
 
 
 @pytest.mark.skipif(not shutil.which("iqtree2"), reason="IQ-TREE is not installed")
@@ -110,7 +110,7 @@ def test_debiased_evens_out_an_alignment_from_a_star(model):
     cells = np.indices([4] * 4).reshape(4, -1)
     truth = ew.experiment("felsenstein-zone").models[0]
     star = np.array([[0], [0.75], [0.05], [0.75], [0.05]])
-    counts = np.rint(2e5 * truth.chances(1 << cells.T, star)[:, 0]).astype(int)
+    counts = np.rint(2e5 * truth.pattern_probabilities(1 << cells.T, star)[:, 0]).astype(int)
     states = (1 << np.repeat(cells, counts, axis=1)).astype(np.uint32)
     alignment, options = Alignment(tuple("abcd"), states, "nucleotide"), {"methods": ["debiased"]}
     weighed = compare_trees(alignment, model=model, **options).diagnosis.models[1].support

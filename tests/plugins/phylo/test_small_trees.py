@@ -4,18 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import special
 
 from equallywrong import Batch, Exponential, classify, evidence, experiment, run
 from equallywrong.extending import Method, Support
+from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes, site_patterns
-from equallywrong_phylo.likelihood.quartets.small_trees import (
-    QUARTETS,
-    parse_branch_prior,
-    quartet_trees,
-)
+from equallywrong_phylo.likelihood.quartets.small_trees import QUARTETS, quartet_trees
 
 PATTERNS = pattern_classes(4)[0]
 TREES = quartet_trees(Exponential(0.1))

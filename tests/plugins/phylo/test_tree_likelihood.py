@@ -16,7 +16,7 @@ from equallywrong_phylo.likelihood import derivatives
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.substitution.stick_breaking import parts_of
+from equallywrong_phylo.substitution.stick_breaking import from_simplex
 from equallywrong_phylo.topology import Topology, every_topology
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
@@ -52,8 +52,8 @@ def log_likelihood(tree, batch, theta):
 
 
 KAPPA, ALPHA, INVARIANT = 0.8, 0.5, 0.2
-PI = parts_of(np.array([0.3, 0.4, 0.1, 0.2]))
-RATES = parts_of(np.array([2, 3, 0.5, 1, 6, 8]))
+PI = from_simplex(np.array([0.3, 0.4, 0.1, 0.2]))
+RATES = from_simplex(np.array([2, 3, 0.5, 1, 6, 8]))
 # IQ-TREE 2.0.7, on the files of `smudged`. The first number is from
 #   iqtree2 -s FILE -te TREE -blfix -m MODEL
 # with K80{4}, HKY{4}, GTR{2,6,3,0.5,8}, +F{0.3,0.4,0.1,0.2} for free frequencies, +I{0.2} and
@@ -85,7 +85,7 @@ def test_beside_iqtree(tmp_path, model, values, there, maximum):
 def test_partitions_beside_iqtree(tmp_path):
     # As above, with a charpartition of the codon positions: under -q, and then under -p.
     tree, batch, lengths = ape_tree(smudged(tmp_path, "nucleotide"), "HKY+F+G4", CODON_POSITIONS)
-    theta = [*lengths, *parts_of(np.array([299.0, 298, 298])), *[KAPPA, ALPHA] * 3]
+    theta = [*lengths, *from_simplex(np.array([299.0, 298, 298])), *[KAPPA, ALPHA] * 3]
     assert log_likelihood(tree, batch, theta) == pytest.approx(-2813.8832, abs=0.01)
     assert -0.01 < log_likelihood(tree, batch, fit_trees([tree], batch)[0]) + 2734.1074 < 0.5
 
@@ -123,7 +123,7 @@ def test_a_large_tree_does_not_underflow():
 
 def assert_derivatives(tree, batch):
     theta = tree.start(batch)[:, 0, 0] + 0.02
-    value, gradient, hessian = (own[..., 0] for own in tree.derivatives(batch, theta[:, None]))
+    value, gradient, hessian = (term[..., 0] for term in tree.derivatives(batch, theta[:, None]))
     steps = 1e-6 * np.eye(len(theta))
     many = batch.take(np.zeros(len(theta), dtype=int))
     above, below = (tree.gradient(many, theta[:, None] + step) for step in (steps, -steps))
@@ -157,9 +157,9 @@ def test_the_quartet_fast_path_is_the_same_likelihood(tmp_path):
     alignment = smudged(tmp_path, "nucleotide").select(["Human", "Gibbon", "Gorilla", "Orangutan"])
     data, theta = site_data(alignment, "JC"), np.array([0.02, 0.05, 0.1, 0.2, 0.4])[:, None, None]
     fast = quartet_trees(PRIOR, alignment.names)
-    for topology, own in zip(every_topology(alignment.names), fast, strict=True):
+    for topology, quartet in zip(every_topology(alignment.names), fast, strict=True):
         general = tree_model("", topology, data.sites, PRIOR).log_density(data.batch.points, theta)
-        assert own.log_density(data.batch.points, theta) == pytest.approx(general)
+        assert quartet.log_density(data.batch.points, theta) == pytest.approx(general)
 
 
 def test_the_gamma_shape_is_not_lost_on_its_plateau():

@@ -58,10 +58,10 @@ def test_bad_settings_are_named(settings, cause):
     [("JC+G4", "JC", 51), ("K80", "JC+I", 136), ("JC", "HKY+FQ", 136), ("K80", "F81", 1024)],
 )
 def test_patterns_are_merged_only_where_no_model_tells_them_apart(model, analysis, classes):
-    own = experiment("your-tree", model=model, analysis=analysis)
-    truth, every = own.truth, 1 << np.indices([4] * 5).reshape(5, -1).T
+    comparison = experiment("your-tree", model=model, analysis=analysis)
+    truth, every = comparison.truth, 1 << np.indices([4] * 5).reshape(5, -1).T
     assert len(truth.points) == classes
-    for tree in own.models:
+    for tree in comparison.models:
         theta = np.random.default_rng(1).uniform(0.1, 0.6, (len(tree.parameters), 1))
         merged = np.repeat(tree.log_density(truth.points, theta), truth.multiplicity)
         assert np.sort(merged) == pytest.approx(np.sort(tree.log_density(every, theta)))
@@ -69,9 +69,9 @@ def test_patterns_are_merged_only_where_no_model_tells_them_apart(model, analysi
 
 @pytest.mark.parametrize(("problem", "settings"), [("star-4", {"alpha": "inf"}), ("your-tree", {})])
 def test_raw_patterns_are_not_taken_for_a_poor_fit_to_their_classes(problem, settings):
-    own, rng = experiment(problem, **settings), np.random.default_rng(2)
-    drawn = own.truth.draw(rng, 400, 1)
+    comparison, rng = experiment(problem, **settings), np.random.default_rng(2)
+    drawn = comparison.truth.draw(rng, 400, 1)
     states = np.log2(np.repeat(drawn.points, drawn.weights[0].astype(int), axis=0)).astype(int)
     relabelled = np.array([rng.permutation(4)[row] for row in states])
-    result = diagnose(1 << relabelled, own, methods=(), resamples=20)
+    result = diagnose(1 << relabelled, comparison, methods=(), resamples=20)
     assert result.fit is None or not result.fit.poor

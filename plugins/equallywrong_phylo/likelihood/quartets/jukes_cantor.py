@@ -103,30 +103,32 @@ class JukesCantorTree:
     def splits(self) -> dict[int, tuple[int, ...]]:
         return {0: self.shape.left}
 
-    def chances(self, x: Array, theta: Array) -> Array:
+    def pattern_probabilities(self, x: Array, theta: Array) -> Array:
         """(P, N): the probability of each pattern, at `theta`, (d, N)."""
         exponents, coefficients = _expansion(self.shape, x)
-        chance = coefficients.T @ _terms(exponents, theta)
-        return np.asarray(chance if chance.min() >= _TINY else np.maximum(chance, _TINY))
+        likelihood = coefficients.T @ _terms(exponents, theta)
+        return np.asarray(
+            likelihood if likelihood.min() >= _TINY else np.maximum(likelihood, _TINY)
+        )
 
     def log_density(self, x: Array, theta: Array) -> Array:
-        chance = self.chances(x, theta.reshape(len(theta), -1))
-        return np.asarray(np.log(chance, out=chance).T).reshape(*theta.shape[1:-1], -1)
+        likelihood = self.pattern_probabilities(x, theta.reshape(len(theta), -1))
+        return np.asarray(np.log(likelihood, out=likelihood).T).reshape(*theta.shape[1:-1], -1)
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
         exponents, coefficients = _expansion(self.shape, batch.points)
         (many, d), counts = exponents.shape, np.ascontiguousarray(batch.weights.T)
         terms = _terms(exponents, theta)
-        chance = np.maximum(coefficients.T @ terms, _TINY)
-        ratio = counts / chance
+        likelihood = np.maximum(coefficients.T @ terms, _TINY)
+        ratio = counts / likelihood
         terms += 1
-        slopes = (exponents.T[:, None] * coefficients.T).reshape(-1, many) @ terms
-        slopes = slopes.reshape(d, *chance.shape)
-        slopes *= np.sqrt(ratio / chance)
+        scores = (exponents.T[:, None] * coefficients.T).reshape(-1, many) @ terms
+        scores = scores.reshape(d, *likelihood.shape)
+        scores *= np.sqrt(ratio / likelihood)
         terms *= coefficients @ ratio
-        bends = (exponents.T[:, None] * exponents.T).reshape(-1, many) @ terms
-        hessian = bends.reshape(d, d, -1) - np.einsum("ipr,jpr->ijr", slopes, slopes)
-        return np.einsum("pr,pr->r", counts, np.log(chance)), exponents.T @ terms, hessian
+        second = (exponents.T[:, None] * exponents.T).reshape(-1, many) @ terms
+        hessian = second.reshape(d, d, -1) - np.einsum("ipr,jpr->ijr", scores, scores)
+        return np.einsum("pr,pr->r", counts, np.log(likelihood)), exponents.T @ terms, hessian
 
 
 def site_patterns(shape: Shape, theta: Sequence[float], alpha: float = np.inf) -> Categorical:

@@ -1,13 +1,9 @@
 """FASTA, and the formats that Biopython reads right: Clustal and Stockholm."""
 
-import re
 from collections import Counter
-from io import StringIO
 
-from equallywrong import InputError
+from equallywrong_phylo.alignment.matrix import Matrix, check_size
 from equallywrong_phylo.text.names import split_word
-
-from .matrix import Matrix, check_size
 
 
 def parse_fasta(text: str) -> Matrix:
@@ -25,23 +21,3 @@ def parse_fasta(text: str) -> Matrix:
         names = titles
         notices = (f"Several titles begin with {shared!r}, so whole titles are used as names.",)
     return Matrix(names, ["".join(row.split()) for _, _, row in records], notices=notices)
-
-
-def parse_clustal(text: str) -> Matrix:
-    return _parse_with_alignio(text, "clustal")
-
-
-def parse_stockholm(text: str) -> Matrix:
-    return _parse_with_alignio(text, "stockholm")
-
-
-def _parse_with_alignio(text: str, form: str) -> Matrix:
-    from Bio import AlignIO
-
-    try:
-        records = AlignIO.read(StringIO(text.lstrip()), form)
-    # Biopython checks some of the layout with bare assertions and indexing.
-    except (ValueError, AssertionError, IndexError) as error:
-        cause = re.sub(r"\s+", " ", str(error))[:200].strip(" .") or "the blocks do not line up"
-        raise InputError(f"This is not one valid {form.title()} alignment: {cause}.") from error
-    return Matrix([record.id for record in records], [str(record.seq) for record in records])

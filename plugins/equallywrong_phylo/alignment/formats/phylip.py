@@ -10,11 +10,20 @@ from itertools import product, takewhile
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.alignment.encoding import MASKS, guess_alphabet, refuse_numbers
+from equallywrong_phylo.alignment.matrix import Matrix, check_size
 from equallywrong_phylo.text.names import split_quoted, split_word
 
-from .codes import MASKS, guess_alphabet, refuse_numbers
-from .layouts import Body, Fit, Misfit, choose, interleaved, names_first, residues, sequential
-from .matrix import Matrix, check_size
+from .layouts import (
+    Body,
+    LayoutMismatch,
+    ParsedRows,
+    choose,
+    interleaved,
+    names_first,
+    residues,
+    sequential,
+)
 
 HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})([A-Za-z \t]*)$", re.MULTILINE)
 _GENES = re.compile(r"\s*G\s*\d[\d\s]*")
@@ -37,18 +46,18 @@ def parse_phylip(text: str) -> Matrix:
     if lines[0].lstrip().startswith("(") and "," in lines[0]:
         raise InputError("This is a file of trees, not an alignment.")
     body = Body(lines, [residues(line) for line in lines], taxa, sites, split_word)
-    fit = choose(_readings(body, options))
-    if isinstance(fit, Misfit):
-        raise InputError(_diagnose(body, options, numbers) or fit.cause)
+    parsed = choose(_readings(body, options))
+    if isinstance(parsed, LayoutMismatch):
+        raise InputError(_diagnose(body, options, numbers) or parsed.cause)
     notices: tuple[str, ...] = ()
-    if fit.lines < len(lines):
-        line = numbers[fit.lines]
+    if parsed.lines < len(lines):
+        line = numbers[parsed.lines]
         notices = (
             f"Line {line:,} is another header. Only the first data set was read."
-            if HEADER.match(lines[fit.lines])
+            if HEADER.match(lines[parsed.lines])
             else f"The text from line {line:,} on was skipped as notes.",
         )
-    return Matrix(fit.names, fit.rows, notices=notices)
+    return Matrix(parsed.names, parsed.rows, notices=notices)
 
 
 def _header(line: str) -> tuple[int, int, set[str]]:
@@ -87,7 +96,7 @@ def _split_ten(line: str) -> tuple[str, str]:
     return split_quoted(line) or (line[:10].strip(), line[10:])
 
 
-def _readings(body: Body, options: set[str]) -> Iterator[Fit | Misfit]:
+def _readings(body: Body, options: set[str]) -> Iterator[ParsedRows | LayoutMismatch]:
     layouts = [sequential, interleaved]
     if "I" in options:
         layouts = [interleaved, names_first]
@@ -98,34 +107,34 @@ def _readings(body: Body, options: set[str]) -> Iterator[Fit | Misfit]:
     splits.insert(0 if any(map(_PADDED_TO_TEN.match, body.lines)) else 2, _split_ten)
     for split, layout in product(splits, layouts):
         reading = layout(attrs.evolve(body, split=split))
-        if isinstance(reading, Misfit):
+        if isinstance(reading, LayoutMismatch):
             yield reading
         elif split is not _split_ten or _is_strict(body, reading):
             yield body.overrun(reading) if _more_data(body, reading) else reading
 
 
-def _is_strict(body: Body, fit: Fit) -> bool:
+def _is_strict(body: Body, parsed: ParsedRows) -> bool:
     """Whether cutting at column 10 leaves names and sequences whole.
 
     Otherwise the tail of a long name could stand in for the sites that a short sequence lacks.
     Such a tail shows as a first group of characters that is narrower than the other taxa's.
     """
-    names = set(fit.names)
+    names = set(parsed.names)
     if any(map(_NAME_END.search, names)):
         return False
-    named = [line for line in body.lines[: fit.lines] if line[:10].strip() in names]
+    named = [line for line in body.lines[: parsed.lines] if line[:10].strip() in names]
     glued = any(len(line[9:11].strip()) == 2 for line in named)
     return not glued or len({len(split_word(line[10:])[0]) for line in named} - {0}) == 1
 
 
-def _more_data(body: Body, fit: Fit) -> bool:
+def _more_data(body: Body, parsed: ParsedRows) -> bool:
     """Whether what follows the declared matrix is more sequence, and not notes."""
-    after = body.lines[fit.lines : fit.lines + body.taxa + 1]
+    after = body.lines[parsed.lines : parsed.lines + body.taxa + 1]
     if not after or HEADER.match(after[0]) or after[0].lstrip().startswith(("//", "[", "(")):
         return False
-    codes = "".join(MASKS[guess_alphabet(fit.rows)])
+    codes = "".join(MASKS[guess_alphabet(parsed.rows)])
     # Prose has both cases, and sequences keep to that of the rows above.
-    codes = codes.lower() if fit.rows[0].islower() else codes.upper()
+    codes = codes.lower() if parsed.rows[0].islower() else codes.upper()
     whole = [residues(line) for line in after]
     unnamed = [split(after[0])[1] for split in (split_word, _split_two_blanks, _split_ten)]
     parts = [x for x in (*whole[:2], *map(residues, unnamed)) if len(x) >= min(body.sites, 10)]
@@ -141,6 +150,8 @@ def _diagnose(body: Body, options: set[str], numbers: Sequence[int]) -> str | No
     unbroken_lines = sum(number - numbers[0] == i for i, number in enumerate(numbers))
     for taxa in {unbroken_lines, body.taxa - 1, body.taxa + 1} - {0, 1, body.taxa}:
         retry = _readings(attrs.evolve(body, taxa=taxa), options)
-        if any(isinstance(fit, Fit) and fit.lines == len(body.lines) for fit in retry):
+        if any(
+            isinstance(parsed, ParsedRows) and parsed.lines == len(body.lines) for parsed in retry
+        ):
             return body.wrong_taxa(taxa, 0).cause
     return None

@@ -11,15 +11,14 @@ from itertools import accumulate, takewhile
 import attrs
 
 from equallywrong import InputError
+from equallywrong_phylo.alignment.encoding import is_legal
 from equallywrong_phylo.text.names import name_key
-
-from .codes import is_legal
 
 _NAME_LIKE = re.compile(r"[A-Z][a-z]|[a-z][A-Z]|[\d_]")
 
 
 @attrs.frozen
-class Fit:
+class ParsedRows:
     """A reading that gives every taxon its sites, and the number of lines that it takes up."""
 
     names: list[str]
@@ -28,7 +27,7 @@ class Fit:
 
 
 @attrs.frozen
-class Misfit:
+class LayoutMismatch:
     """Why a reading fails, and how many lines it explains. The best has the likeliest cause."""
 
     cause: str
@@ -50,19 +49,19 @@ class Body:
         name, rest = self.split(self.lines[line])
         return name, residues(rest)
 
-    def wrong_taxa(self, found: int, lines: int) -> Misfit:
-        return Misfit(f"The file declares {self.taxa:,} taxa but holds {found:,}.", lines)
+    def wrong_taxa(self, found: int, lines: int) -> LayoutMismatch:
+        return LayoutMismatch(f"The file declares {self.taxa:,} taxa but holds {found:,}.", lines)
 
-    def wrong_sites(self, name: str, found: int, lines: int) -> Misfit:
+    def wrong_sites(self, name: str, found: int, lines: int) -> LayoutMismatch:
         cause = f"Taxon {name!r} has {found:,} sites, but the file declares {self.sites:,}."
-        return Misfit(cause, lines)
+        return LayoutMismatch(cause, lines)
 
-    def overrun(self, fit: Fit) -> Misfit:
+    def overrun(self, fit: ParsedRows) -> LayoutMismatch:
         cause = (
             f"The file declares {self.taxa:,} taxa and {self.sites:,} sites, "
             f"but the data go on with {self.lines[fit.lines].strip()[:30]!r}."
         )
-        return Misfit(cause, fit.lines + 1)
+        return LayoutMismatch(cause, fit.lines + 1)
 
 
 def residues(text: str) -> str:
@@ -70,7 +69,7 @@ def residues(text: str) -> str:
     return "".join([word for word in text.split() if not word.isdigit()])
 
 
-def sequential(body: Body) -> Fit | Misfit:
+def sequential(body: Body) -> ParsedRows | LayoutMismatch:
     """Each name is followed by its whole sequence, on any number of lines."""
     names: list[str] = []
     rows, at = [], 0
@@ -89,16 +88,16 @@ def sequential(body: Body) -> Fit | Misfit:
             row = row.removesuffix("*")
         if len(row) != body.sites:
             # A short row has run on into the next taxon; report the length that it has without.
-            own = takewhile(lambda part: not _NAME_LIKE.search(part), more)
-            lengths = list(accumulate(map(len, own), initial=len(first)))
+            continuation = takewhile(lambda part: not _NAME_LIKE.search(part), more)
+            lengths = list(accumulate(map(len, continuation), initial=len(first)))
             nearest = min(lengths[-2:], key=lambda n: abs(n - body.sites) if n else 2**63)
             return body.wrong_sites(name, nearest, start + lengths.index(nearest) + bool(nearest))
         names.append(name)
         rows.append(row)
-    return Fit(names, rows, at)
+    return ParsedRows(names, rows, at)
 
 
-def interleaved(body: Body) -> Fit | Misfit:
+def interleaved(body: Body) -> ParsedRows | LayoutMismatch:
     """Blocks of one line a taxon. The first block has the names; later ones may repeat them."""
     first = [body.labelled(at) for at in range(min(body.taxa, len(body.lines)))]
     if len(first) < body.taxa:
@@ -108,7 +107,7 @@ def interleaved(body: Body) -> Fit | Misfit:
     return _blocks(body, [name for name, _ in first], [part for _, part in first])
 
 
-def names_first(body: Body) -> Fit | Misfit:
+def names_first(body: Body) -> ParsedRows | LayoutMismatch:
     """PAML's interleaving: the names on lines of their own, then blocks without names."""
     names = [line.strip() for line in body.lines[: body.taxa]]
     if len(names) < body.taxa or body.labelled(0)[1]:
@@ -116,13 +115,13 @@ def names_first(body: Body) -> Fit | Misfit:
     return _blocks(body, names, [""] * body.taxa)
 
 
-def by_name(body: Body) -> Fit | Misfit:
+def by_name(body: Body) -> ParsedRows | LayoutMismatch:
     """NEXUS interleaving: every line has a name, so order and width are free."""
     taxa: dict[str, tuple[str, list[str]]] = {}
     for at in range(len(body.lines)):
         name, part = body.labelled(at)
         if name_key(name) not in taxa and len(taxa) == body.taxa:
-            return Misfit(f"Taxon {name!r} is not among the first {body.taxa:,} taxa.", at)
+            return LayoutMismatch(f"Taxon {name!r} is not among the first {body.taxa:,} taxa.", at)
         taxa.setdefault(name_key(name), (name, []))[1].append(part)
     rows = {name: "".join(parts) for name, parts in taxa.values()}
     if len(rows) < body.taxa:
@@ -130,23 +129,23 @@ def by_name(body: Body) -> Fit | Misfit:
     for name, row in rows.items():
         if len(row) != body.sites:
             return body.wrong_sites(name, len(row), len(body.lines))
-    return Fit(list(rows), list(rows.values()), len(body.lines))
+    return ParsedRows(list(rows), list(rows.values()), len(body.lines))
 
 
-def choose(readings: Iterable[Fit | Misfit]) -> Fit | Misfit:
-    """The one reading that fits, or else the misfit that came nearest."""
-    fits: list[Fit] = []
-    misfits = []
+def choose(readings: Iterable[ParsedRows | LayoutMismatch]) -> ParsedRows | LayoutMismatch:
+    """The one reading that fits, or else the mismatch that came nearest."""
+    fits: list[ParsedRows] = []
+    mismatches = []
     for reading in readings:
-        if isinstance(reading, Misfit):
-            misfits.append(reading)
+        if isinstance(reading, LayoutMismatch):
+            mismatches.append(reading)
         elif (twin := next((fit for fit in fits if fit.rows == reading.rows), None)) is None:
             fits.append(reading)
         elif sum(map(len, reading.names)) > sum(map(len, twin.names)):
             # The other reading took the number in a name like "strain 12" for a count of sites.
             fits[fits.index(twin)] = reading
     if not fits:
-        return max(misfits, key=lambda misfit: misfit.lines)
+        return max(mismatches, key=lambda mismatch: mismatch.lines)
     if len(fits) > 1:
         fits = [fit for fit in fits if all(fit.names) and is_legal(fit.rows)] or fits[:1]
     if len(fits) > 1:
@@ -158,7 +157,7 @@ def choose(readings: Iterable[Fit | Misfit]) -> Fit | Misfit:
     return fits[0]
 
 
-def _blocks(body: Body, names: list[str], block: list[str]) -> Fit | Misfit:
+def _blocks(body: Body, names: list[str], block: list[str]) -> ParsedRows | LayoutMismatch:
     blocks, length, at = [], 0, body.taxa
     while True:
         width, agreeing = Counter(map(len, block)).most_common(1)[0]
@@ -168,17 +167,17 @@ def _blocks(body: Body, names: list[str], block: list[str]) -> Fit | Misfit:
                 f"The sequences are not aligned: {names[odd]!r} has {length + len(block[odd]):,} "
                 f"sites where others have {length + width:,}."
             )
-            return Misfit(cause, at - body.taxa + agreeing)
+            return LayoutMismatch(cause, at - body.taxa + agreeing)
         blocks.append(block)
         length += width
         if length == body.sites:
-            return Fit(names, ["".join(parts) for parts in zip(*blocks, strict=True)], at)
+            return ParsedRows(names, ["".join(parts) for parts in zip(*blocks, strict=True)], at)
         while at < len(body.lines) and not body.bare[at]:
             at += 1
         span = range(at, at + body.taxa)
         if length > body.sites or span.stop > len(body.lines):
             cause = f"The sequences have {length:,} sites, but the file declares {body.sites:,}."
-            return Misfit(cause, at)
+            return LayoutMismatch(cause, at)
         if all(body.split(body.lines[i])[0] == name for i, name in zip(span, names, strict=True)):
             block = [body.labelled(i)[1] for i in span]
         else:

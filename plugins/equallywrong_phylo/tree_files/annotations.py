@@ -20,7 +20,7 @@ def support_label(annotation: Annotation) -> str:
     return "/".join(value if isinstance(value, str) else f"{value:.3f}" for value in values)
 
 
-def doubt(annotation: Annotation) -> str | None:
+def flag(annotation: Annotation) -> str | None:
     """Why a branch is marked; None if it is stable under its model and under every other."""
     verdict = str(annotation.get("verdict", "stable"))
     if verdict != "refuted" and "model_dependent" in annotation:
@@ -28,5 +28,5 @@ def doubt(annotation: Annotation) -> str | None:
     return None if verdict == "stable" else verdict
 
 
-def doubt_colour(annotation: Annotation) -> str | None:
-    return None if (why := doubt(annotation)) is None else _COLOURS.get(why, "#808080")
+def flag_colour(annotation: Annotation) -> str | None:
+    return None if (why := flag(annotation)) is None else _COLOURS.get(why, "#808080")

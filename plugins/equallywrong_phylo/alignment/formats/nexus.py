@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from equallywrong import InputError
+from equallywrong_phylo.alignment.alignment import Alphabet
+from equallywrong_phylo.alignment.encoding import ONLY_SEQUENCES, refuse_numbers
+from equallywrong_phylo.alignment.matrix import Matrix, check_size
 from equallywrong_phylo.text.names import split_word
 from equallywrong_phylo.text.nexus import Command, by_number, commands, words
 
-from .alignment import Alphabet
-from .codes import ONLY_SEQUENCES, refuse_numbers
-from .layouts import Body, Misfit, by_name, choose, interleaved, residues, sequential
-from .matrix import Matrix, check_size
+from .layouts import Body, LayoutMismatch, by_name, choose, interleaved, residues, sequential
 
 _DATA_BLOCKS = ("data", "characters")
 _ALPHABETS: dict[str, Alphabet] = {
@@ -46,17 +46,17 @@ def parse_nexus(text: str) -> Matrix:
     body = Body(lines, [residues(line) for line in lines], taxa, sites, split_word)
     # PhyML's files are interleaved without saying so, and as in PHYLIP, without repeated names.
     declared = by_name if _is_on(form, "interleave") else sequential
-    fit = choose(layout(body) for layout in (declared, interleaved))
-    if isinstance(fit, Misfit):
+    parsed = choose(layout(body) for layout in (declared, interleaved))
+    if isinstance(parsed, LayoutMismatch):
         if not alphabet:
             refuse_numbers([split_word(line)[1] for line in lines])
-        raise InputError(fit.cause)
-    if fit.lines < len(lines):
-        raise InputError(body.overrun(fit).cause)
-    names = [name.translate(str.maketrans(sets)) for name in fit.names]
+        raise InputError(parsed.cause)
+    if parsed.lines < len(lines):
+        raise InputError(body.overrun(parsed).cause)
+    names = [name.translate(str.maketrans(sets)) for name in parsed.names]
     return Matrix(
         _resolve_numbers(names, script),
-        fit.rows,
+        parsed.rows,
         alphabet,
         _symbol(form, "matchchar"),
         _symbols(form) | sets,
