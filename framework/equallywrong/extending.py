@@ -15,7 +15,7 @@ from equallywrong.io.tables import Reader, Scores
 from equallywrong.io.writing import check_output, write_whole
 from equallywrong.methods.per_site import prior_predictive
 from equallywrong.methods.probit import probit_fit
-from equallywrong.optimize.fitting import Starts, peaks_of
+from equallywrong.optimize.fitting import Starts, fit_by_gradient, peaks_of
 from equallywrong.registry.by_name import methods_named
 from equallywrong.registry.loading import Registry
 from equallywrong.reproduction.exhibits import Chart, Exhibit, Finding, Panel
@@ -39,6 +39,7 @@ __all__ = [
     "assess",
     "check_fit",
     "check_output",
+    "fit_by_gradient",
     "is_multimodal",
     "methods_named",
     "normal_nodes",

@@ -8,12 +8,12 @@ from attrs import evolve, field, frozen
 
 from equallywrong.asymptotics.expectations import SIGMAS, Nodes
 from equallywrong.asymptotics.prior_powers import power_at_bound, power_inside
-from equallywrong.asymptotics.search import SHARPNESS, limiting_edges, modes, reparameterised
+from equallywrong.asymptotics.search import SHARPNESS, limiting_edges, local_maxima, reparameterised
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import ComputationError
 from equallywrong.optimize.edges import Edge
-from equallywrong.optimize.fitting import onto_bounds
-from equallywrong.optimize.newton import Mode, widths
+from equallywrong.optimize.modes import Mode
+from equallywrong.optimize.newton import widths
 from equallywrong.optimize.objectives import LogLikelihood, differences
 from equallywrong.optimize.ridges import follow_ridge
 from equallywrong.optimize.submodels import Box, Submodel
@@ -21,7 +21,7 @@ from equallywrong.optimize.submodels import Box, Submodel
 _ZERO = 1e-6
 """Standardised slopes, distances and curvatures below this may be rounding."""
 _WEAK = 1e-4
-"""A standardised curvature below which a climb by finite differences may stop short."""
+"""A standardised curvature below which a search by finite differences may stop short."""
 _LEAST_INFORMATION = 1e-13
 """Scores are precise to about 1e-8, so a variance of theirs above this is real."""
 
@@ -102,10 +102,10 @@ def local_fits(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     def objective_of(written: Submodel) -> LogLikelihood:
         return LogLikelihood(written.stabilised(nodes.expected(1)), nodes.expected(SHARPNESS))
 
-    found = modes(objective := objective_of(submodel))
+    found = local_maxima(objective := objective_of(submodel))
     if found and (edges := limiting_edges(objective, found[0])):
         finite = objective_of(reparameterised(submodel, edges))
-        fits = [_describe(model, finite.submodel, nodes, mode) for mode in modes(finite)]
+        fits = [_describe(model, finite.submodel, nodes, mode) for mode in local_maxima(finite)]
         if fits and fits[0].regular and (fits[0].side[list(edges)] > 0).all():
             names = {axis: submodel.model.parameters[submodel.free[axis]].name for axis in edges}
             named = {axis: (names[axis], edge) for axis, edge in edges.items()}
@@ -129,11 +129,11 @@ def _expand(
 
     def score(j: int) -> Array:
         """One axis at a time, since the model has the cross terms, which would cost d² calls."""
-        own = slice(j, j + 1)
-        axis = Box(box.low[own], box.high[own], box.scale[own])
+        one = slice(j, j + 1)
+        axis = Box(box.low[one], box.high[one], box.scale[one])
         moved = np.arange(len(theta))[:, None, None] == j
         return differences(
-            lambda x: at_nodes(np.where(moved, x, theta[..., None])), theta[own], step[own], axis
+            lambda x: at_nodes(np.where(moved, x, theta[..., None])), theta[one], step[one], axis
         )[1]
 
     scores = np.concatenate([score(j) for j in range(len(theta))])
@@ -148,7 +148,7 @@ def _describe(model: int, submodel: Submodel, nodes: Nodes, mode: Mode) -> Local
     box, expand = submodel.box, partial(_expand, submodel, nodes, mode.theta)
     step = 1e-4 * widths(mode.precision / SHARPNESS, box)
     log_density, scores, curvature = expand(step)
-    zero, theta = np.zeros(len(scores)), onto_bounds(submodel, mode.theta)[:, 0]
+    zero, theta = np.zeros(len(scores)), box.snapped(mode.theta)[:, 0]
     fit = LocalFit(model, submodel, theta, log_density, scores, curvature, zero, zero, zero)
     if not (mode.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
         return evolve(fit, regular=False)

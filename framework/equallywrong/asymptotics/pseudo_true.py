@@ -11,6 +11,7 @@ from equallywrong.asymptotics.local_fit import LocalFit, local_fits
 from equallywrong.core.batch import Array
 from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import ComputationError, ModelError
+from equallywrong.core.protocols import is_multimodal
 from equallywrong.optimize.fitting import Starts
 from equallywrong.optimize.submodels import submodels
 
@@ -131,7 +132,7 @@ class PseudoTrueFits:
                 ]
                 near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
                 plain = own and self.fits[own[0]].regular and not self.fits[own[0]].reparameterised
-                known = plain and not submodel.many_peaked
+                known = plain and not is_multimodal(model)
                 guide.append(np.stack(near, axis=1) if known else None)
             result.append(guide)
         return result

@@ -1,26 +1,23 @@
-"""The marginal-likelihood engine: each data set climbs a ladder of methods until it is precise."""
+"""Marginal likelihoods of any models, each by the cheapest integrator that is precise enough."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import astuple
+from attrs import astuple, evolve
 
 from equallywrong.core.batch import Array, Batch
-from equallywrong.core.protocols import Model
+from equallywrong.core.protocols import HasMarginal, Model
 from equallywrong.core.threads import single_threaded
-from equallywrong.marginal.precision import PRECISE, Evidence, Ledger, Tolerance
-from equallywrong.marginal.schedule import ladder_for
-from equallywrong.marginal.shared_grid import Grids
-from equallywrong.marginal.stages import (
-    NEAR_PEAK,
-    annealing_stage,
-    exact_stage,
-    gaussian_stage,
-    grid_stage,
-    mixture_stage,
-)
-from equallywrong.optimize.fitting import Starts, climb, starts_by_submodel
+from equallywrong.marginal.error_budget import ErrorBudget
+from equallywrong.marginal.estimate import Estimate
+from equallywrong.marginal.integrator import MODE_TOLERANCE, Integrand, log_bounds
+from equallywrong.marginal.precision import PRECISE, Evidence, Tolerance
+from equallywrong.marginal.schedule import follow, schedule_for
+from equallywrong.marginal.shared_grid import Grids, SharedGrid
+from equallywrong.marginal.smc import SMC
+from equallywrong.optimize.fitting import Starts, find_modes
 from equallywrong.optimize.objectives import LogLikelihood
+from equallywrong.optimize.submodels import submodels
 
 
 @single_threaded()
@@ -34,12 +31,44 @@ def evidence(
     seed: int = 0,
     grids: Grids | None = None,
 ) -> Evidence:
-    """Integrate each model's likelihood against its prior, for each data set of the batch."""
-    ledger, objectives = exact_stage(models, batch, weights, tolerance)
-    if not (grids and grids.rungs and grids.models is models and batch.shared):
-        _one_by_one(ledger, objectives, starts_by_submodel(models, starts), seed)
-        return ledger.evidence()
-    found, settled = grid_stage(ledger, objectives, grids.rungs[0])
+    """Integrate each model's likelihood against its prior, for each data set of a batch.
+
+    Parameters
+    ----------
+    models : sequence of Model
+        The K rivals.
+    batch : Batch
+        R data sets.
+    weights : sequence of float, optional
+        The models' prior probabilities, up to a factor. They are equal by default.
+    tolerance : Tolerance
+        The standard errors to reach.
+    starts : sequence of Starts, optional
+        For each model, points near its modes. Without them, its whole prior is searched.
+    seed : int
+        For the integrators' random numbers.
+    grids : Grids, optional
+        Nodes that a simulation's data sets share.
+
+    Returns
+    -------
+    Evidence
+        Log marginal likelihoods and posterior probabilities, (R, K), with their errors.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from scipy import stats
+    >>> fair = ew.scipy_model("fair", stats.bernoulli(0.5))
+    >>> free = ew.scipy_model("free", stats.bernoulli, p=ew.Uniform(0, 1))
+    >>> ew.evidence([fair, free], ew.Batch.of([1, 1, 1])).posterior.round(2)
+    array([[0.33, 0.67]])
+    """
+    budget, integrands = closed_forms(models, batch, weights, tolerance)
+    if not (grids and grids.in_turn and grids.models is models and batch.shared):
+        _around_modes(budget, integrands, starts_by_submodel(models, starts), seed)
+        return budget.evidence()
+    found, settled = on_grid(budget, integrands, grids.in_turn[0])
     if len(left := np.flatnonzero(~settled)):
         rest = evidence(
             models,
@@ -48,29 +77,77 @@ def evidence(
             tolerance=tolerance,
             starts=starts,
             seed=seed,
-            grids=Grids(models, grids.rungs[1:]),
+            grids=evolve(grids, in_turn=grids.in_turn[1:]),
         )
-        for whole, part in zip(
-            *(astuple(own, recurse=False) for own in (found, rest)), strict=True
-        ):
+        for whole, part in zip(*(astuple(e, recurse=False) for e in (found, rest)), strict=True):
             whole[left] = part
     return found
 
 
-def _one_by_one(
-    ledger: Ledger, objectives: list[LogLikelihood], starts: list[Array | None], seed: int
-) -> None:
-    """The stages in which each data set has peaks and nodes of its own."""
-    ladder = ladder_for(
-        max(len(objective.submodel.priors) for objective in objectives), ledger.tolerance
+def closed_forms(
+    models: Sequence[Model], batch: Batch, weights: Sequence[float] | None, tolerance: Tolerance
+) -> tuple[ErrorBudget, list[Integrand]]:
+    """A new budget with whatever needs no integration, and the integrand of each submodel."""
+    parts = [(k, submodel) for k, model in enumerate(models) for submodel in submodels(model)]
+    estimate, integrands = Estimate.blank(len(parts), len(batch)), []
+    for j, (_, submodel) in enumerate(parts):
+        values = np.full(len(batch), np.nan)
+        if isinstance(submodel.model, HasMarginal) and not submodel.held:
+            values = submodel.model.log_marginal(batch)
+        if not submodel.priors and np.isnan(values).all():
+            values = submodel.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
+        known = estimate.reliable[j] = ~np.isnan(values)
+        estimate.log_value[j, known] = values[known]
+        stable = submodel if known.all() else submodel.stabilised(batch)
+        integrands.append(Integrand(j, LogLikelihood(stable, batch, with_prior=True)))
+    budget = ErrorBudget(
+        estimate,
+        np.full(estimate.reliable.shape, -np.inf),
+        np.full(estimate.reliable.shape, np.inf),
+        np.array([k for k, _ in parts]),
+        np.array([submodel.log_weight for _, submodel in parts]),
+        np.log(np.ones(len(models)) if weights is None else weights),
+        tolerance,
     )
-    # A model that needs many starts may have peaks that none of them finds, so it is annealed.
-    modes = {
-        j: climb(objective, start, NEAR_PEAK)
-        for j, (objective, start) in enumerate(zip(objectives, starts, strict=True))
-        if ledger.estimate.doubt[j].any()
-        and not (ladder.annealing and objective.submodel.many_peaked)
-    }
-    if not gaussian_stage(ledger, ladder, objectives, modes, seed):
-        mixture_stage(ledger, ladder, objectives, modes, seed)
-        annealing_stage(ledger, ladder, objectives, seed)
+    return budget, integrands
+
+
+def on_grid(
+    budget: ErrorBudget, integrands: Sequence[Integrand], grid: SharedGrid
+) -> tuple[Evidence, Array]:
+    """The evidence, and which data sets it settles: none that has any integral unreliable."""
+    for integrand in integrands:
+        for _, estimate in grid.rounds(integrand, lambda: ~budget.estimate.reliable, ()):
+            budget.estimate.put((integrand.index,), estimate)
+    found, tolerance = budget.evidence(), budget.tolerance
+    within = (found.posterior_error <= tolerance.posterior) & (
+        found.log_marginal_error <= tolerance.log_marginal
+    )
+    return found, np.asarray(within.all(axis=1) & budget.estimate.reliable.all(axis=0))
+
+
+def starts_by_submodel(
+    models: Sequence[Model], starts: Sequence[Starts] | None
+) -> list[Array | None]:
+    """One entry for each submodel of each model in turn."""
+    return [
+        known[j] if known else None
+        for model, known in zip(models, starts or [None] * len(models), strict=True)
+        for j in range(len(submodels(model)))
+    ]
+
+
+def _around_modes(
+    budget: ErrorBudget, integrands: list[Integrand], starts: list[Array | None], seed: int
+) -> None:
+    """Find each data set's modes, and follow the schedule."""
+    d = max(len(integrand.objective.submodel.priors) for integrand in integrands)
+    schedule = schedule_for(d, budget.tolerance)
+    has_smc = any(isinstance(stage.integrator, SMC) for stage in schedule)
+    for j, integrand in enumerate(integrands):
+        # No search finds all of a multimodal model's modes, so it is left to SMC if that can run.
+        if not (budget.estimate.reliable[j].all() or (has_smc and integrand.multimodal)):
+            modes = find_modes(integrand.objective, starts[j], MODE_TOLERANCE)
+            budget.lower[j], budget.upper[j] = log_bounds(integrand.objective, modes.take(0))
+            integrands[j] = integrand.with_modes(modes)
+    follow(schedule, integrands, budget, seed)

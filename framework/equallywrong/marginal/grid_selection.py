@@ -1,4 +1,4 @@
-"""Choose the grids for many data sets, by trying some out on a sample of them."""
+"""Choose the shared grids for many data sets, by trying some on a pilot sample of them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,11 +10,13 @@ from attrs import evolve
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.errors import ModelError
 from equallywrong.core.protocols import Model
+from equallywrong.marginal.evidence import closed_forms, on_grid, starts_by_submodel
+from equallywrong.marginal.integrator import MODE_TOLERANCE
 from equallywrong.marginal.precision import Evidence, Tolerance
-from equallywrong.marginal.shared_grid import MAX_AXES, Grids, NodeGrid, lay_grid
-from equallywrong.marginal.stages import NEAR_PEAK, exact_stage, grid_stage, in_cube_roots
-from equallywrong.optimize.fitting import Starts, climb, highest, starts_by_submodel
-from equallywrong.optimize.newton import Mode
+from equallywrong.marginal.quadrature import in_cube_roots
+from equallywrong.marginal.shared_grid import MAX_AXES, Grids, NodeGrid, SharedGrid, lay_grid
+from equallywrong.optimize.fitting import Starts, find_modes
+from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.objectives import CubeRoot, LogLikelihood
 
 _MOST_DENSITIES = 2**22
@@ -40,7 +42,9 @@ def choose_grids(
 ) -> Grids:
     """For data sets like those of the `sample`. There may be none."""
     try:
-        return Grids(models, _choose(models, sample, weights, tolerance, starts))
+        return Grids(
+            models, tuple(map(SharedGrid, _choose(models, sample, weights, tolerance, starts)))
+        )
     except ModelError:  # No data set need go as far out as a grid. One that does reports the fault.
         return Grids(models, ())
 
@@ -51,53 +55,59 @@ def _choose(
     weights: Sequence[float],
     tolerance: Tolerance,
     starts: Sequence[Starts],
-) -> tuple[dict[int, NodeGrid], ...]:
-    ledger, objectives = exact_stage(models, sample, weights, tolerance)
-    guides = starts_by_submodel(models, starts)
-    wanted = np.flatnonzero(ledger.estimate.doubt.any(axis=1)).tolist()
-    if not (wanted and sample.shared and all(_suits(objectives[j], guides[j]) for j in wanted)):
-        return ()
+) -> list[dict[int, NodeGrid]]:
+    budget, integrands = closed_forms(models, sample, weights, tolerance)
+    objectives = {
+        j: integrands[j].objective
+        for j in np.flatnonzero(~budget.estimate.reliable.all(axis=1)).tolist()
+    }
+    known = starts_by_submodel(models, starts)
+    if not (
+        objectives and sample.shared and all(_suits(o, known[j]) for j, o in objectives.items())
+    ):
+        return []
 
     def trial(grids: Mapping[int, NodeGrid]) -> tuple[Evidence, Array]:
-        return grid_stage(deepcopy(ledger), objectives, grids)
+        return on_grid(deepcopy(budget), integrands, SharedGrid(grids))
 
     mean = Batch(sample.points, sample.weights.mean(axis=0))
-    typical = {j: evolve(objectives[j], batch=mean) for j in wanted}
-    plain = {j: (own, highest(climb(own, guides[j], NEAR_PEAK))) for j, own in typical.items()}
-    share, rungs = _rungs(trial, {j: in_cube_roots(*anchor) for j, anchor in plain.items()})
+    typical = {j: evolve(objective, batch=mean) for j, objective in objectives.items()}
+    plain = {j: (o, find_modes(o, known[j], MODE_TOLERANCE).take(0)) for j, o in typical.items()}
+    share, grids = _graded(trial, {j: in_cube_roots(*centre) for j, centre in plain.items()})
     if share < _ENOUGH:
-        options = sorted([(share, rungs), _rungs(trial, plain)], key=lambda option: -option[0])
-        (share, rungs), (_, other) = options
-        rungs += other[-1:] if share < _ENOUGH else []
-    return tuple(rungs)
+        options = sorted([(share, grids), _graded(trial, plain)], key=lambda option: -option[0])
+        (share, grids), (_, other) = options
+        grids += other[-1:] if share < _ENOUGH else []
+    return grids
 
 
 def _suits(objective: LogLikelihood, start: Array | None) -> bool:
-    """Whether it is known to have one peak, and the table of its densities is of modest size."""
+    """Whether it is known to have one mode, and the table of its densities is of modest size."""
     d, points = len(objective.submodel.priors), objective.batch.weights.shape[1]
     single = start is not None and start.shape[1] == 1
     return single and 1 <= d <= MAX_AXES and math.prod(_fine(d)) * points <= _MOST_DENSITIES
 
 
-def _rungs(
+def _graded(
     trial: Callable[[Mapping[int, NodeGrid]], tuple[Evidence, Array]],
-    anchors: Mapping[int, tuple[LogLikelihood | CubeRoot, Mode]],
+    centres: Mapping[int, tuple[LogLikelihood | CubeRoot, Mode]],
 ) -> tuple[float, list[dict[int, NodeGrid]]]:
-    """The share of the sample that each rung settles, on average; and the rungs."""
-    sizes = {j: len(mode.theta) for j, (_, mode) in anchors.items()}
-    fine = {j: grid for j, d in sizes.items() if (grid := lay_grid(*anchors[j], _fine(d)))}
+    """The mean share of the sample that they settle; and the grids, a coarse one first if it
+    pays."""
+    sizes = {j: len(mode.theta) for j, (_, mode) in centres.items()}
+    fine = {j: grid for j, d in sizes.items() if (grid := lay_grid(*centres[j], _fine(d)))}
     exact, known = trial(fine)
     if (share := float(known.mean())) < _USEFUL:
         return 0, []
     coarse = {
-        j: grid for j, d in sizes.items() if d > 4 and (grid := lay_grid(*anchors[j], _coarse(d)))
+        j: grid for j, d in sizes.items() if d > 4 and (grid := lay_grid(*centres[j], _coarse(d)))
     }
     if not coarse:
         return share, [fine]
     rough, settled = trial(fine | coarse)
     if (settled & known).mean() < _USEFUL:
         return share / 2, [fine]
-    # Three nodes an axis are too few to judge their own error, so the fine grid judges it.
+    # Three nodes an axis are too few to judge their error, so the fine grid judges it.
     inflation = _understatement(rough, exact, settled & known)
     first = {j: evolve(grid, inflation=inflation) for j, grid in (fine | coarse).items()}
     return (share + float(trial(first)[1].mean())) / 2, [first, fine]

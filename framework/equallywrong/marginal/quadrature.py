@@ -1,122 +1,90 @@
-"""The fast stage: integrate a surface against the Gaussian at its peak, cut to the bounds."""
+"""Adaptive Gaussian quadrature: a fixed rule, carried onto the Gaussian at each mode."""
+
+from collections.abc import Callable
 
 import numpy as np
-import scipy
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array, chunks
-from equallywrong.marginal.estimate import UNKNOWN, Estimate, blank
-from equallywrong.marginal.quadrature_rules import Rule
-from equallywrong.optimize.linalg import cholesky, covariance, decouple, diagonal
-from equallywrong.optimize.newton import Mode, pressed, widths
-from equallywrong.optimize.objectives import Objective
-from equallywrong.optimize.submodels import Box
+from equallywrong.marginal.estimate import UNCANCELLED, Estimate
+from equallywrong.marginal.integrator import MODE_TOLERANCE, Integrand, Key, Rounds, mode_widths
+from equallywrong.marginal.laplace import proposal, transport
+from equallywrong.marginal.quadrature_rules import Antithetic, Rule, SphericalRadial, make_rule
+from equallywrong.marginal.tails import far_tail_mass, tail_mass
+from equallywrong.optimize.modes import Mode
+from equallywrong.optimize.newton import Newton
+from equallywrong.optimize.objectives import CubeRoot, LogLikelihood, Objective
 
-_FAR = 5.5
-"""A bound this many standard deviations away cuts off too little to be worth following."""
-
-
-@frozen(eq=False)
-class Proposal:
-    """theta = mode + factor z, where each z in turn is N(shift, 1) cut to keep theta in bounds.
-
-    Each data set takes its coordinates in its own order, the most confined first. `below`,
-    `above`, `near` and the rows of `lower` are in that order; the rows of `factor` are not.
-    """
-
-    mode: Array
-    factor: Array
-    lower: Array
-    shift: Array
-    below: Array
-    above: Array
-    near: Array
-    sharp: Array
-    """(R,): whether a bound cuts a thin ridge, which leaves a step that cubature cannot see."""
+_MOST_VARIANCE = 0.1
+"""Of a log integral. Above this the null rules themselves cannot be trusted."""
+_CUBE_ROOT_TAIL = 4
+"""Cube roots hide the skew that would betray a plateau, so their tails are probed from here."""
+_PROBES_PER_AXIS = 6
+"""A sample with fewer points than this for each axis is not probed: that would be most of the
+work."""
 
 
-def proposal(mode: Mode, box: Box) -> Proposal:
-    slope = mode.gradient * pressed(mode.theta, mode.gradient, box)
-    # Against a steep bound the slope sets the width, and the curvature may have either sign.
-    steep = abs(slope) * widths(mode.precision, box) > 3
-    floor = 0.1 / box.scale**2 + (0.15 * slope) ** 2 * ~steep + (0.01 * slope) ** 2
-    spread = covariance(decouple(mode.precision, steep), floor)
-    sd = np.sqrt(diagonal(spread))
-    below, above = box.low - mode.theta, box.high - mode.theta
-    room = np.minimum(-below, above) / sd - abs(slope) * sd
-    # Free coordinates keep their order, so that similar models meet the same random numbers.
-    order = np.argsort(np.minimum(room, 2.5), axis=0, kind="stable")
-    rows = np.flatnonzero((np.diff(order, axis=0) < 0).any(axis=0))
-    order = order[:, rows]
-    spread[:, :, rows] = spread[order[:, None], order, rows]
-    for part in (slope, below, above, room):
-        part[:, rows] = part[order, rows]
-    lower = cholesky(spread)
-    factor = lower.copy()
-    factor.mT[order, rows] = lower.mT[:, rows]
-    sharp = ((room < 3.5) & (diagonal(lower) ** 2 < 0.1 * diagonal(spread))).any(axis=0)
-    shift = slope * diagonal(lower)
-    return Proposal(mode.theta, factor, lower, shift, below, above, room < _FAR, sharp)
+@frozen
+class Quadrature:
+    rule: SphericalRadial | Antithetic
+    cube_roots: bool
+    most_points: float
+    guesses: bool
+    """Whether to give a rough value even where modes overlap, to show what is negligible."""
 
-
-def _cut(y: Array, below: Array, above: Array, shift: Array) -> tuple[Array, Array]:
-    """Carry N(0, 1) points `y` to N(shift, 1) cut to an interval; and give their log weights."""
-    # Mirrored if need be so that the interval lies mostly in the lower tail, where Φ is precise.
-    side = np.where(shift - below < above - shift, -1.0, 1.0)
-    first, last = side * (below - shift), side * (above - shift)
-    first, last = np.minimum(first, last), np.maximum(first, last)
-    special = scipy.special
-    lower, upper = special.ndtr(y), special.ndtr(-y)
-    u, rest = np.where(side > 0, lower, upper), np.where(side > 0, upper, lower)
-    if last.min() > -30:
-        before = special.ndtr(first) if (first - np.minimum(last, 0)).max() > -13 else 0
-        tail = special.ndtr(-abs(last))
-        mass = np.where(last > 0, 1 - tail, tail) - before
-        # Each point is placed from its nearer tail, since the other would round to 1.
-        left, right = before + u * mass, np.where(last > 0, tail, 1 - tail) + rest * mass
-        z = np.copysign(special.ndtri(np.minimum(left, right)), left - right)
-        log_mass = np.log(mass)
-    else:
-        log_last = special.log_ndtr(last)
-        share = -np.expm1(special.log_ndtr(first) - log_last)
-        z = special.ndtri_exp(log_last + np.log(u + rest * (1 - share)))
-        log_mass = log_last + np.log(share)
-    z = z.clip(first, last)
-    return shift + side * z, log_mass + z * z / 2
-
-
-def transport(
-    plan: Proposal, rows: slice, y: Array, leads: Array, lead_of: Array
-) -> tuple[Array, Array]:
-    """Parameters (d, R, S) for standard normal points `y`, and minus their log proposal density."""
-    lower, near = plan.lower[:, :, rows], plan.near[:, rows]
-    d, count = near.shape
-    z = np.tile(np.vstack([y, np.ones(y.shape[1])]), (count, 1, 1))
-    log_volume = np.log(diagonal(lower)).sum(axis=0) + d / 2 * np.log(2 * np.pi)
-    log_weight = log_volume[:, None] + (y * y).sum(axis=0) / 2
-    for j in np.flatnonzero(near.any(axis=1)):
-        at = slice(None) if near[j].all() else np.flatnonzero(near[j])
-        below, above, shift = (
-            part[j, rows][at, None] for part in (plan.below, plan.above, plan.shift)
+    def rounds(self, integrand: Integrand, wanted: Callable[[], Array], key: Key) -> Rounds:
+        if integrand.modes is None:
+            return
+        rule = make_rule(self.rule, len(integrand.modes.theta), key)
+        rows = np.flatnonzero(~integrand.overlapping | self.guesses)
+        if not len(rows) or len(rule.lead_of) > self.most_points:
+            return
+        place, which = np.nonzero(integrand.found_by[rows])
+        objective, mode = (
+            integrand.objective.take(rows[place]),
+            integrand.modes.take(rows[place], which),
         )
-        unit = lower[j, j, at, None]
-        if j == 0:
-            cut, term = (
-                part[:, lead_of] for part in _cut(leads, below / unit, above / unit, shift)
-            )
-        else:
-            moved = (lower[j, :j][:, at].T[:, None] @ z[at, :j])[:, 0]
-            cut, term = _cut(y[j], (below - moved) / unit, (above - moved) / unit, shift)
-        z[at, j] = cut
-        log_weight[at] += term - y[j] ** 2 / 2
-    affine = np.concatenate([plan.factor[:, :, rows], plan.mode[:, None, rows]], axis=1)
-    theta = np.empty((d, count, y.shape[1]))
-    np.matmul(np.ascontiguousarray(affine.transpose(2, 0, 1)), z, out=theta.transpose(1, 0, 2))
-    return theta, log_weight
+        estimate = (_in_roots if self.cube_roots else _as_given)(objective, mode, rule)
+        if integrand.multimodal:
+            # Modes that one search alone found stand for as many that none did (Good 1953).
+            estimate.independent_error[:] += integrand.found_by[rows[place], which] == 1
+        total = estimate.summed(place)
+        yield rows, evolve(total, reliable=total.reliable & ~integrand.overlapping[rows])
 
 
-def value_within(objective: Objective, theta: Array) -> Array:
-    """The surface at `theta`, (d, R, S), which may stray past a bound: there it is -inf."""
+def _as_given(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate:
+    estimate, tails = _integrate(objective, mode, rule), np.zeros(len(mode.value))
+    if len(rows := np.flatnonzero(estimate.reliable)):
+        # The top of a pole says nothing of the mass beneath it; the estimate does.
+        level = estimate.log_value - np.log(mode_widths(mode, objective)).sum(axis=0)
+        mode = evolve(mode, value=np.minimum(mode.value, level))
+        tails[rows] = far_tail_mass(objective.take(rows), mode.take(rows))
+    return _allowing_for(tails, estimate)
+
+
+def _in_roots(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate:
+    roots, mode = in_cube_roots(objective, mode)
+    estimate = _integrate(roots, mode, rule)
+    if rule.skew is None and len(rule.lead_of) < _PROBES_PER_AXIS * len(mode.theta):
+        return estimate
+    return _allowing_for(tail_mass(roots, mode, _CUBE_ROOT_TAIL), estimate)
+
+
+def _allowing_for(tails: Array, estimate: Estimate) -> Estimate:
+    """With the mass that the rule missed, as a share of what it saw, in its error."""
+    error = estimate.independent_error + tails
+    return evolve(estimate, independent_error=error, reliable=estimate.reliable & (tails < 1))
+
+
+def in_cube_roots(objective: LogLikelihood, mode: Mode) -> tuple[CubeRoot, Mode]:
+    roots, width = CubeRoot.around(objective, mode.theta), mode_widths(mode, objective)
+    start = roots.root(mode.theta, least=width / 2)
+    spread = np.where(roots.bounded, width / (3 * start**2 + 1e-300), width)
+    return roots, Newton(spread).maximise(roots, start, MODE_TOLERANCE / 10)
+
+
+def _value_within(objective: Objective, theta: Array) -> Array:
+    """The objective at `theta`, (d, R, S), which may stray past a bound: there it is -inf."""
     low, high = (bound[..., None] for bound in objective.box.inner())
     flat = theta.reshape(len(theta), -1)
     if (flat.min(axis=1) >= low.ravel()).all() and (flat.max(axis=1) <= high.ravel()).all():
@@ -126,27 +94,28 @@ def value_within(objective: Objective, theta: Array) -> Array:
     return np.where((abs(theta - inside) <= slack).all(axis=0), objective.value(inside), -np.inf)
 
 
-def integrate(objective: Objective, mode: Mode, rule: Rule) -> Estimate:
-    d, size = rule.points.shape
-    result = blank(len(mode.value))
+def _integrate(objective: Objective, mode: Mode, rule: Rule) -> Estimate:
+    (d, size), result = rule.points.shape, Estimate.blank(len(mode.value))
     with np.errstate(all="ignore"):
         plan = proposal(mode, objective.box)
         for rows in chunks(len(mode.value), d * size, 2**17):
             theta, log_weight = transport(plan, rows, rule.points, rule.leads, rule.lead_of)
-            log_weight += value_within(objective.take(rows), theta)
+            log_weight += _value_within(objective.take(rows), theta)
             top = log_weight[:, : len(rule.leads)].max(axis=1)
             log_weight -= top[:, None]
             sums = np.exp(log_weight) @ rule.weights
-            noise = sums[:, 1:] / sums[:, :1]
-            variance = np.einsum("rg,rg->r", noise, noise)
-            unseen = rule.doubt(log_weight)
-            sound = (sums[:, 0] > 0) & (variance < 0.1) & (unseen < UNKNOWN) & ~plan.sharp[rows]
-            # Even an unsound estimate should be roughly right: it decides what is negligible.
-            rough = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
-            log_value = top + np.where(sound, np.log(sums[:, 0]), rough)
-            result.log_value[rows] = np.where(np.isfinite(log_value), log_value, mode.value[rows])
-            result.noise[rows] = np.where(sound[:, None], noise, 0.0)
-            # A few null rules can cancel between models by luck, so a part of them never does.
-            doubt = unseen + variance + 0.07 * np.sqrt(variance)
-            result.doubt[rows] = np.where(sound & mode.converged[rows], doubt, UNKNOWN)
+            nulls = sums[:, 1:] / sums[:, :1]
+            variance, unseen = np.einsum("rg,rg->r", nulls, nulls), rule.unseen_error(log_weight)
+            smooth = (sums[:, 0] > 0) & (variance < _MOST_VARIANCE) & (unseen < np.inf)
+            smooth &= ~plan.sharp[rows]
+            # Even an unreliable value should be roughly right: it decides what is negligible.
+            guess = np.fmax(log_weight[:, : len(rule.leads)].mean(axis=1), -3)
+            log_value = top + np.where(smooth, np.log(sums[:, 0]), guess)
+            found = Estimate(
+                np.where(np.isfinite(log_value), log_value, mode.value[rows]),
+                np.where(smooth[:, None], nulls, 0),
+                np.where(smooth, unseen + variance + UNCANCELLED * np.sqrt(variance), 0),
+                smooth & mode.converged[rows],
+            )
+            result.put((rows,), found)
     return result

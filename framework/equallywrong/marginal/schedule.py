@@ -1,63 +1,137 @@
-"""The rungs that the engine tries, cheapest first."""
+"""Which integrators are tried, in what order, and on which integrals. It holds no numerics."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from attrs import frozen
 
+from equallywrong.core.batch import Array, chunks
+from equallywrong.marginal.error_budget import ErrorBudget
+from equallywrong.marginal.importance_sampling import ImportanceSampling
+from equallywrong.marginal.integrator import Integrand, Integrator
 from equallywrong.marginal.precision import Tolerance
-from equallywrong.marginal.quadrature_rules import Rule, rule, sample_rule
-from equallywrong.marginal.smc import cost
+from equallywrong.marginal.quadrature import Quadrature
+from equallywrong.marginal.quadrature_rules import Antithetic, SphericalRadial
+from equallywrong.marginal.smc import SMC, likelihoods_per_particle
 
-Rung: TypeAlias = tuple[bool, Callable[[int, "np.random.Generator"], Rule]]
-"""Whether to take cube roots, and the rule for a number of dimensions."""
+_THOROUGH = 0.01
+"""Errors cancel from a posterior, but not from a log marginal that is wanted to better than
+this."""
+_MOST_AXES, _MOST_AXES_FOR_ODDS = 8, 12
+"""In more dimensions even one spherical-radial rule has too many points. Where only posteriors are
+wanted, the smallest rule mostly does, and stays cheap for longer."""
+_MOST_SMC_WORK = 1e8
+"""Likelihoods for one data set: about a minute."""
+
+
+def _all(budget: ErrorBudget, pending: Array) -> Array:
+    return np.ones_like(pending)
+
+
+def _near_tolerance(budget: ErrorBudget, pending: Array) -> Array:
+    """A larger rule of the same kind cannot save an estimate that is far off."""
+    near = np.asarray(pending.any(axis=0))
+    near[near] = budget.is_near_tolerance(np.flatnonzero(near))
+    return near
+
+
+def _unreliable(budget: ErrorBudget, pending: Array) -> Array:
+    return ~budget.estimate.reliable
 
 
 @frozen
-class Ladder:
-    gaussian: tuple[Rung, ...]
-    learning: tuple[int, ...]
-    """The sizes of the mixture's first rounds, whose estimates are not used."""
-    sampling: tuple[int, ...]
-    annealing: tuple[int, ...]
+class Stage:
+    name: str
+    integrator: Integrator
+    suits: Callable[[ErrorBudget, Array], Array] = _all
+    """Of the pending integrals (J, R), those that it should take."""
+    supersedes: bool = False
+    """Whether even an unreliable round replaces earlier estimates, having found mass they
+    missed."""
+    most_at_once: int = 10**9
+    """Data sets, to bound its memory."""
 
 
-def _stars(order: int, shells: int, repeats: int, *, roots: bool = False) -> Rung:
-    # In few dimensions a second shell costs little, and one alone has too few stars to compare.
-    return roots, lambda d, rng: rule(d, order, max(shells, 2 * (d < 4)), repeats, rng)
-
-
-def _sample(size: int) -> Rung:
-    return True, lambda d, rng: sample_rule(d, size, rng)
-
-
-def ladder_for(d: int, tolerance: Tolerance) -> Ladder:
-    """For models of up to d parameters."""
-    # Errors can cancel from a posterior, but not from a marginal likelihood wanted for itself.
-    thorough = tolerance.log_marginal < 0.01
-    many = d > (12 if np.isinf(tolerance.log_marginal) else 8)
-    rungs: tuple[Rung, ...]
-    if many:
-        rungs = tuple(_sample(48 * 4**step) for step in range(2 * thorough, 5 + thorough))
+def schedule_for(d: int, tolerance: Tolerance) -> list[Stage]:
+    """For models of up to d parameters, cheapest first. The benchmark `stages` weighs each."""
+    thorough, effort = tolerance.log_marginal < _THOROUGH, tolerance.effort
+    rules: list[tuple[SphericalRadial | Antithetic, bool]]
+    if d > (_MOST_AXES_FOR_ODDS if np.isinf(tolerance.log_marginal) else _MOST_AXES):
+        rules = [(Antithetic(48 * 4**step), True) for step in range(2 * thorough, 5 + thorough)]
     elif thorough:
-        rungs = _stars(8, 3, 6), _stars(10, 3, 12, roots=True)
+        rules = [(SphericalRadial(8, 3, 6), False), (SphericalRadial(10, 3, 12), True)]
     else:
-        rungs = (
-            _stars(3, 1, 1),  # Two nodes could not tell a funnel from a skew.
-            _stars(5, 2, 1),
-            _stars(4, 2, 1, roots=True),
-            _stars(8, 3, 3),
-            _stars(8, 3, 4, roots=True),
-            _stars(8, 3, 9),
+        rules = [
+            (SphericalRadial(3, 1, 1), False),  # Two nodes could not tell a funnel from a skew.
+            (SphericalRadial(5, 2, 1), False),
+            (SphericalRadial(4, 2, 1), True),
+            (SphericalRadial(8, 3, 3), False),
+            (SphericalRadial(8, 3, 4), True),
+            (SphericalRadial(8, 3, 9), False),
+        ]
+    stages = [
+        Stage(
+            f"{rule}{' in cube roots' * roots}",
+            Quadrature(rule, roots, effort if place else np.inf, guesses=not place),
+            _near_tolerance if place and not roots else _all,
         )
-    learning, sampling = (
-        (range(12, 16), range(16, 22)) if thorough else (range(10, 11), range(12, 20))
-    )
-    if d > 8 and not thorough:
-        learning, sampling = range(12, 14), range(14, 20)
-    affordable = tuple(2**power for power in sampling if 2**power <= tolerance.effort)
-    crowds = tuple(
-        size for size in (1536, 6144, 24576) if size * cost(d) <= min(tolerance.effort, 1e8)
-    )
-    return Ladder(rungs, tuple(2**power for power in learning), affordable, crowds)
+        for place, (rule, roots) in enumerate(rules)
+    ]
+
+    # The sizes of the rounds that only adapt the proposal, and of those that count, as powers of 2.
+    warm_up, counted = (range(10, 11), range(12, 20))
+    if thorough:
+        warm_up, counted = range(12, 16), range(16, 22)
+    elif d > _MOST_AXES:
+        warm_up, counted = range(12, 14), range(14, 20)
+    if sizes := [2**power for power in counted if 2**power <= effort]:
+        sampler = ImportanceSampling([2**power for power in warm_up], sizes)
+        stages.append(Stage("importance sampling", sampler, supersedes=True, most_at_once=128))
+
+    most = min(effort, _MOST_SMC_WORK)
+    if sizes := [n for n in (1536, 6144, 24576) if n * likelihoods_per_particle(d) <= most]:
+        stages.append(Stage("SMC", SMC(sizes), _unreliable))
+    return stages
+
+
+def follow(
+    schedule: Sequence[Stage], integrands: Sequence[Integrand], budget: ErrorBudget, seed: int
+) -> None:
+    """Apply each stage to the integrals that are still unsettled, until none is."""
+    pending = ~budget.estimate.reliable
+    for place, stage in enumerate(schedule):
+        if not pending.any():
+            return
+        untried = np.broadcast_to(stage.suits(budget, pending), pending.shape).copy()
+        # A submodel that looked negligible may matter once its rivals are known better.
+        while (due := pending & untried).any():
+            untried &= ~due
+            rows = np.flatnonzero(due.any(axis=0))
+            for chunk in chunks(len(rows), 1, stage.most_at_once):
+                _apply(stage, integrands, budget, rows[chunk], due, pending, (seed, place))
+
+
+def _apply(
+    stage: Stage,
+    integrands: Sequence[Integrand],
+    budget: ErrorBudget,
+    rows: Array,
+    due: Array,
+    pending: Array,
+    key: tuple[int, int],
+) -> None:
+    """The submodels take each round together, and `pending` is brought up to date after it."""
+    running = []
+    for j, integrand in enumerate(integrands):
+        if len(chosen := rows[due[j, rows]]):
+            wanted = partial(pending[j].take, chosen)
+            some = integrand if len(chosen) == due.shape[1] else integrand.take(chosen)
+            running.append((j, chosen, stage.integrator.rounds(some, wanted, key)))
+    while done := [
+        (j, chosen, new) for j, chosen, rounds in running if (new := next(rounds, None))
+    ]:
+        for j, chosen, (places, estimate) in done:
+            budget.record(j, chosen[places], estimate, supersede=stage.supersedes)
+        changed = rows if len(rows) < due.shape[1] else slice(None)
+        pending[:, changed] = budget.unsettled(changed)

@@ -1,30 +1,31 @@
-"""The fastest stage: one grid of parameter values serves every data set of a batch.
+"""A Gauss-Hermite product grid that serves every data set of a batch: the fastest integrator.
 
 Data sets on shared points differ only in their weights. So each density is computed once, around
-the peak of a typical data set, and all the likelihoods are one matrix product.
+the mode of the mean data set, and all the log-likelihoods are one matrix product.
 
-A data set's own peak lies off the grid's centre, which a coarse product rule cannot follow. So a
-fine line along each axis gives the integrand's shape there, and the grid is left to measure only
-how the axes interact.
+A data set's mode lies off the grid's centre, which a coarse product rule cannot follow. So a fine
+trapezoid rule along each axis gives the integrand's conditional shape there. The grid measures only
+the ratio of the marginal shape to that one, which is smooth, and is interpolated by a polynomial.
 
 Arrays are (nodes, R). They hold base-2 logarithms in single precision, which is twice as fast, and
 safe at any n because they hold only departures from the mean data set.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array, Batch, chunks
 from equallywrong.core.protocols import Model
-from equallywrong.marginal.estimate import COMPONENTS, UNKNOWN, Estimate
-from equallywrong.marginal.quadrature import proposal, transport
+from equallywrong.marginal.estimate import COMPONENTS, UNCANCELLED, Estimate
+from equallywrong.marginal.integrator import Integrand, Key, Rounds
+from equallywrong.marginal.laplace import proposal, transport
 from equallywrong.marginal.quadrature_rules import hermite
 from equallywrong.marginal.tails import FAR_OUT, probes
 from equallywrong.optimize.linalg import diagonal
-from equallywrong.optimize.newton import Mode
+from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.objectives import CubeRoot, LogLikelihood
 from equallywrong.optimize.submodels import Submodel
 
@@ -32,18 +33,26 @@ MAX_AXES = COMPONENTS // 2
 """Each axis has two components of error."""
 _WIDER = 1.15
 """A grid is wider than one posterior, since the data sets' posteriors lie all around it."""
-_STEP, _HELD = 0.6, 6.3
+_STEP, _EXTRAPOLATED = 0.6, 6.3
+"""The spacing of the trapezoid rule, and how far along it the polynomial is followed."""
 _LOG_2 = math.log(2)
-_ENTANGLED = 0.18
-"""The most that margins may depart from lines: a variance, for each power that a grid can fit."""
+_MOST_INTERACTION = 0.18
+"""The variance of the log ratio of marginal to conditional, for each degree of the polynomial."""
+_ERROR_PER_INTERACTION = 0.06
+"""The share of that variance which counts as error, for what the product rule misses off the
+axes."""
+_NEXT_DEGREE = 0.7
+"""The effect of the polynomial's next degree, as a share of its last one's."""
+_MOST_ERROR = 0.1
+"""In a log integral. Above this the error's estimate cannot be trusted."""
 
 
 @frozen(eq=False)
 class _Axis:
-    """Fixed matrices over an axis's L nodes: the product's few, then the line's."""
+    """Fixed matrices over an axis's L nodes: the product rule's, then the trapezoid rule's."""
 
     powers: Array
-    """(order, order): from values at the few to the coefficients of orthonormal polynomials."""
+    """(order, order): from values at the former to the coefficients of orthonormal polynomials."""
     basis: Array
     """(L, order): those polynomials."""
     sums: Array
@@ -66,17 +75,28 @@ class NodeGrid:
 
 
 @frozen(eq=False)
+class SharedGrid:
+    nodes: Mapping[int, NodeGrid]
+    """By the index of each integrand that has a grid."""
+
+    def rounds(self, integrand: Integrand, wanted: Callable[[], Array], key: Key) -> Rounds:
+        submodel, batch = integrand.objective.submodel, integrand.objective.batch
+        if grid := self.nodes.get(integrand.index):
+            yield np.arange(len(batch)), _integrate(submodel, batch, grid)
+
+
+@frozen(eq=False)
 class Grids:
-    """Grids to try in turn on some models, each rung with one for every submodel that needs it."""
+    """The grids to try for some models."""
 
     models: Sequence[Model]
-    rungs: tuple[Mapping[int, NodeGrid], ...]
+    in_turn: tuple[SharedGrid, ...]
 
 
 def lay_grid(
     objective: LogLikelihood | CubeRoot, mode: Mode, orders: Sequence[int]
 ) -> NodeGrid | None:
-    """Around the peak of one data set; None if that peak is too irregular."""
+    """Around the mode of one data set; None if that mode is too irregular."""
     reach = 12 if min(orders) < 5 else 16
     line = _STEP * np.arange(-reach, reach + 1)
     axes = [_WIDER * hermite(order)[0] for order in orders]
@@ -90,13 +110,13 @@ def lay_grid(
     y = np.hstack(points)
     with np.errstate(all="ignore"):
         plan = proposal(mode, objective.box)
-        plan = evolve(plan, near=np.ones_like(plan.near))  # A line reaches further than a star.
+        plan = evolve(plan, near=np.ones_like(plan.near))  # A line reaches further than a sphere.
         theta, log_weight = transport(plan, slice(None), y, y[0], np.arange(y.shape[1]))
     if plan.sharp[0] or not (mode.converged[0] and np.isfinite(theta + log_weight).all()):
         return None
     places = np.linalg.pinv(plan.factor[..., 0], 0) @ (theta[:, 0] - plan.mode)
     lines = np.split(places, np.cumsum([len(part) for part in log_weights]), axis=1)[1:-1]
-    # Each probe stands for the room up to the next, at the peak's width along the other axes.
+    # Each probe stands for the room up to the next, at the mode's width along the other axes.
     volume = np.log(np.sqrt(2 * np.pi) * diagonal(plan.lower)).sum() - np.log(2 * np.pi) / 2
     far, (distance,) = probes(mode, objective.box, FAR_OUT)
     ways = distance[:, -1] > FAR_OUT
@@ -112,7 +132,7 @@ def lay_grid(
         theta,
         (log_weight + objective.submodel.log_prior(theta))[0] + np.hstack(log_weights),
         np.vstack(margins, dtype="f4"),
-        tuple(_axis(own[j], line) for j, own in enumerate(lines)),
+        tuple(_axis(along[j], line) for j, along in enumerate(lines)),
     )
 
 
@@ -122,7 +142,9 @@ def _axis(places: Array, line: Array) -> _Axis:
     root = np.sqrt(hermite(order)[1])[:, None]
     standard = (places - places[:order].mean()) / (places[:order].std() + 1e-300)
     # Far out, a polynomial's highest power would outgrow the line's fall, so there it is held.
-    monomials = np.vander(standard.clip(*standard[order:][abs(line) < _HELD][[0, -1]]), order, True)
+    monomials = np.vander(
+        standard.clip(*standard[order:][abs(line) < _EXTRAPOLATED][[0, -1]]), order, True
+    )
     orthogonal, triangle = np.linalg.qr(root * monomials[:order])
     basis = monomials @ np.linalg.pinv(triangle)
     index = np.arange(len(places)) - order
@@ -132,7 +154,7 @@ def _axis(places: Array, line: Array) -> _Axis:
     return _Axis(*(np.array(part, "f4") for part in ((root * orthogonal).T, basis, sums)))
 
 
-def integrate(submodel: Submodel, batch: Batch, grid: NodeGrid) -> Estimate:
+def _integrate(submodel: Submodel, batch: Batch, grid: NodeGrid) -> Estimate:
     count, size = len(batch), grid.margins.shape[1]
     margins = np.empty((len(grid.margins), count), dtype="f4")
     with np.errstate(all="ignore"):
@@ -147,20 +169,26 @@ def integrate(submodel: Submodel, batch: Batch, grid: NodeGrid) -> Estimate:
             length, order = axis.basis.shape
             found.append(_along(terms[size : size + length] @ departures, margins[:order], axis))
             margins, size = margins[order:], size + length
-        correction, last_power, roughness, beyond, entangled = np.stack(found, axis=1)
+        correction, last_degree, roughness, beyond, interaction = np.stack(found, axis=1)
         log_value += correction.sum(axis=0)
-        noise = np.zeros((COMPONENTS, count), dtype="f4")
-        noise[: len(found)], noise[MAX_AXES:][: len(found)] = 0.7 * last_power, roughness
-        variance = np.einsum("gr,gr->r", noise, noise)
-        entangled = entangled.sum(axis=0) / (min(len(axis.powers) for axis in grid.axes) - 1)
-        # A part of the noise never cancels between models.
-        doubt = 0.07 * np.sqrt(variance) + 0.06 * entangled + beyond.sum(axis=0)
-        doubt += np.exp2((terms[size:] @ departures).clip(-100, 100)).sum(axis=0) / total
-        sound = (entangled < _ENTANGLED) & (variance < 0.01) & (doubt < 0.1)
-        unsound = np.flatnonzero(~(sound & np.isfinite(log_value)))
-        noise, doubt = grid.inflation * noise, grid.inflation * doubt
-    log_value[unsound], noise[:, unsound], doubt[unsound] = 0, 0, UNKNOWN
-    return Estimate(log_value, noise.T, doubt)
+        common = np.zeros((COMPONENTS, count), dtype="f4")
+        common[: len(found)], common[MAX_AXES:][: len(found)] = (
+            _NEXT_DEGREE * last_degree,
+            roughness,
+        )
+        error = np.sqrt(np.einsum("gr,gr->r", common, common))
+        interaction = interaction.sum(axis=0) / (min(len(axis.powers) for axis in grid.axes) - 1)
+        independent = (
+            UNCANCELLED * error + _ERROR_PER_INTERACTION * interaction + beyond.sum(axis=0)
+        )
+        independent += np.exp2((terms[size:] @ departures).clip(-100, 100)).sum(axis=0) / total
+        reliable = (interaction < _MOST_INTERACTION) & (
+            np.maximum(error, independent) < _MOST_ERROR
+        )
+        rest = np.flatnonzero(~(reliable := reliable & np.isfinite(log_value)))
+        common, independent = grid.inflation * common, grid.inflation * independent
+    log_value[rest], common[:, rest], independent[rest] = 0, 0, 0
+    return Estimate(log_value, common.T, independent, reliable)
 
 
 def _factors(submodel: Submodel, batch: Batch, grid: NodeGrid) -> tuple[Array, Array, Array]:
@@ -177,7 +205,7 @@ def _factors(submodel: Submodel, batch: Batch, grid: NodeGrid) -> tuple[Array, A
 
 
 def _along(line: Array, margin: Array, axis: _Axis) -> tuple[Array, ...]:
-    """The margin is the line times a slow factor, known at the grid's nodes and interpolated.
+    """The marginal is the conditional times a smooth factor, interpolated from the grid's nodes.
 
     Returns, each (R,): the log of the fine integral over the grid's; how much of that is due to the
     factor's highest power; the change if every second node is left out; the share that may lie

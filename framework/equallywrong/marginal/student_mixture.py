@@ -1,4 +1,4 @@
-"""Mixtures of ellipsoids, fitted to clouds of particles (R, d, N) by a few steps of EM."""
+"""Mixtures of elliptical distributions, fitted to particles (R, d, N) by a few steps of EM."""
 
 import math
 
@@ -11,23 +11,23 @@ from equallywrong.optimize.linalg import cholesky, covariance, diagonal
 
 @frozen(eq=False)
 class Mixture:
-    """K components for each of R clouds, in coordinates where the whole cloud is standard."""
+    """K components for each of R samples, in coordinates that standardise the whole sample."""
 
     origin: Array
     """(R, d, 1)"""
     axes: Array
     """(R, d, d)"""
-    shares: Array
+    weights: Array
     """(R, K)"""
     means: Array
     """(d, R K)"""
-    spreads: Array
+    covariances: Array
     """(d, d, R K)"""
 
     def place(self, standard: Array) -> Array:
         """Carry a stratum of points, (K, d, S), into each component: (R, d, K S)."""
-        (count, many), d = self.shares.shape, len(self.means)
-        factors = self.axes[:, None] @ cholesky(self.spreads).T.mT.reshape(count, many, d, d)
+        (count, many), d = self.weights.shape, len(self.means)
+        factors = self.axes[:, None] @ cholesky(self.covariances).T.mT.reshape(count, many, d, d)
         centres = self.axes[:, None] @ self.means.T.reshape(count, many, d, 1)
         placed = factors @ standard + (centres + self.origin[:, None])
         return np.asarray(placed.transpose(0, 2, 1, 3).reshape(count, d, -1))
@@ -35,7 +35,7 @@ class Mixture:
     def log_student_density(self, x: Array, freedom: int) -> Array:
         """(R, N), when each component is a Student distribution."""
         count, d, size = x.shape
-        forms, log_heights = _forms(self.shares, self.means, self.spreads)
+        forms, log_heights = _forms(self.weights, self.means, self.covariances)
         log_heights -= np.log(np.einsum("rii->ri", self.axes)).sum(axis=1, keepdims=True)
         log_heights += math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2)
         top = log_heights.max(axis=1, keepdims=True)
@@ -60,20 +60,21 @@ def _monomials(x: Array) -> Array:
     return result
 
 
-def _forms(shares: Array, means: Array, spreads: Array) -> tuple[Array, Array]:
+def _forms(weights: Array, means: Array, covariances: Array) -> tuple[Array, Array]:
     """Each component's squared distance as weights on the monomials, and its log height."""
     d = len(means)
-    precision = covariance(spreads, np.full((d, 1), 1e-300))
+    precision = covariance(covariances, np.full((d, 1), 1e-300))
     pull = np.einsum("ijr,jr->ir", precision, means)
     i, j = np.triu_indices(d)
     square = precision[i, j] * (2 - (i == j))[:, None]
     forms = np.concatenate([(pull * means).sum(axis=0)[None], -2 * pull, square])
-    log_volume = np.log(diagonal(cholesky(spreads))).sum(axis=0).reshape(shares.shape)
-    return forms.T.reshape(*shares.shape, -1), np.log(shares) - log_volume
+    log_volume = np.log(diagonal(cholesky(covariances))).sum(axis=0).reshape(weights.shape)
+    return forms.T.reshape(*weights.shape, -1), np.log(weights) - log_volume
 
 
 def fit_mixture(x: Array, seeds: Array, wide: float) -> Mixture:
-    """One component for each of the uniform `seeds`, and a last, of share `wide`, over them all."""
+    """One component for each of the uniform `seeds`, and a last, of weight `wide`, over them
+    all."""
     count, d, size = x.shape
     origin = x.mean(axis=2, keepdims=True)
     x = x - origin
@@ -83,21 +84,21 @@ def fit_mixture(x: Array, seeds: Array, wide: float) -> Mixture:
     monomials, many, identity = _monomials(x), len(seeds), np.eye(d)[..., None]
     first = ((np.arange(many) + seeds) / many * size).astype(int)
     means = x[:, :, first].transpose(1, 0, 2).reshape(d, -1)
-    spreads = np.repeat(identity / 4, count * many, axis=2)
-    shares = np.full((count, many), 1 / many)
+    covariances = np.repeat(identity / 4, count * many, axis=2)
+    weights = np.full((count, many), 1 / many)
     i, j = np.triu_indices(d)
     for _ in range(3 + many // 2):
-        forms, log_heights = _forms(shares, means, spreads)
+        forms, log_heights = _forms(weights, means, covariances)
         forms[..., 0] -= 2 * log_heights
         member = normalise(forms / -2 @ monomials, axis=1)
         sums = (member @ monomials.mT).reshape(count * many, -1).T
         members = sums[0] + 1e-9
         means = sums[1 : 1 + d] / members
-        spreads[i, j] = spreads[j, i] = sums[1 + d :] - members * means[i] * means[j]
-        # A component with few members leans on the spread that the others have.
-        pooled = spreads.reshape(d, d, count, many).sum(axis=3) / size + 1e-9 * identity
-        spreads = (spreads + d * np.repeat(pooled, many, axis=2)) / (members + d)
-        shares = (members / size + 0.02 / many).reshape(count, many)
+        covariances[i, j] = covariances[j, i] = sums[1 + d :] - members * means[i] * means[j]
+        # A component with few members is shrunk toward the pooled covariance.
+        pooled = covariances.reshape(d, d, count, many).sum(axis=3) / size + 1e-9 * identity
+        covariances = (covariances + d * np.repeat(pooled, many, axis=2)) / (members + d)
+        weights = (members / size + 0.02 / many).reshape(count, many)
 
     def with_last(values: Array, last: Array | float) -> Array:
         values = values.reshape(*values.shape[:-1], count, many)
@@ -107,7 +108,7 @@ def fit_mixture(x: Array, seeds: Array, wide: float) -> Mixture:
     return Mixture(
         origin,
         axes,
-        with_last(shares.ravel(), wide).reshape(count, -1),
+        with_last(weights.ravel(), wide).reshape(count, -1),
         with_last(means, 0.0),
-        with_last(spreads, 4 * identity[..., None]),
+        with_last(covariances, 4 * identity[..., None]),
     )

@@ -1,19 +1,23 @@
-"""Look for mass that lies too far from a peak for any rule to see.
+"""Look for mass that lies too far from a mode for any rule to see.
 
-A saturated branch, for one, leaves a low plateau that can outweigh the peak.
+A saturated branch, for one, leaves a low plateau that can outweigh the mode.
 """
 
 import numpy as np
 
 from equallywrong.core.batch import Array, chunks
+from equallywrong.marginal.laplace import PRIOR_PRECISION
 from equallywrong.optimize.linalg import covariance, diagonal
-from equallywrong.optimize.newton import Mode
+from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.objectives import Objective
 from equallywrong.optimize.submodels import Box
 
 FAR_OUT = 8
-"""Standard deviations past which a peak, however skewed, has next to nothing."""
-_PILOT = 8
+"""Standard deviations past which a mode, however skewed, has next to nothing."""
+_PILOT, _PILOT_SHARE = 8, 16
+"""Of more than eight data sets a sixteenth is probed first, and the rest only if it shows a
+trace."""
+_TRACE = 1e-8
 
 
 def probes(mode: Mode, box: Box, start: float) -> tuple[Array, Array]:
@@ -22,7 +26,7 @@ def probes(mode: Mode, box: Box, start: float) -> tuple[Array, Array]:
     Gives the points (d, R, 2 d, 4) and their distances, which are all alike where there is no room.
     """
     d, (low, high) = len(mode.theta), box.inner()
-    spread = covariance(mode.precision, 0.1 / box.scale**2)
+    spread = covariance(mode.precision, PRIOR_PRECISION / box.scale**2)
     sd = np.sqrt(diagonal(spread))
     axis, side = np.repeat(np.arange(d), 2), np.tile([-1, 1], d)
     room = np.minimum([mode.theta - low, high - mode.theta], 20 * sd + 5 * box.scale) / sd
@@ -32,12 +36,12 @@ def probes(mode: Mode, box: Box, start: float) -> tuple[Array, Array]:
     reach[..., 2] = np.fmax(reach[..., 2], np.fmin((box.scale / sd)[axis].T, 0.8 * reach[..., 3]))
     # The other coordinates follow along the ridge, as far as it is likely to be straight.
     ridge = (spread / sd)[:, axis].mT * side
-    own = (np.arange(d)[:, None] == axis)[:, None, :, None]
-    theta = mode.theta[..., None, None] + ridge[..., None] * np.where(own, reach, 4)
+    probed = (np.arange(d)[:, None] == axis)[:, None, :, None]
+    theta = mode.theta[..., None, None] + ridge[..., None] * np.where(probed, reach, 4)
     return theta.clip(low[..., None, None], high[..., None, None]), reach
 
 
-def outlying_mass(objective: Objective, mode: Mode, start: float) -> Array:
+def tail_mass(objective: Objective, mode: Mode, start: float) -> Array:
     """Roughly the share of each integral that lies past `start` standard deviations."""
     mass, d = np.zeros(len(mode.value)), len(mode.theta)
     for rows in chunks(len(mass), 8 * d * d, 2**17):
@@ -56,10 +60,10 @@ def outlying_mass(objective: Objective, mode: Mode, start: float) -> Array:
     return mass
 
 
-def plateaus(objective: Objective, mode: Mode) -> Array:
-    """The share that lies far out. Many data sets are spared if a few of them show no trace."""
+def far_tail_mass(objective: Objective, mode: Mode) -> Array:
+    """Roughly the share of each integral that lies past `FAR_OUT`."""
     if (count := len(mode.value)) > _PILOT:
-        few = np.linspace(0, count - 1, max(_PILOT // 2, count // 16)).astype(int)
-        if outlying_mass(objective.take(few), mode.take(few), FAR_OUT).max() < 1e-8:
+        few = np.linspace(0, count - 1, max(_PILOT // 2, count // _PILOT_SHARE)).astype(int)
+        if tail_mass(objective.take(few), mode.take(few), FAR_OUT).max() < _TRACE:
             return np.zeros(count)
-    return outlying_mass(objective, mode, FAR_OUT)
+    return tail_mass(objective, mode, FAR_OUT)

@@ -1,7 +1,7 @@
 """Find where a log-density loses its digits to cancellation, and extrapolate it across that zone.
 
 The textbook negative binomial subtracts log-gammas of 1/a, so it is rounding noise as a nears 0,
-and an optimiser would climb the noise. Its limit there is smooth, so a polynomial through nodes
+and an optimiser would chase the noise. Its limit there is smooth, so a polynomial through nodes
 that are still precise gives it (Richardson extrapolation). The nodes' spacing is chosen as in
 Ridders's method: where successive extrapolations agree best.
 """

@@ -1,4 +1,4 @@
-"""Evenly spread random points, without the 0.7 s that importing `scipy.stats.qmc` takes."""
+"""Randomised quasi-Monte Carlo points, without the 0.7 s that importing `scipy.stats.qmc` takes."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ from equallywrong.core.batch import Array
 
 @cache
 def _generator(d: int, size: int) -> Array:
-    """A rank-1 lattice, built a component at a time for the least worst-case error."""
+    """A rank-1 lattice, built component by component for the least worst-case error."""
     k = np.arange(size)
     x = k / size
     kernel = 1 + 0.1 * 2 * np.pi**2 * (x * x - x + 1 / 6)
@@ -29,5 +29,5 @@ def lattices(d: int, groups: int, size: int, rng: "np.random.Generator") -> Arra
     """Independently shifted lattices in the open unit cube, (d, groups, size)."""
     base = _generator(d, size)[:, None, None] * np.arange(size) % size / size
     shifted = (base + rng.random((d, groups, 1))) % 1
-    # Folding makes any integrand periodic, which is what a lattice integrates well.
+    # The tent transform makes any integrand periodic, which is what a lattice integrates well.
     return np.asarray(abs(2 * shifted - 1).clip(1e-15, 1 - 1e-15))

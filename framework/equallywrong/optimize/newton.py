@@ -1,142 +1,183 @@
-"""Damped Newton ascent within bounds, for every data set of a batch at once."""
+"""Newton's method and BFGS, with Levenberg-Marquardt damping and bounds, for a whole batch."""
 
-from typing import Self
+from abc import ABC, abstractmethod
+from typing import ClassVar, cast
 
 import numpy as np
-from attrs import astuple, frozen
+from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.optimize.linalg import apply, covariance, decouple, diagonal
-from equallywrong.optimize.objectives import Objective
+from equallywrong.optimize.modes import Mode
+from equallywrong.optimize.objectives import LogLikelihood, Objective
 from equallywrong.optimize.submodels import Box
 
-MAX_STEPS, _WATCHED = 300, 100
+_MOST_STEPS = 300
+_LAST_STEPS, _LEAST_PROGRESS = 100, 1e-3
+"""A search that gains less than this in its last steps is on a level ridge, and has converged."""
+_MOST_DAMPING = 1e8
+"""Past this no step gains anything, as at a kink."""
+_ROUNDING = 4e-15
+"""Of a value, relative to its size."""
+_LEAST_CURVATURE = 0.05
+"""BFGS skips an update that finds less than this share of the curvature that it expected."""
+
+
+class _DampedAscent(ABC):
+    """The loop of both. They differ in where the curvature comes from."""
+
+    approach: ClassVar[float]
+    """The share of the way to a distant bound that one step may go. Many likelihoods vanish
+    there."""
+    first_damping: ClassVar[float]
+
+    @abstractmethod
+    def expand(
+        self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
+    ) -> tuple[Array, Array, Array]:
+        """The value, gradient and negative Hessian at `theta`, reached from the `last` point."""
+
+    def maximise(self, objective: Objective, start: Array, tolerance: float) -> Mode:
+        box, (low, high) = objective.box, objective.box.inner()
+        here = self._at(objective, start.clip(low, high), tolerance, None)
+        count = len(here.value)
+        result, rows = Mode(*(part.copy() for part in here.parts)), np.arange(count)
+        damping, earlier = np.zeros(count), np.full(count, -np.inf)
+
+        for remaining in reversed(range(_MOST_STEPS if len(start) else 1)):
+            step, smooth = _bounded_step(here, damping, box, self.approach), here.converged
+            # Damping shortens a step, so the gain of the full one is what must be small.
+            arrived = abs(step * here.gradient).sum(axis=0) * (1 + 10 * damping) < 2 * tolerance
+            if remaining == _LAST_STEPS:
+                earlier[rows] = here.value
+            level = (remaining == 0) & (here.value < earlier[rows] + _LEAST_PROGRESS)
+            settled = arrived | level | (damping > _MOST_DAMPING)
+
+            if (done := settled | ~smooth | (remaining == 0)).any():
+                converged = settled & smooth | np.isneginf(here.value)
+                last = _after(here, step * (arrived & smooth), converged, box)
+                result.put(rows[done], last if done.all() else last.take(np.flatnonzero(done)))
+                if not len(going := np.flatnonzero(~done)):
+                    break
+                objective, here = objective.take(going), here.take(going)
+                rows, damping, step = rows[going], damping[going], step[:, going]
+
+            trial = self._at(objective, (here.theta + step).clip(low, high), tolerance, here)
+            better = trial.converged & (trial.value >= here.value - _ROUNDING * abs(here.value))
+            if not better.all():
+                trial = Mode(*map(np.where, [better] * 5, trial.parts, here.parts))
+            relaxed = damping / 5 * (damping > 1e-5)
+            here, damping = (
+                trial,
+                np.where(better, relaxed, np.maximum(8 * damping, self.first_damping)),
+            )
+        return result
+
+    def _at(self, objective: Objective, theta: Array, tolerance: float, last: Mode | None) -> Mode:
+        """The expansion. Where it is not finite, `converged` is false and a flat one stands in."""
+        value, gradient, precision = self.expand(objective, theta, tolerance, last)
+        with np.errstate(invalid="ignore", over="ignore"):
+            smooth = np.isfinite(value + gradient.sum(axis=0) + precision.sum(axis=(0, 1)))
+        if len(rough := np.flatnonzero(~smooth)):
+            # The plain value names a model that returns NaN, and treats 0 log 0 as 0.
+            value[rough] = objective.take(rough).value(theta[:, rough, None])[:, 0]
+            gradient[:, rough] = 0
+            precision[:, :, rough] = np.eye(len(theta))[..., None] / objective.box.scale**2
+        return Mode(theta, value, gradient, precision, smooth)
 
 
 @frozen(eq=False)
-class Mode:
-    """Local maxima, with the data sets on the last axis of each array."""
+class Newton(_DampedAscent):
+    """With the model's Hessian, or else with central differences."""
 
-    theta: Array
-    value: Array
-    gradient: Array
-    precision: Array
-    converged: Array
+    spread: Array
+    """(d, R): a first guess of the mode's width along each axis."""
+    approach = 0.9
+    first_damping = 0.01
 
-    def grouped(self, count: int) -> Self:
-        """With the last axis split into so many data sets, each with as many peaks."""
-        parts = astuple(self, recurse=False)
-        return type(self)(*(p.reshape(*p.shape[:-1], count, p.shape[-1] // count) for p in parts))
+    def expand(
+        self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
+    ) -> tuple[Array, Array, Array]:
+        # A loose fit takes wide differences, which smooth over kinks; a tight one takes narrow
+        # ones.
+        fraction = 0.6 * tolerance**0.25
+        if last is None:
+            return objective.expand(theta, fraction * np.broadcast_to(self.spread, theta.shape))
+        # But none is so narrow that rounding is over a thousandth of it.
+        fraction = np.maximum(fraction, np.sqrt(1e3 * _ROUNDING * abs(last.value)))
+        return objective.expand(theta, fraction * widths(last.precision, objective.box))
 
-    def take(self, *index: Array | slice | int) -> Self:
-        parts = astuple(self, recurse=False)
-        return type(self)(*(np.ascontiguousarray(part[..., *index]) for part in parts))
 
+@frozen(eq=False)
+class BFGS(_DampedAscent):
+    """For a log-likelihood whose gradient costs far less than its Hessian, as a tree's does.
 
-def maximise(objective: Objective, start: Array, tolerance: float, spread: Array) -> Mode:
-    """Climb from `start`, (d, R), until a step promises less than `tolerance`, and take that one.
-
-    `spread` is a first guess of the peak's width along each axis.
+    Its curvature is only a guess, so it takes more cautious steps than Newton's method.
     """
-    box = objective.box
-    low, high = box.inner()
-    theta = start.clip(low, high)
-    d, count = theta.shape
-    # A loose fit takes wide differences, which smooth over kinks; a tight one takes narrow ones.
-    fraction = 0.6 * tolerance**0.25
-    width = np.broadcast_to(spread, theta.shape)
-    value, gradient, precision, smooth = _expand(objective, theta, fraction, width)
-    mode = Mode(
-        theta.copy(), value.copy(), gradient.copy(), precision.copy(), np.zeros(count, dtype=bool)
-    )
-    rows: Array = np.arange(count)
-    damping: Array = np.zeros(count)
-    earlier = np.full(count, -np.inf)
-    for remaining in reversed(range(MAX_STEPS if d else 1)):
-        step = _step(theta, gradient, precision, damping, box)
-        change = apply(precision, step)
-        gain = (step * (gradient - change / 2)).sum(axis=0)
-        rounding = 4e-15 * abs(value)
-        # Damping shortens a step, so the gain of the full one is what must be small.
-        arrived = abs(step * gradient).sum(axis=0) * (1 + 10 * damping) < 2 * tolerance
-        if remaining == _WATCHED:
-            earlier[rows] = value
-        # Along a ridge that is all but level, a climb may never arrive and yet gain nothing more.
-        stuck = (damping > 1e8) | (remaining == 0) & (value < earlier[rows] + 1e-3)
-        done = arrived | stuck | ~smooth | (remaining == 0)
-        if done.any():
-            last = np.flatnonzero(done)
-            finished, trusted = rows[last], arrived[last] & smooth[last]
-            mode.theta[:, finished] = (theta[:, last] + step[:, last] * trusted).clip(low, high)
-            mode.value[finished] = value[last] + gain[last] * trusted
-            mode.gradient[:, finished] = gradient[:, last] - change[:, last] * trusted
-            mode.precision[:, :, finished] = precision[:, :, last]
-            mode.converged[finished] = ((arrived | stuck) & smooth | np.isneginf(value))[last]
-            if len(last) == len(rows):
-                break
-            going = np.flatnonzero(~done)
-            objective = objective.take(going)
-            rows, theta, value, gradient, precision, damping, step, rounding = (
-                part.take(going, axis=-1)
-                for part in (rows, theta, value, gradient, precision, damping, step, rounding)
-            )
-        trial = (theta + step).clip(low, high)
-        width = np.maximum(1, np.sqrt(rounding / (1e-3 * fraction**2))) * widths(precision, box)
-        new_value, new_gradient, new_precision, smooth = _expand(objective, trial, fraction, width)
-        better = smooth & (new_value >= value - rounding)
-        if better.all():
-            theta, value, gradient, precision = trial, new_value, new_gradient, new_precision
-        else:
-            theta, value = np.where(better, trial, theta), np.where(better, new_value, value)
-            gradient = np.where(better, new_gradient, gradient)
-            precision = np.where(better, new_precision, precision)
-            smooth = np.ones_like(better)
-        damping = np.where(better, damping / 5 * (damping > 1e-5), np.maximum(8 * damping, 1e-2))
-    return mode
+
+    precision: Array
+    """(d, d, R): a first guess of the negative Hessian."""
+    approach = 0.6
+    first_damping = 0.3
+
+    def expand(
+        self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
+    ) -> tuple[Array, Array, Array]:
+        value, gradient = cast(LogLikelihood, objective).gradient(theta)
+        if last is None:
+            return value, gradient, self.precision.copy()
+        step, fall = theta - last.theta, last.gradient - gradient
+        expected = apply(last.precision, step)
+        seen, foreseen = (step * fall).sum(axis=0), (step * expected).sum(axis=0)
+        with np.errstate(all="ignore"):
+            change = fall * fall[:, None] / seen - expected * expected[:, None] / foreseen
+        return (
+            value,
+            gradient,
+            last.precision + np.where(seen > _LEAST_CURVATURE * foreseen, change, 0),
+        )
 
 
 def widths(precision: Array, box: Box) -> Array:
-    """How far each coordinate can move alone before the surface falls by a half, (d, R)."""
+    """(d, R): each parameter's standard deviation given the others, and at most its prior's."""
     return np.asarray((abs(diagonal(precision)) + box.scale**-2) ** -0.5)
 
 
 def pressed(theta: Array, gradient: Array, box: Box) -> Array:
-    """Which coordinates sit on a bound and would cross it if they could."""
+    """The active constraints: parameters that sit on a bound, and would cross it if they could."""
     low, high = box.inner()
     return np.asarray((theta <= low) & (gradient < 0) | (theta >= high) & (gradient > 0))
 
 
-def _expand(
-    objective: Objective, theta: Array, fraction: float, width: Array
-) -> tuple[Array, Array, Array, Array]:
-    """The expansion, with a harmless stand-in wherever it is not finite; and where it is."""
-    value, gradient, precision = objective.expand(theta, fraction * width)
-    with np.errstate(invalid="ignore", over="ignore"):
-        smooth = np.isfinite(value + gradient.sum(axis=0) + precision.sum(axis=(0, 1)))
-    if not smooth.all():
-        # The plain value names a model that returns NaN, and treats 0 log 0 as 0.
-        rough = np.flatnonzero(~smooth)
-        value[rough] = objective.take(rough).value(theta[:, rough, None])[:, 0]
-        gradient[:, rough] = 0
-        precision[:, :, rough] = np.eye(len(theta))[..., None] / width[:, rough] ** 2
-    return value, gradient, precision, smooth
+def _after(here: Mode, step: Array, converged: Array, box: Box) -> Mode:
+    """Where the quadratic expansion says that a last small step ends."""
+    change = apply(here.precision, step)
+    return evolve(
+        here,
+        theta=(here.theta + step).clip(*box.inner()),
+        value=here.value + (step * (here.gradient - change / 2)).sum(axis=0),
+        gradient=here.gradient - change,
+        converged=converged,
+    )
 
 
-def _step(theta: Array, gradient: Array, precision: Array, damping: Array, box: Box) -> Array:
-    low, high = box.inner()
+def _bounded_step(here: Mode, damping: Array, box: Box, approach: float) -> Array:
+    """The damped step. Parameters that it takes past a bound are held, and the rest solved
+    again."""
+    (theta, _, gradient, precision, _), (low, high) = here.parts, box.inner()
     width = widths(precision, box)
     floor = damping / width**2 + 1e-8 / box.scale**2
     held = pressed(theta, gradient, box)
     matrix = decouple(precision, held) if held.any() else precision
     step = apply(covariance(matrix, floor), gradient * ~held)
+
     crossing = (theta + step < low) | (theta + step > high)
     if not crossing.any():
         return step
-    # Many likelihoods vanish on a bound, so one that is far away is approached before it is tried.
     rows = np.flatnonzero(crossing.any(axis=0))
     theta, gradient, precision = (part.take(rows, -1) for part in (theta, gradient, precision))
     reach = (theta + step[:, rows]).clip(low, high) - theta
-    forced = reach * crossing[:, rows] * np.where(abs(reach) < 2 * width[:, rows], 1.0, 0.9)
+    forced = reach * crossing[:, rows] * np.where(abs(reach) < 2 * width[:, rows], 1.0, approach)
     held = (held | crossing)[:, rows]
     rest = (gradient - apply(precision, forced)) * ~held
     revised = forced + apply(covariance(decouple(precision, held), floor[:, rows]), rest)

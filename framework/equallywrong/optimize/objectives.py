@@ -14,6 +14,10 @@ from equallywrong.optimize.linalg import diagonal
 from equallywrong.optimize.submodels import Box, Submodel
 
 
+class HasGradient(Protocol):
+    def gradient(self, batch: Batch, theta: Array) -> tuple[Array, Array]: ...
+
+
 class Objective(Protocol):
     @property
     def box(self) -> Box: ...
@@ -46,6 +50,10 @@ class LogLikelihood:
         value = self.submodel.log_likelihood(self.batch, theta)
         return value + self.submodel.log_prior(theta) if self.with_prior else value
 
+    def gradient(self, theta: Array) -> tuple[Array, Array]:
+        """The log-likelihood (R,) and its gradient (d, R), from a model that has them."""
+        return cast(HasGradient, self.submodel.model).gradient(self.batch, theta)
+
     def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
         submodel = self.submodel
         if not submodel.differentiable:
@@ -74,7 +82,7 @@ class LogLikelihood:
 
 @frozen(eq=False)
 class CubeRoot:
-    """A surface over the cube root of each bounded parameter's distance from its nearer bound.
+    """An objective over the cube root of each bounded parameter's distance from its nearer bound.
 
     With little data such a parameter's posterior is close to a gamma distribution, whose cube
     root is close to normal (Wilson and Hilferty 1931).

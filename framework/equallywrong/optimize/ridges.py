@@ -1,4 +1,4 @@
-"""Climb on along a ridge that levels off toward infinity, where plain finite differences stall.
+"""Follow a ridge that levels off toward infinity, where plain finite differences stall.
 
 The negative binomial tends to the Poisson along one, as its size grows and its chance of failure
 shrinks. Such a ridge is straight in the logarithms or logits of the bounded parameters. Those are
@@ -11,7 +11,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.optimize.newton import maximise
+from equallywrong.optimize.newton import Newton
 from equallywrong.optimize.objectives import LogLikelihood, differences
 from equallywrong.optimize.submodels import Box
 
@@ -58,7 +58,7 @@ def follow_ridge(objective: LogLikelihood, theta: Array) -> tuple[Array, Array, 
     precision = np.nan_to_num(plain.expand(start, 0.01 * spread)[2], posinf=0, neginf=0)
     curvatures, axes = np.linalg.eigh(precision.T)
     rotated = evolve(plain, axes=axes)
-    found = maximise(rotated, start, _TOLERANCE, (abs(curvatures.T) + 1) ** -0.5)
+    found = Newton((abs(curvatures.T) + 1) ** -0.5).maximise(rotated, start, _TOLERANCE)
     end = rotated.parameters(found.theta[..., None])
     return end[..., 0], objective.value(end)[:, 0], found.converged
 

@@ -29,14 +29,19 @@ class Box:
     scale: Array
 
     def inner(self) -> tuple[Array, Array]:
-        """Bounds a hair inside, since many densities are undefined on their own (sd = 0)."""
+        """Bounds just inside, since many densities are undefined on their own (sd = 0)."""
         margin = 1e-15 * self.scale
         return np.nextafter(self.low + margin, np.inf), np.nextafter(self.high - margin, -np.inf)
+
+    def snapped(self, theta: Array) -> Array:
+        """With whatever lies on the inner bounds, (d, R), put onto the true ones."""
+        low, high = self.inner()
+        return np.where(theta <= low, self.low, np.where(theta >= high, self.high, theta))
 
 
 @frozen(eq=False)
 class Submodel:
-    """A model with its discrete parameters held. `theta` here is the continuous ones alone."""
+    """A model with its discrete parameters fixed. `theta` here is the continuous ones alone."""
 
     model: Model
     priors: tuple[Prior, ...]
@@ -60,11 +65,6 @@ class Submodel:
     @property
     def free(self) -> list[int]:
         return [j for j in range(len(self.priors) + len(self.held)) if j not in self.held]
-
-    @property
-    def many_peaked(self) -> bool:
-        """Whether the model says, by an attribute of this name, that no search finds every peak."""
-        return bool(getattr(self.model, "many_peaked", False))
 
     def complete(self, theta: Array) -> Array:
         """All of the model's parameters."""

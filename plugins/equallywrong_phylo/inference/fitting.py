@@ -5,11 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from equallywrong import Array, Batch, fit
-from equallywrong_phylo.inference.quasi_newton import climb, precision_at
+from equallywrong.extending import fit_by_gradient
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 
-_GLIMPSE = 2000
-"""A large alignment is first fitted on about so many sites."""
+_SUBSAMPLE = 2000
+"""A large alignment is first fitted on about so many sites, and takes its Hessians from them."""
+_LEAST_CURVATURE = 0.01
+"""Of a standardised Hessian: keeps the first steps along a flat direction short."""
+
+
+def inside(tree: TreeModel, theta: Array) -> Array:
+    """`theta`, (d,), just inside its bounds, on which the likelihood may vanish."""
+    return np.asarray(theta.clip(tree.bounds[0] + 1e-10, tree.bounds[1] - 1e-10))
+
+
+def precision_at(tree: TreeModel, batch: Batch, theta: Array) -> Array:
+    """(d, d): the negative Hessian, with every eigenvalue made positive."""
+    hessian = tree.derivatives(batch, theta[:, None])[2][..., 0]
+    unit = np.sqrt(abs(np.diag(hessian)) + 1)
+    values, vectors = np.linalg.eigh(hessian / unit / unit[:, None])
+    return np.asarray(vectors * (abs(values) + _LEAST_CURVATURE) @ vectors.T * unit * unit[:, None])
 
 
 def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
@@ -19,7 +34,7 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
         if tree.sites.is_mixture:
             found.append(fit(tree, batch).theta[:, 0])
             continue
-        if len(batch.points) > 1.5 * _GLIMPSE:
+        if len(batch.points) > 1.5 * _SUBSAMPLE:
             found.append(_fit_large(tree, batch))
             continue
         start = tree.start(batch)[:, 0, 0]
@@ -30,32 +45,32 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
 
 
 def _fit_small(tree: TreeModel, batch: Batch, start: Array) -> Array:
-    """Cautious steps first, as Newton's can leap onto the plateau at a gamma shape of 0."""
-    near = climb(tree, batch, start, precision_at(tree, batch, start), gain=0.01)
-    return np.asarray(fit(tree, batch, [near[:, None]]).theta[:, 0])
+    """BFGS first, as Newton's method can leap onto the plateau at a gamma shape of 0."""
+    near = fit_by_gradient(tree, batch, start, precision_at(tree, batch, start), 0.01)
+    return np.asarray(fit(tree, batch, [inside(tree, near)[:, None]]).theta[:, 0])
 
 
 def _fit_large(tree: TreeModel, batch: Batch) -> Array:
-    """To within a thousandth of a log unit, with Hessians of only a glimpse of the sites."""
+    """By BFGS, whose gradients cost a tenth of a Hessian."""
     sites, counts = batch.n[0], np.rint(batch.weights[0]).astype(int)
-    few = np.random.default_rng(0).multivariate_hypergeometric(counts, _GLIMPSE)
-    glimpse = Batch(batch.points[few > 0], few[few > 0])
+    few = np.random.default_rng(0).multivariate_hypergeometric(counts, _SUBSAMPLE)
+    subsample = Batch(batch.points[few > 0], few[few > 0])
     start = tree.start(batch)[:, 0, 0]
-    rough = climb(tree, glimpse, start, precision_at(tree, glimpse, start), gain=3)
+    rough = fit_by_gradient(tree, subsample, start, precision_at(tree, subsample, start), 3)
     start = _off_the_bounds(tree, rough, start)
 
-    precision = precision_at(tree, glimpse, start) * sites / _GLIMPSE
-    # The glimpse may have missed every change on a short branch, so each is given one more.
+    precision = precision_at(tree, subsample, start) * sites / _SUBSAMPLE
+    # The subsample may have missed every change on a short branch, so each is given one more.
     at = np.arange(tree.branch_count)
-    precision[at, at] += np.minimum(sites / _GLIMPSE, sites * start[at]) / start[at] ** 2
-    return climb(tree, batch, start, precision, gain=0.003)
+    precision[at, at] += np.minimum(sites / _SUBSAMPLE, sites * start[at]) / start[at] ** 2
+    return inside(tree, fit_by_gradient(tree, batch, start, precision, 0.003))
 
 
-def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, own: Array) -> Array:
-    """The other tree's fit, but for the branches that it lacks, which keep their `own` start."""
+def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, usual: Array) -> Array:
+    """The other tree's fit, but for the branches that it lacks, which keep their `usual` start."""
     new = [j for j, split in tree.splits.items() if other.splits[j] != split]
-    start = _off_the_bounds(tree, theta, own)
-    start[new] = own[new]
+    start = _off_the_bounds(tree, theta, usual)
+    start[new] = usual[new]
     return start
 
 

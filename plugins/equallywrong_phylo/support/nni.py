@@ -12,8 +12,8 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Batch, Prior, Tolerance, evidence, fit
-from equallywrong.extending import Analysis, Support
-from equallywrong_phylo.inference.quasi_newton import climb, inside, precision_at
+from equallywrong.extending import Analysis, Support, fit_by_gradient
+from equallywrong_phylo.inference.fitting import inside, precision_at
 from equallywrong_phylo.likelihood.subtree_quartet import (
     SubtreeQuartet,
     join_column_sets,
@@ -120,7 +120,7 @@ def fit_arrangements(
     models, thetas = [], []
     for k, (model, theta, log_likelihood) in enumerate(first):
         if k and log_likelihood > best - _HOPELESS:
-            theta = climb(trees[k], fitted.batch, theta, fitted.precision, gain=0.005)
+            theta = fit_by_gradient(trees[k], fitted.batch, theta, fitted.precision, 0.005)
             column_sets.append(subtree_partials(tree, x, theta, edge))
             model, theta, _ = quartet(k, theta, column_sets[-1])
             model = evolve(model, column_set=len(column_sets) - 1)

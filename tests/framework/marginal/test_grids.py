@@ -8,7 +8,7 @@ from scipy import special, stats
 import equallywrong as ew
 from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.core.errors import ModelError
-from equallywrong.marginal.stages import exact_stage, grid_stage
+from equallywrong.marginal.evidence import closed_forms, on_grid
 from equallywrong.simulation.blocks import Block, Source
 
 PLACES = np.linspace(-5, 5, 41)
@@ -19,10 +19,10 @@ def late_block(experiment, n, size):
 
 
 def on_first_grid(analysis):
-    ledger, surfaces = exact_stage(
+    budget, integrands = closed_forms(
         analysis.models, analysis.batch, analysis.weights, analysis.tolerance
     )
-    return grid_stage(ledger, surfaces, analysis.grids.rungs[0])
+    return on_grid(budget, integrands, analysis.grids.in_turn[0])
 
 
 def coins(x, **chances):
@@ -119,7 +119,7 @@ def failing_grids(monkeypatch, error):
 
 def test_a_run_goes_on_without_grids_if_the_model_fails_at_their_nodes(monkeypatch):
     analysis = failing_grids(monkeypatch, ModelError("too far"))
-    assert not analysis.grids.rungs
+    assert not analysis.grids.in_turn
     assert not analysis.evidence.failed.any()
 
 
