@@ -67,7 +67,7 @@ class Topology:
         return result
 
     def traversal(self, root: int, without: int = -1) -> Traversal:
-        """Toward the node `root`, leaving out all that lies across the edge `without`."""
+        """Post-order toward the node `root`, leaving out all that lies across edge `without`."""
         order, waiting = [], [(root, without)]
         while waiting:
             node, came_by = waiting.pop()
@@ -79,7 +79,7 @@ class Topology:
 
     @cached_property
     def centre(self) -> int:
-        """The internal node from which paths are shortest."""
+        """The centroid: the internal node that leaves at most half the taxa on each side."""
         sizes = [1] * len(self.neighbours)
         for node, children in self.traversal(len(self.ends)):
             sizes[node] = sum(sizes[child] for child, _ in children)
@@ -97,7 +97,7 @@ class Topology:
         return split if self.ends[edge][0] == node else split ^ ((1 << len(self.taxa)) - 1)
 
     def rearrangements(self, edge: int) -> tuple[Self, Self]:
-        """With a, b | c, d `around` the edge, the trees with ac|bd and ad|bc there instead."""
+        """The two NNI neighbours: with ab|cd `around` the edge, the trees with ac|bd and ad|bc."""
         a, _, c, d = (self.beyond(*pair) for pair in self.around(edge))
         first, second = (
             evolve(

@@ -16,12 +16,21 @@ Alphabet = Literal["nucleotide", "protein"]
 
 @attrs.frozen
 class Alignment:
-    """Aligned sequences.
+    """Aligned nucleotide or protein sequences, as `read_alignment` returns them.
 
-    `states[taxon, site]` has a bit set for each state that the character allows, in the order
-    ACGT or ARNDCQEGHILKMFPSTWYV from bit 0. `notices` are sentences to show the user.
-    After `select`, `selected_from` keeps the names of all the original rows, for trees that number
-    their tips.
+    Parameters
+    ----------
+    names : tuple of str
+        The taxa.
+    states : array of uint32, (taxa, sites)
+        Each has a bit set for every state that the character allows, in the order ACGT or
+        ARNDCQEGHILKMFPSTWYV from bit 0.
+    alphabet : {"nucleotide", "protein"}
+        The kind of sequence.
+    notices : tuple of str
+        Remarks on the file, to show the user.
+    selected_from : tuple of str
+        After `select`, the names of all the original rows, for trees that number their tips.
     """
 
     names: tuple[str, ...]

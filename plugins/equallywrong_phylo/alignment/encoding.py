@@ -1,4 +1,4 @@
-"""From characters to sets of states."""
+"""Encode characters, IUPAC ambiguity codes included, as bit masks of states."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ from .alignment import Alignment, Alphabet
 from .matrix import Matrix
 
 ONLY_SEQUENCES = "Only nucleotide and protein data are supported."
+_NUCLEOTIDE_FRACTION = 0.7
+"""Of the letters: far above that in any protein, and below that in DNA with many ambiguities."""
 
 
 def _masks(states: str, missing: str, **codes: str) -> dict[str, int]:
@@ -40,10 +42,13 @@ def guess_alphabet(rows: Sequence[str]) -> Alphabet:
     """Nucleotides where A, C, G, T and U dominate: they are about a quarter of a protein."""
     counts = _sample(rows)
     letters = {code: n for code, n in counts.items() if code.isalpha() and code not in "NX"}
-    # A share and not the mere presence of, say, an E: a slip of the finger in a DNA sequence
+    # A proportion and not the mere presence of, say, an E: a slip of the finger in a DNA sequence
     # must be reported, and not turn the whole alignment into proteins.
     bases = sum(counts[base] for base in "ACGTU")
-    if bases > 0.7 * sum(letters.values()) or letters.keys() <= MASKS["nucleotide"].keys():
+    if (
+        bases > _NUCLEOTIDE_FRACTION * sum(letters.values())
+        or letters.keys() <= MASKS["nucleotide"].keys()
+    ):
         return "nucleotide"
     return "protein"
 

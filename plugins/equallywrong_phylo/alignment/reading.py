@@ -1,4 +1,4 @@
-"""From a path to an alignment."""
+"""Recognise an alignment's format, and call its parser in `formats`."""
 
 import re
 from collections.abc import Callable
@@ -27,9 +27,30 @@ _PARSERS: dict[str, Callable[[str], Matrix]] = {
 
 
 def read_alignment(path: str | Path) -> Alignment:
-    """Read a FASTA, PHYLIP, PAML, NEXUS, Clustal or Stockholm file, told apart by content.
+    r"""Read a FASTA, PHYLIP, PAML, NEXUS, Clustal or Stockholm alignment.
 
-    Raises `InputError`, naming the file and the cause, where it cannot be read with certainty.
+    Parameters
+    ----------
+    path : str or Path
+        The file. Its format is recognised by its content.
+
+    Returns
+    -------
+    Alignment
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read with certainty. The message names the file and the cause.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong_phylo import read_alignment
+    >>> _ = Path("two.fasta").write_text(">a\nACGT\n>b\nACGA\n")
+    >>> alignment = read_alignment("two.fasta")
+    >>> alignment.names, alignment.alphabet, alignment.states.shape
+    (('a', 'b'), 'nucleotide', (2, 4))
     """
     try:
         matrix = _parse(read_text(Path(path), "an alignment", MAX_BYTES))

@@ -1,4 +1,4 @@
-"""Choose how to integrate candidate trees: by which likelihood, from where, and how precisely."""
+"""Choose the likelihood, starting values and tolerance for marginal likelihoods of trees."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,11 @@ from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import every_topology
 
 _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
-"""Within reach of two rounds of annealing for two classes, and of one for six."""
+"""Within reach of two rounds of SMC for two classes, and of one for six."""
+_MODE_EFFORT = 200, 800
+"""Likelihood evaluations for each mode of a mixture, at least and at most."""
+_WORK_PER_TREE = 2e10
+"""In units of `TreeModel.cost`: about half a minute."""
 
 
 def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
@@ -23,11 +27,11 @@ def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) 
     models: Sequence[Model] = trees
     tolerance = _tolerance(trees[0], batch, len(trees))
     if quartets := _fast_quartets(trees, data, prior):
-        # These make a search of the whole prior cheap, and full precision or annealing too.
+        # These make a search of the whole prior cheap, and full precision or SMC too.
         models, tolerance = quartets, _MIXTURES if mixture else PRECISE
     elif mixture:
-        # Separate peaks are summed. Each takes the effort anew, and none makes up for a missed one.
-        tolerance = evolve(_MIXTURES, effort=np.clip(tolerance.effort / 50, 200, 800))
+        # Modes are integrated one by one, and more effort on each cannot make up for a missed one.
+        tolerance = evolve(_MIXTURES, effort=np.clip(tolerance.effort / 50, *_MODE_EFFORT))
     starts: Sequence[Starts]
     if quartets or mixture:
         starts = [peaks_of(model, batch) for model in models]
@@ -39,7 +43,7 @@ def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) 
 
 
 def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:
-    """The same trees with likelihoods that are one matrix product; none but for quartets in JC."""
+    """The same trees with closed-form likelihoods, for four taxa under JC; else none."""
     classes = data.sites.length_sets
     if len(data.taxa) > 4 or len(data.sites.parts) > 1 or not data.sites.parts[0].is_jukes_cantor:
         return []
@@ -50,8 +54,8 @@ def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> 
 
 
 def _tolerance(tree: TreeModel, batch: Batch, candidates: int) -> Tolerance:
-    """As precise as a long MCMC run, with a cap on the work of about half a minute a tree."""
+    """As precise as a long MCMC run, with the work capped at about half a minute a tree."""
     # Of many candidates most are far behind, and rough marginal likelihoods do for those.
     log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
-    effort = float(np.clip(2e10 / tree.cost(batch), 200, 2**18))
+    effort = float(np.clip(_WORK_PER_TREE / tree.cost(batch), 200, 2**18))
     return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

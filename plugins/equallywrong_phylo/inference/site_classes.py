@@ -26,7 +26,7 @@ def imprecision_notice(model: str, diagnosis: Diagnosis) -> list[str]:
         return []
     size = f"about {error:.1f}" if error < _UNBOUNDED else "an unknown amount"
     return [
-        f"Under {model} the likelihood has many peaks, too close together or too easily missed, so "
+        f"Under {model} the likelihood has many modes, too close together or too easily missed, so "
         f"log marginal likelihoods may be off by {size}. The posterior is only a rough guide. "
         "Calibrated support does not rest on it."
     ]
@@ -68,7 +68,7 @@ def _partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) ->
 
 
 def class_log_probabilities(mixture: TreeModel, theta: Array, patterns: Array) -> Array:
-    """(classes, P): the joint chance of each class and pattern, at `theta`, (d,)."""
+    """(classes, P): the log joint probability of each class and pattern, at `theta`, (d,)."""
     classes, plain = mixture.sites.length_sets, _one_class(mixture)
     lengths, rest, fractions = np.split(theta, [mixture.branch_count, 1 - classes])
     theta_by_class = np.c_[lengths.reshape(classes, -1), np.tile(rest, (classes, 1))].T

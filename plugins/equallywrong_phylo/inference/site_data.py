@@ -1,4 +1,4 @@
-"""An alignment made ready for analysis: its distinct patterns, and a model of its sites."""
+"""An alignment compressed to site patterns, with its substitution models and prior."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,8 @@
-"""The gradient and Hessian of a tree's log-likelihood, for data sets that share their points.
+"""The gradient and Hessian of a tree's log-likelihood, for data sets that share their patterns.
 
-Pruning gives exact derivatives in the branch lengths and in each entry of a `TransitionMatrices`. The other
-parameters act only through those small matrices, so only the matrices are differenced.
+Pruning gives exact derivatives in the branch lengths and in each transition probability.
+Substitution parameters act only through the transition matrices, so the chain rule needs finite
+differences of those small matrices alone.
 """
 
 from functools import reduce
@@ -53,7 +54,7 @@ def expansion(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, 
 def _pruning_derivatives(
     tree: TreeLikelihood, part: int, x: Array, weights: Array, theta: Array, *, second: bool
 ) -> Derivatives:
-    # Derivatives keep many conditional likelihoods alive at once, so their blocks are smaller.
+    # Derivatives keep many partial likelihoods alive at once, so their blocks are smaller.
     runs, blocks = tree.blocks(theta.shape[1], len(x), part, crowding=6 if second else 3)
     rows = []
     for run in runs:
@@ -69,7 +70,7 @@ def _pruning_derivatives(
 
 
 def _by_length(found: Derivatives, change: Array) -> Array:
-    """(H E, B): the effect of a `change` in each branch's transition matrices."""
+    """(H E, B): the chain rule, for the derivative `change` of each transition matrix."""
     effects: Array = np.einsum("ebhgij,ebhgij->heb", found.transitions, change)
     return effects.reshape(-1, len(found.value))
 

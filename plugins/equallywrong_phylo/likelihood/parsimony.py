@@ -9,7 +9,7 @@ from equallywrong_phylo.topology import Topology
 
 
 def parsimony_lengths(topology: Topology, patterns: Array, counts: Array) -> Array:
-    """Changes a site in one most parsimonious history (Fitch 1971).
+    """Changes per site on each edge, in one most parsimonious reconstruction (Fitch 1971).
 
     They are too short, which suits Newton's method: from above it overshoots to zero.
     """

@@ -1,7 +1,7 @@
-"""Felsenstein's pruning, with exact derivatives in the branch lengths.
+"""Felsenstein's (1981) pruning algorithm, with exact derivatives in the branch lengths.
 
-Conditional likelihoods are (B, H, G, S, P): parameter values, classes of branch lengths, rate
-categories, states and site patterns. Every step along a branch is a matrix product.
+Partial likelihoods are (B, H, G, S, P): parameter values, classes of branch lengths, rate
+categories, states and site patterns. E counts edges.
 """
 
 from collections.abc import Sequence
@@ -18,16 +18,19 @@ from equallywrong_phylo.topology import Traversal
 _UNSCALED_TIPS = 16
 """So many tips cannot underflow a likelihood that matters, so rescaling waits for more."""
 _TINY = 1e-280
+"""A floor for likelihoods, which keeps their logarithms and reciprocals finite."""
 
 
 @frozen(eq=False)
 class TransitionMatrices:
+    """P(t) for every edge and rate category, with the rate matrices and root distribution."""
+
     transitions: Array
     """(E, B, H, G, S, S)"""
     rate_matrices: Array
     """(B, 1, G, S, S): the rate matrix of each category."""
     root: Array
-    """(B, H, G, S): the joint likelihood of each class, category and state."""
+    """(B, H, G, S): the joint probability of each class, category and state."""
 
     def __getitem__(self, run: slice) -> "TransitionMatrices":
         """At some of the B values of the parameters."""
@@ -35,10 +38,10 @@ class TransitionMatrices:
 
 
 def transition_matrices(system: EigenSystem, lengths: Array) -> TransitionMatrices:
-    """For branch lengths (E, B, H)."""
+    """P(t) = exp(Qt) from the eigendecomposition of Q, for branch lengths (E, B, H)."""
     count, size = system.eigenvalues.shape
     eigenvalues = system.rates[..., None] * system.eigenvalues[:, None]
-    # Each matrix is a sum of the same S projections, so one product a value makes them all.
+    # Each matrix is a sum of the same S projections, so one matrix product gives them all.
     projections = (system.right.mT[..., None] * system.left[:, :, None]).reshape(count, size, -1)
     # As I plus a change, a short branch's small entries keep their precision.
     change = np.expm1(lengths.swapaxes(0, 1)[..., None, None] * eigenvalues[:, None, None])
@@ -73,6 +76,7 @@ class Pruned:
 def prune(
     traversal: Traversal, matrices: TransitionMatrices, tips: Sequence[Array], *, keep: bool = False
 ) -> Pruned:
+    """The post-order pass. With `keep`, it retains what a pre-order pass needs."""
     partials, scales = dict(enumerate(tips)), {}
     messages: dict[int, Array] = {}
     unscaled = dict.fromkeys(partials, 1)
@@ -112,7 +116,7 @@ def _site_likelihoods(matrices: TransitionMatrices, partial: Array) -> Array:
 def log_likelihoods(
     traversal: Traversal, matrices: TransitionMatrices, tips: Sequence[Array]
 ) -> Array:
-    """(B, P)"""
+    """(B, P): the log-likelihood of each pattern."""
     pruned = prune(traversal, matrices, tips)
     return np.asarray(
         np.log(_site_likelihoods(matrices, pruned.partials[traversal[-1][0]])) + pruned.log_scale
@@ -121,7 +125,7 @@ def log_likelihoods(
 
 @frozen(eq=False)
 class Derivatives:
-    """A weighted log-likelihood (B,), and its derivatives in each entry of a `TransitionMatrices`."""
+    """A weighted log-likelihood (B,), and its derivatives in each entry of the matrices."""
 
     value: Array
     transitions: Array
@@ -160,13 +164,16 @@ def differentiate(
     *,
     second: bool,
 ) -> Derivatives:
-    """For pattern `weights`, (B, P); with the Hessian's cross terms if `second`."""
+    """A post-order and a pre-order pass, for pattern `weights`, (B, P).
+
+    With `second`, the result has the Hessian's cross terms.
+    """
     pruned, top = prune(traversal, matrices, tips, keep=True), traversal[-1][0]
     likelihood = _site_likelihoods(matrices, pruned.partials[top])
     value = (weights * (np.log(likelihood) + pruned.log_scale + log_scale)).sum(axis=1)
     weights = np.maximum(weights, 1e-20)
     ratio = (weights / likelihood)[:, None, None, None]
-    # Everything outside a node's subtree, so scaled that its dot with the partial is the weight.
+    # Pre-order partials, scaled so that the dot product with the post-order one is the weight.
     outside = {top: matrices.root[..., None] * ratio}
     by_transition = np.empty_like(matrices.transitions)
     for node, children in reversed(traversal):
@@ -197,9 +204,11 @@ def _cross_terms(
     outside: dict[int, Array],
     weights: Array,
 ) -> Array:
-    """Each edge's derivative is carried toward the root, and meets every other's on the way.
+    """Mixed second derivatives in the lengths of every pair of edges.
 
-    That costs a likelihood for each level of depth, where differences would cost one an edge.
+    Each edge's derivative is propagated toward the root, and paired with every other's at their
+    common ancestor. That costs one likelihood for each level of depth, where finite differences
+    would cost one for each edge.
     """
     many, count, classes = matrices.transitions.shape[:3]
     pairs = np.zeros((count, classes, many, many))

@@ -1,4 +1,4 @@
-"""Alignments drawn from a tree, and the statistics that show a poor fit to a real one."""
+"""Simulated alignments, and test statistics for the adequacy of a substitution model."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def evolve_sites(
     sites: int,
     rng: np.random.Generator,
 ) -> Array:
-    """State masks (sites, taxa), from a matrices at one value of the parameters."""
+    """State masks (sites, taxa), simulated from the root at one value of the parameters."""
     size, start = matrices.root.shape[-1], matrices.root.ravel()
     # A site's row of a transition table tells its class, its category and its state.
     rows = {traversal[-1][0]: rng.choice(len(start), sites, p=start / start.sum())}
@@ -38,7 +38,7 @@ def evolve_sites(
 
 
 def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
-    """Of alignments (P, taxa) or (R, P, taxa), with pattern weights (R, P)."""
+    """Test statistics (R,) of alignments (P, taxa) or (R, P, taxa), with weights (R, P)."""
     masks = np.broadcast_to(masks, (*weights.shape, masks.shape[-1]))
     rows = [
         _discrepancies(alignment, counts, size)

@@ -42,26 +42,27 @@ class TreeLikelihood:
 
     @cached_property
     def bounds(self) -> Array:
-        """(2, d)"""
+        """(2, d): each parameter's lower and upper bound."""
         priors = [parameter.prior for parameter in self.parameters]
         ends = [(0, np.inf) if isinstance(p, Discrete) else (p.low, p.high) for p in priors]
         return np.array(ends, dtype=float).T
 
     def branch_indices(self, part: int) -> Array:
-        """The places among the parameters of one partition's branch lengths."""
+        """The indices among the parameters of one partition's branch lengths."""
         sets = np.arange(self.branch_count).reshape(self.sites.length_sets, -1)
         return sets[self.sites.sets_of(part)].ravel()
 
     def substitution_indices(self, part: int) -> Array:
-        """The places of the other parameters that its likelihood depends on."""
+        """The indices of the other parameters that a partition's likelihood depends on."""
         return self.branch_count + self.sites.parameters_of(part)
 
     def cost(self, batch: Batch) -> int:
-        """The numbers that one likelihood carries along branches; each takes about a nanosecond."""
+        """The size of all partial likelihoods in one evaluation; each takes about a nanosecond."""
         return len(self.topology.edges) * len(batch.points) * self.sites.parts[0].hidden_states
 
     @property
     def splits(self) -> dict[int, int]:
+        """The split of each parameter that is the length of an internal branch."""
         edges, splits = len(self.topology.edges), self.topology.splits
         return {j: splits[j % edges] for j in range(self.branch_count) if j % edges < len(splits)}
 
@@ -93,7 +94,7 @@ class TreeLikelihood:
                 yield part, slice(rows[0], rows[-1] + 1) if adjacent else rows
 
     def tips(self, x: Array, part: int) -> tuple[list[Array], Array | float]:
-        """The conditional likelihood at each tip, and the log of their scale."""
+        """The partial likelihood at each tip, and the log of their scaling factor."""
         masks = np.ascontiguousarray(x[:, : len(self.topology.taxa)].T, dtype=np.uint32)
         bits = 1 << np.arange(self.sites.parts[part].size, dtype=np.uint32)[:, None]
         return list((masks[:, None] & bits != 0).astype(float)), 0.0
@@ -101,7 +102,7 @@ class TreeLikelihood:
     def blocks(
         self, count: int, patterns: int, part: int, crowding: int = 1
     ) -> tuple[list[slice], list[slice]]:
-        """Runs of parameter values, and of patterns, that fit the cache `crowding` times over."""
+        """Slices of parameter values, and of patterns, of which `crowding` fit in the cache."""
         substitution = self.sites.parts[part]
         room = max(64, _BLOCK_SIZE // (crowding * substitution.hidden_states))
         width = -(-patterns // max(1, round(patterns / room)))

@@ -1,4 +1,4 @@
-"""A tree with its substitution model, as an ordinary `Model` of site patterns."""
+"""A tree with its substitution model, as a `Model` of site patterns."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -16,9 +16,10 @@ from equallywrong_phylo.topology import Topology
 
 _COSTLY = 10**5
 """Below this `cost` a Hessian is so cheap that a reference saves nothing."""
-_REUSE_ERRORS, _REUSE_ROOM = 0.2, 0.01
-"""A reference Hessian serves within so many standard errors of each parameter, or this fraction
-of its distance from a bound. The curvature changes little over either."""
+_REUSE_RANGE = 0.01, 0.2
+"""A reference Hessian serves within one standard error of each parameter, which takes in the
+posterior mode. That radius is kept between these fractions of the distance from a bound, since
+the curvature changes in proportion to that distance."""
 
 
 @frozen(eq=False)
@@ -36,7 +37,7 @@ class ReferenceHessian:
     def applies(self, batch: Batch, theta: Array, bounds: Array) -> bool:
         errors = (abs(np.diagonal(self.hessian).T) + 1) ** -0.5
         room = np.minimum(theta - bounds[0, :, None], bounds[1, :, None] - theta)
-        radius = np.maximum(_REUSE_ROOM * room, _REUSE_ERRORS * np.minimum(errors, room))
+        radius = errors.clip(*(fraction * room for fraction in _REUSE_RANGE))
         return (
             bool((abs(theta - self.theta) <= radius).all())
             and np.array_equal(batch.weights, self.batch.weights)
@@ -67,6 +68,7 @@ class TreeModel(TreeLikelihood):
         return derivatives.gradient(self, batch, theta)
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood (R,), its gradient (d, R) and its Hessian (d, d, R)."""
         if not batch.shared:
             rows = [
                 derivatives.expansion(self, Batch(x, weights), theta[:, r, None])
@@ -81,7 +83,7 @@ class TreeModel(TreeLikelihood):
         return derivatives.expansion(self, batch, theta)
 
     def start(self, batch: Batch) -> Array:
-        """(d, R, M). A tree's likelihood has one peak but for rare data; a mixture's has many."""
+        """Starting values (d, R, M): parsimony branch lengths, scattered if it is a mixture."""
         rows = [
             parsimony_lengths(
                 self.topology, batch.points if batch.shared else batch.points[r], weights
@@ -134,6 +136,7 @@ class TreeModel(TreeLikelihood):
 def tree_model(
     name: str, topology: Topology, sites: SiteModel, prior: Prior | Discrete
 ) -> TreeModel:
+    """The model with this `prior` on every branch length."""
     internal = (
         ["t0"] if len(topology.splits) == 1 else [f"t{j + 1}" for j in range(len(topology.splits))]
     )

@@ -1,1 +1,1 @@
-"""Measures of support that need to know a tree's branches."""
+"""Measures of support for trees, as `--method` names them. The plugin's hook lists each."""

@@ -17,11 +17,17 @@ from equallywrong_phylo.methods.internal_branches import (
     strict_consensus,
 )
 
+_HALF_RELIABLE = 10
+"""The effective number of sites behind the information at which half the correction applies."""
+_STEP = 1e-7
+"""For the scores' forward differences: near the square root of the rounding error."""
+
 
 def _log_s(tree: HasSplits, theta: Array, internal: list[int], batch: Batch) -> Array:
-    """log s and the reliability to put in it, (2, R), from the star's fit `theta`, (d, R).
+    """log s and its reliability in [0, 1], (2, R), from the star tree's fit `theta`, (d, R).
 
-    The information is the expected one where the patterns are few, and else the data's own.
+    The Fisher information is the expected one where all patterns can be listed, and else the
+    empirical covariance of the scores.
     """
     listed = isinstance(tree, JukesCantorTree)
     points, sizes = (
@@ -30,9 +36,9 @@ def _log_s(tree: HasSplits, theta: Array, internal: list[int], batch: Batch) -> 
     x = points if listed or batch.shared else points[:, None]
     high = np.array([[getattr(parameter.prior, "high", np.inf)] for parameter in tree.parameters])
     theta = theta.clip(1e-6, high - 1e-5)
-    moved = theta[..., None] + 1e-7 * np.eye(len(theta), len(theta) + 1, 1)[:, None]
+    moved = theta[..., None] + _STEP * np.eye(len(theta), len(theta) + 1, 1)[:, None]
     values = tree.log_density(x, moved[..., None])
-    scores = (values[:, 1:] - values[:, :1]) / 1e-7
+    scores = (values[:, 1:] - values[:, :1]) / _STEP
     weights = np.exp(values[:, 0]) * sizes if listed else batch.weights
     information = scores * weights[:, None] @ scores.mT
     information += np.eye(len(theta)) * (1e-9 * information + 1e-12)
@@ -43,7 +49,7 @@ def _log_s(tree: HasSplits, theta: Array, internal: list[int], batch: Batch) -> 
     # Where the information rests on a handful of sites, the correction would be mostly noise.
     squares = ((inverse[:, internal] @ scores) ** 2).sum(axis=1)
     sites = (weights * squares).sum(axis=1) ** 2 / ((weights * squares**2).sum(axis=1) + 1e-300)
-    return np.asarray(np.stack([log_s, sites / (sites + 10)]))
+    return np.asarray(np.stack([log_s, sites / (sites + _HALF_RELIABLE)]))
 
 
 def _debiased(analysis: Analysis) -> Support:

@@ -22,7 +22,7 @@ def _support(analysis: Analysis, count: int) -> Support:
 
 
 def _polytomy(analysis: Analysis) -> Support:
-    """The trees' strict consensus joins them, with their mean prior weight, and keeps its share."""
+    """Add the trees' strict consensus as a model, with their mean prior weight (Lewis et al.)."""
     trees = as_trees(analysis.models, "polytomy")
     star, star_starts = strict_consensus(trees, analysis.starts)
     starts = None if analysis.starts is None else [*analysis.starts, star_starts]

@@ -12,7 +12,7 @@ from equallywrong.extending import Analysis, is_multimodal, methods_named, probi
 METHODS = "posterior", "ml"
 SITES = 5000
 _FLAT = 1e-9
-"""Shares that rise by less over the lengths tried do so only by rounding."""
+"""Proportions that rise by less over the lengths tried do so only by rounding."""
 
 
 @frozen(eq=False)
@@ -88,9 +88,9 @@ def needed_lengths(
 
 
 def _crossing(lengths: Array, proportions: Array, count: int, accuracy: float) -> Array:
-    """Where each curve through `proportions` (..., lengths) of `count` data sets reaches `accuracy`.
+    """Where each probit curve through `proportions` (..., lengths) reaches `accuracy`.
 
-    It is infinite for a curve that does not rise.
+    Each proportion is of `count` data sets. The result is infinite for a curve that does not rise.
     """
     design = np.c_[np.ones(len(lengths)), lengths / lengths.max()]
     intercept, slope = np.moveaxis(probit_fit(design, proportions, count)[0], -1, 0)

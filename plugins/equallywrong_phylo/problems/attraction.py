@@ -34,7 +34,7 @@ class _OfMixtures(Comparison):
         if need != "expected data":
             raise InputError(
                 f"The theory gives no {need} for a mixture analysis, whose likelihoods have ridges "
-                "and many peaks. Run it, or set analysis=partitioned."
+                "and many modes. Run it, or set analysis=partitioned."
             )
 
 
@@ -67,7 +67,7 @@ def _two_classes(
     prior: Prior,
     **more: Any,
 ) -> Comparison:
-    """Sites have the `first` branch lengths with chance `share`."""
+    """Sites have the `first` branch lengths with probability `share`."""
     patterns, sizes = pattern_classes(4)
     probabilities = np.array(
         [site_patterns(QUARTETS[0], lengths).probabilities for lengths in (first, second)]

@@ -23,6 +23,7 @@ ZONES = (
 
 
 _RAREST_ZONE = 0.002
+"""Below this prior probability, rejection sampling of a zone is too slow."""
 
 
 @frozen

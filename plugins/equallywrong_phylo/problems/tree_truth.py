@@ -33,7 +33,9 @@ from equallywrong_phylo.topology import Topology, split_of
 from equallywrong_phylo.tree_files import GivenTree
 
 _LISTED = 4096
+"""Up to so many site patterns (six nucleotide taxa), expectations are exact sums."""
 _SAMPLE = 30_000
+"""Beyond that, so many simulated sites give them, with an error."""
 
 
 def _log_density(tree: TreeModel, theta: Array, x: Array) -> Array:
@@ -47,7 +49,7 @@ class _SampledTree:
     tree: TreeModel
     theta: Array
     nearby: Sequence[tuple[TreeModel, Array]]
-    """Distributions near the truth. Each is known to sum to 1, which steadies the expectations."""
+    """Distributions near the truth. Their likelihood ratios have mean 1: control variates."""
 
     def _sample(self, rng: np.random.Generator, size: int) -> Array:
         matrices = self.tree.transition_matrices(self.theta[:, None], 0)
@@ -57,7 +59,7 @@ class _SampledTree:
         return _log_density(self.tree, self.theta, x)
 
     def draw(self, rng: np.random.Generator, n: int, replicates: int) -> Batch:
-        """Each data set has its own patterns, padded with weightless ones."""
+        """Each data set has its own patterns, padded with ones of weight 0."""
         data_sets = [Sampled(self._sample).draw(rng, n, 1) for _ in range(replicates)]
         width = max(len(batch.points) for batch in data_sets)
         points = [np.resize(batch.points, (width, batch.points.shape[1])) for batch in data_sets]
@@ -146,11 +148,37 @@ def tree_experiment(
     collapse: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
 ) -> Comparison:
-    """The tree under `model` as the truth, with one branch and its two rearrangements as rivals.
+    """Make a tree the true distribution, with one branch and its two NNI neighbours as rivals.
 
-    The truth is fitted to the alignment, or else has the tree's own lengths and typical
-    substitution parameters. The branch is the `clade`'s, or else the shortest; `collapse` sets its
-    true length to 0. The rivals use the substitution model `analysis`, by default the true one.
+    Parameters
+    ----------
+    tree : GivenTree, str or Path
+        A fully resolved tree, as a file or Newick text.
+    alignment : Alignment, str or Path, optional
+        The truth is fitted to it. Without one, the truth has the tree's branch lengths and typical
+        substitution parameters.
+    model : str, optional
+        The true substitution model. The default is JC, or with an alignment as in `compare_trees`.
+    analysis : str, optional
+        The rivals' substitution model; by default the true one.
+    clade : sequence of str
+        The taxa on one side of the branch. By default it is the shortest internal branch.
+    collapse : bool
+        Set the branch's true length to 0.
+    branch_prior : str
+        "exponential:MEAN" or "uniform:UPPER".
+
+    Returns
+    -------
+    Comparison
+        An experiment for `run`, `classify` or `forecast`.
+
+    Examples
+    --------
+    >>> from equallywrong_phylo import tree_experiment
+    >>> experiment = tree_experiment("((a:0.1,b:0.2):0.01,c:0.1,d:0.2);")
+    >>> sorted(model.name for model in experiment.models)
+    ['a,b', 'a,c', 'a,d']
     """
     prior, loaded = (
         parse_branch_prior(branch_prior),

@@ -1,4 +1,4 @@
-"""A phylogram of an audited tree, with its doubtful branches marked."""
+"""A phylogram of an audited tree, on which branches that are not stable are flagged."""
 
 import math
 from collections.abc import Sequence

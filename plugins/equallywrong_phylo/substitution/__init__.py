@@ -1,1 +1,1 @@
-"""Substitution models, their names, and rates across sites and partitions."""
+"""Substitution models. Add one in `models.py`; `model_names.py` parses their names."""

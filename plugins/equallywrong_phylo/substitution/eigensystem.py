@@ -8,8 +8,10 @@ from equallywrong import Array
 
 @frozen(eq=False)
 class EigenSystem:
-    """A reversible Markov process at B values of its parameters, with H classes of branch
-    lengths and G categories of rate."""
+    """A rate matrix Q at B parameter values, with its rate categories and their weights.
+
+    There are S states, G rate categories and H classes of branch lengths.
+    """
 
     frequencies: Array
     """(B, S)"""
@@ -26,7 +28,10 @@ class EigenSystem:
 def decompose_rate_matrix(
     exchangeabilities: Array, frequencies: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """The first four fields of a `EigenSystem`, by way of the rate matrix's symmetric form."""
+    """Frequencies, eigenvalues and right and left eigenvectors of Q, at a mean rate of 1.
+
+    A reversible Q is similar to a symmetric matrix, which is the one decomposed.
+    """
     root, identity = np.sqrt(frequencies), np.eye(frequencies.shape[1])
     exit_rates = (exchangeabilities @ frequencies[..., None])[..., 0]
     symmetric = exchangeabilities * root[:, None] * root[..., None] - exit_rates[:, None] * identity

@@ -20,9 +20,10 @@ def gamma_rates(alpha: Array, categories: int) -> Array:
 
 @frozen
 class TransformedShapePrior:
-    """1 / (1 + α), where α is exponential with mean 1.
+    """The prior of 1 / (1 + α), where the gamma shape α is exponential with mean 1.
 
-    Invariant sites can stand in for a small α. On this scale the ridge between them is straight.
+    Under +I+G, invariant sites and a small α are confounded. On this scale the ridge that they make
+    in the likelihood is nearly straight.
     """
 
     low: float = 0.0

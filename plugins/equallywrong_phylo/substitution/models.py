@@ -1,4 +1,9 @@
-"""Substitution models, spelled as IQ-TREE spells them."""
+"""Time-reversible substitution models of nucleotides and amino acids.
+
+To add one, list it in `MATRICES`. An empirical protein model then needs only its entry in
+`amino_acids.json`. A model with free parameters declares them in `Substitution._groups`, and puts
+them in its matrix in `Substitution._exchangeabilities`.
+"""
 
 import json
 from functools import cache, cached_property
@@ -26,7 +31,7 @@ MATRICES = {
 }
 FREE_FREQUENCIES = "F81", "HKY", "GTR"
 """The matrices whose state frequencies are estimated unless the name says otherwise."""
-# Transversions come first, so that the small rates are not what is left of the large ones.
+# Transversions come first, so that in stick-breaking no small rate is a large one's remainder.
 _PAIRS = "AC", "AT", "CG", "GT", "AG", "CT"
 _EM_STEPS = 8
 """For empirical frequencies. Ambiguous characters are few, so EM converges quickly."""
@@ -36,6 +41,8 @@ _MIN_FREQUENCY = 1e-4
 
 @frozen(eq=False)
 class Substitution:
+    """A rate matrix with its state frequencies, rates across sites (+G, +I) and classes (+H)."""
+
     alphabet: str
     matrix: str
     frequencies: Literal["model", "counted", "free"]
@@ -77,7 +84,7 @@ class Substitution:
         )
 
     def with_empirical_frequencies(self, patterns: Array, counts: Array) -> Self:
-        """With the frequencies of these data, in which ambiguous characters are shared out."""
+        """With the state frequencies of these data; ambiguity codes are apportioned by EM."""
         masks, index = np.unique(patterns, return_inverse=True)
         totals = np.bincount(index.ravel(), np.repeat(counts, patterns.shape[1]))
         allowed = masks[:, None] >> np.arange(self.size) & 1
@@ -125,11 +132,11 @@ class Substitution:
         return np.concatenate([np.empty(0), *(start for _, start in self._groups.values())])
 
     def natural(self, values: Array) -> dict[str, Array]:
-        """The parameters (m, B) by group, each (B, k), on the scale that people quote."""
+        """The parameters (m, B) by group, each (B, k), on their conventional scale."""
         result, used = {}, 0
         for group, (parameters, _) in self._groups.items():
             part, used = values[used : used + len(parameters)], used + len(parameters)
-            # Classes in falling order leave one of each set of relabellings, and the same integral.
+            # Ordering the classes removes label switching, and keeps the marginal likelihood.
             result[group] = {
                 "pairs": to_simplex,
                 "frequencies": to_simplex,
@@ -142,7 +149,7 @@ class Substitution:
         return result
 
     def summary(self, values: Array) -> dict[str, float]:
-        """The parameters (m,) by name, on the scale that people quote."""
+        """The parameters (m,) by name, on their conventional scale."""
         labels = {
             "pairs": [f"rate_{pair}" for pair in _PAIRS],
             "frequencies": [f"pi_{state}" for state in STATES[self.alphabet]],
@@ -155,7 +162,7 @@ class Substitution:
         }
 
     def eigensystem(self, values: Array) -> EigenSystem:
-        """At parameters (m, B). The mean rate is 1."""
+        """At parameters (m, B), scaled to one expected substitution per site and unit length."""
         named, count = self.natural(values), values.shape[1]
         rates = gamma_rates(named["alpha"], self.gamma) if self.gamma else np.ones((count, 1))
         weights = np.full(rates.shape, 1 / rates.shape[1])

@@ -47,6 +47,7 @@ class SiteModel:
         return len(self.parts) if self.unlinked else self.parts[0].classes
 
     def sets_of(self, part: int) -> slice:
+        """The sets of branch lengths that a partition uses."""
         return slice(part, part + 1) if self.unlinked else slice(0, self.length_sets)
 
     @property
@@ -80,7 +81,7 @@ class SiteModel:
         return evolve(self, fixed=values)
 
     def parameters_of(self, part: int) -> Array:
-        """The parameters that a partition's likelihood depends on."""
+        """The indices of the parameters that a partition's likelihood depends on."""
         return np.r_[: self._rates, self._places[part]] if self.fixed is None else np.arange(0)
 
     def _rate(self, values: Array, part: int) -> Array:

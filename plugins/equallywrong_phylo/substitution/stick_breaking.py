@@ -1,4 +1,4 @@
-"""Shares that sum to 1, as independent parameters: each takes a part of what is left."""
+"""The stick-breaking transform between a simplex and independent fractions in (0, 1)."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from equallywrong import Array, Parameter
 
 @frozen
 class _StickBreakingPrior:
-    """Beta(1, `others`). A row of them makes the shares flat Dirichlet."""
+    """Beta(1, `others`). A sequence of them gives a flat Dirichlet prior on the simplex."""
 
     others: int
     low: float = 0.0
@@ -32,26 +32,26 @@ def simplex_parameters(names: Sequence[str]) -> list[Parameter]:
 
 
 def to_simplex(fractions: Array) -> Array:
-    """(B, k), from the parameters (k - 1, B)."""
+    """Proportions (B, k), from the stick-breaking fractions (k - 1, B)."""
     ones = np.ones((1, fractions.shape[1]))
     return np.asarray((np.r_[fractions, ones] * np.r_[ones, (1 - fractions).cumprod(axis=0)]).T)
 
 
 def from_simplex(values: Array) -> Array:
-    """The parameters (k - 1,) that give shares in proportion to `values`."""
+    """The fractions (k - 1,) that give proportions like `values`."""
     return np.asarray((values / values[::-1].cumsum()[::-1])[:-1])
 
 
 def ordered_simplex(fractions: Array) -> Array:
-    """(B, k): flat Dirichlet shares put in falling order, which is a linear map (Rényi 1953)."""
+    """(B, k): flat Dirichlet proportions in decreasing order, by a linear map (Rényi 1953)."""
     spacings = to_simplex(fractions) / np.arange(1, len(fractions) + 2)
     return np.asarray(spacings[:, ::-1].cumsum(axis=1)[:, ::-1])
 
 
 def mixture_starts(lengths: Array, classes: int, count: int = 8) -> tuple[Array, Array]:
-    """Starts for a mixture's many peaks: lengths (classes E, M) and shares' parameters (k - 1, M).
+    """M starting values for a mixture: lengths (classes E, M) and fractions (classes - 1, M).
 
-    They run from classes that differ only in rate to ones that differ at random in every branch.
+    They range from classes that differ only in rate to ones that differ at random in every branch.
     """
     rng = np.random.default_rng(0)
     scatter = rng.standard_normal((classes, len(lengths), count)) * np.linspace(0, 1.5, count)

@@ -1,1 +1,1 @@
-"""Support for users' candidate trees, and for the clades of one tree."""
+"""The analyses of `trees`: a comparison of candidates, and an audit of one tree by NNI."""

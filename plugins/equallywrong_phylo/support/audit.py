@@ -24,9 +24,10 @@ from equallywrong_phylo.inference.site_classes import partition_by_class
 from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.support.arrangements import Arrangements
 from equallywrong_phylo.support.given_trees import tree_for
 from equallywrong_phylo.support.long_branches import joins_long_branches
-from equallywrong_phylo.support.nni import Arrangements, FittedTree, fit_arrangements
+from equallywrong_phylo.support.nni import FittedTree, fit_arrangements
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree
 
@@ -52,7 +53,7 @@ class BranchSupport:
     """The clade that the best arrangement has here."""
     winner_posterior: float
     long_branches: bool
-    """Whether its best arrangement joins long branches, and it is in doubt under some model."""
+    """Whether its best arrangement joins long branches, and it is not stable under every model."""
     failed: bool
 
 
@@ -85,6 +86,8 @@ class Branch:
 
 @frozen(eq=False)
 class Audit(Displayable):
+    """The result of `audit_tree`, which prints as its report."""
+
     reporter: ClassVar[str] = "equallywrong_phylo.reports.audit:describe_audit"
 
     topology: Topology
@@ -123,9 +126,51 @@ def audit_tree(
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Audit:
-    """Weigh each internal branch of `tree`, a file or Newick text, against its rearrangements.
+    r"""Test each internal branch of a tree against its two NNI rearrangements.
 
-    Of a file that holds an MCMC sample, the tree is the majority-rule consensus after burn-in.
+    Parameters
+    ----------
+    alignment : Alignment, str or Path
+        The sequences, or a file that `read_alignment` reads.
+    tree : GivenTree, str or Path
+        A tree file or Newick text. An MCMC sample gives its majority-rule consensus after burn-in.
+    taxa : sequence of str, optional
+        Use only these taxa, in this order. Trees are pruned to them.
+    model : str or sequence of str, optional
+        One or more substitution models, such as "HKY+G4". The default is GTR+G4, or LG+G4 for
+        proteins.
+    partitions : sequence of Partition, str or Path, optional
+        The partitions, or a NEXUS or RAxML-style file that defines them.
+    unlinked : bool
+        Give each partition separate branch lengths.
+    by_class : bool
+        Turn each mixture (+H) into unlinked partitions, with every site in its likeliest class.
+    branch_prior : str
+        "exponential:MEAN" or "uniform:UPPER".
+    methods : iterable of str or Method
+        Measures of support to add to the posterior and calibrated support.
+    resamples : int, optional
+        The number of bootstrap resamples, for methods that draw them.
+    seed : int
+        The seed of all random numbers.
+    progress : callable
+        Called with the fraction of the work that is done.
+
+    Returns
+    -------
+    Audit
+        Its `branches` hold each branch's posterior, calibrated support and verdict.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong_phylo import audit_tree
+    >>> rows = {"a": "AAAA", "b": "AAAA", "c": "CGTC", "d": "CGTC"}
+    >>> text = "".join(f">{name}\n{'ACGT' * 20}{row * 3}\n" for name, row in rows.items())
+    >>> _ = Path("four.fasta").write_text(text)
+    >>> [branch] = audit_tree("four.fasta", "((a,b),c,d);", model="JC").branches
+    >>> branch.clade, branch.verdict
+    (('a', 'b'), 'stable')
     """
     inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
     loaded, chosen = (
@@ -188,12 +233,7 @@ def _fitted(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
 def _support(
     arrangements: Arrangements, edge: int, model: str, methods: list[Method]
 ) -> BranchSupport:
-    found = {"posterior": arrangements.posterior()}
-    found |= {
-        method.name: method.compute(arrangements.analysis)
-        for method in methods
-        if method.name not in found
-    }
+    found = {method.name: method.compute(arrangements) for method in methods}
     posterior, calibrated = (found[name].values[0] for name in ("posterior", "calibrated"))
     # Arrangements that are the same but for the integration's error do not unseat the given one.
     head_start = min(3 * found["posterior"].error.max(), _MAX_HEAD_START) + 1e-6
@@ -201,22 +241,23 @@ def _support(
     outcome: BranchVerdict = verdict(posterior[k], calibrated[k])
     if k and outcome == "stable":
         outcome = "refuted"
-    best = arrangements.trees[k]
+    trees, thetas = arrangements.whole.trees, arrangements.whole.thetas
+    best = trees[k]
     return BranchSupport(
         model,
-        float(arrangements.trees[0].lengths(arrangements.thetas[0])[edge]),
+        float(trees[0].lengths(thetas[0])[edge]),
         outcome,
         {name: float(support.values[0, 0]) for name, support in found.items()},
         {name: float(support.error[0, 0]) for name, support in found.items()},
         best.topology.clade(best.topology.splits[edge]),
         float(posterior[k]),
-        joins_long_branches(best.topology, best.lengths(arrangements.thetas[k]), edge),
+        joins_long_branches(best.topology, best.lengths(thetas[k]), edge),
         any(bool(support.failed[0]) for support in found.values()),
     )
 
 
 def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
-    """Resolve each polytomy as a ladder, and rearrange the new branches while that helps."""
+    """Resolve each polytomy as a caterpillar, and improve the new branches by NNI."""
     if topology.resolved:
         return topology
     added = []
@@ -231,8 +272,10 @@ def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
         before = fitted
         for edge in edges:
             arrangements = fit_arrangements(fitted, edge, 0, None)
-            if k := int(np.argmax(arrangements.analysis.log_likelihood[0] + [_MIN_NNI_GAIN, 0, 0])):
-                fitted = evolve(fitted, tree=arrangements.trees[k], theta=arrangements.thetas[k])
+            if k := int(np.argmax(arrangements.log_likelihood[0] + [_MIN_NNI_GAIN, 0, 0])):
+                fitted = evolve(
+                    fitted, tree=arrangements.whole.trees[k], theta=arrangements.whole.thetas[k]
+                )
         if fitted is before:
             break
     return fitted.tree.topology

@@ -1,4 +1,4 @@
-"""The topologies to weigh, each under a name of its own."""
+"""The candidate topologies of a comparison, each with a unique name."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
 def distinct_candidates(
     given: Sequence[GivenTree], remarks: Sequence[str] = ()
 ) -> tuple[dict[str, Topology], list[str]]:
-    """Each topology under a name of its own, and the `remarks` with notices of any repeats."""
+    """Each topology under a unique name, and the `remarks` with notices of any repeats."""
     names: dict[Topology, str] = {}
     notices = []
     for number, tree in enumerate(given, start=1):

@@ -56,6 +56,8 @@ class TreeAnalysis:
 
 @frozen
 class TreeComparison(Displayable):
+    """The result of `compare_trees`, which prints as its report."""
+
     reporter: ClassVar[str] = "equallywrong_phylo.reports.comparison:describe_comparison"
 
     analyses: tuple[TreeAnalysis, ...]
@@ -94,11 +96,51 @@ def compare_trees(
     seed: int = 0,
     progress: Callable[[float], None] = lambda _: None,
 ) -> TreeComparison:
-    """Weigh the `candidates`, files or Newick text; or, with up to six taxa, every topology.
+    r"""Compute the posterior of each candidate topology, and a verdict on the best one.
 
-    Of a file that holds an MCMC sample, the candidates are the topologies after burn-in.
-    `model` may list several substitution models. It defaults to GTR+G4, or LG+G4 for proteins.
-    `by_class` turns each mixture (+H) into partitions, with every site in its likeliest class.
+    Parameters
+    ----------
+    alignment : Alignment, str or Path
+        The sequences, or a file that `read_alignment` reads.
+    candidates : str, Path or sequence of these or of GivenTree, optional
+        Tree files or Newick text. An MCMC sample gives its topologies after burn-in. By default
+        every topology is a candidate, which allows up to six taxa.
+    taxa : sequence of str, optional
+        Use only these taxa, in this order. Trees are pruned to them.
+    model : str or sequence of str, optional
+        One or more substitution models, such as "HKY+G4". The default is GTR+G4, or LG+G4 for
+        proteins.
+    partitions : sequence of Partition, str or Path, optional
+        The partitions, or a NEXUS or RAxML-style file that defines them.
+    unlinked : bool
+        Give each partition separate branch lengths.
+    by_class : bool
+        Turn each mixture (+H) into unlinked partitions, with every site in its likeliest class.
+    branch_prior : str
+        "exponential:MEAN" or "uniform:UPPER".
+    methods : iterable of str or Method
+        Measures of support to add to the posterior and calibrated support.
+    resamples : int, optional
+        The number of bootstrap resamples, for methods that draw them.
+    seed : int
+        The seed of all random numbers.
+    progress : callable
+        Called with the fraction of the work that is done.
+
+    Returns
+    -------
+    TreeComparison
+        One analysis for each model. Its `diagnosis` is that under the first.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong_phylo import compare_trees
+    >>> rows = {"a": "AAAA", "b": "AAAA", "c": "CGTC", "d": "CGTC"}
+    >>> text = "".join(f">{name}\n{'ACGT' * 20}{row * 3}\n" for name, row in rows.items())
+    >>> _ = Path("four.fasta").write_text(text)
+    >>> compare_trees("four.fasta", model="JC").diagnosis.winner
+    'a,b|c,d'
     """
     inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
     loaded, chosen = inputs.alignment, methods_named(methods)

@@ -1,4 +1,4 @@
-"""Spot the shape of tree in which long branches attract."""
+"""Detect the shape of tree that long-branch attraction produces (Felsenstein 1978)."""
 
 import numpy as np
 
@@ -6,7 +6,9 @@ from equallywrong import Array
 from equallywrong_phylo.topology import Topology
 
 _LONG = 0.3
-"""Substitutions a site. On shorter branches, few sites change twice."""
+"""Substitutions per site. On shorter branches, few sites change twice."""
+_DEPTH_RATIO, _EDGE_RATIO = 1.5, 3
+"""Attraction needs subtrees well deeper than the other two, and than the edge between them."""
 
 
 def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
@@ -18,10 +20,11 @@ def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
 
 
 def joins_long_branches(topology: Topology, lengths: Array, edge: int) -> bool:
-    """Whether both subtrees at one end of an edge are long, half as deep again as either at the
-    other end, and three times as deep as the edge is long."""
+    """Whether both subtrees at one end of an edge are long, in themselves and by comparison."""
     depths = np.reshape(
         [_depth(topology, lengths, *pair) for pair in topology.around(edge)], (2, 2)
     )
-    rivals = np.maximum(1.5 * depths.max(axis=1)[::-1], max(3 * lengths[edge], _LONG))
+    rivals = np.maximum(
+        _DEPTH_RATIO * depths.max(axis=1)[::-1], max(_EDGE_RATIO * lengths[edge], _LONG)
+    )
     return bool((depths.min(axis=1) > rivals).any())

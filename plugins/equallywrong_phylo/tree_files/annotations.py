@@ -21,7 +21,7 @@ def support_label(annotation: Annotation) -> str:
 
 
 def flag(annotation: Annotation) -> str | None:
-    """Why a branch is marked; None if it is stable under its model and under every other."""
+    """Why a branch is flagged; None if it is stable under every model."""
     verdict = str(annotation.get("verdict", "stable"))
     if verdict != "refuted" and "model_dependent" in annotation:
         return "model-dependent"

@@ -104,10 +104,33 @@ class TreeFile:
 def read_trees(
     source: str | Path, taxa: Sequence[str] | None = None, *, prune: bool = False
 ) -> list[GivenTree]:
-    """Read the trees of a file, or of Newick text: a `str` that starts with "(".
+    """Read the trees of a Newick, NEXUS or PAML file, as unrooted trees.
 
-    Topologies have the order and spelling of `taxa`, by default the file's. With `prune`, tips
-    that are not in `taxa` are dropped. Raises `InputError`, naming the file, tree and cause.
+    Parameters
+    ----------
+    source : str or Path
+        A file, or Newick text: a `str` that starts with "(".
+    taxa : sequence of str, optional
+        The order and spelling of the taxa; by default the file's.
+    prune : bool
+        Drop the tips that are not in `taxa`.
+
+    Returns
+    -------
+    list of GivenTree
+        Each with its `topology`, and its `lengths` and `support` by split.
+
+    Raises
+    ------
+    InputError
+        The message names the file, the tree and the cause.
+
+    Examples
+    --------
+    >>> from equallywrong_phylo import read_trees
+    >>> [tree] = read_trees("((a,b)95,c,d);")
+    >>> [(tree.topology.clade(split), label) for split, label in tree.support.items()]
+    [(('a', 'b'), '95')]
     """
     return TreeFile.of(source, taxa, prune=prune).trees()
 

@@ -24,7 +24,28 @@ def newick(
     lengths: Sequence[float] | None = None,
     labels: Mapping[int, str] | None = None,
 ) -> str:
-    """One line, with `lengths` by edge number and `labels` by internal split."""
+    """Write a tree as one line of Newick text.
+
+    Parameters
+    ----------
+    topology : Topology
+        The tree.
+    lengths : sequence of float, optional
+        Branch lengths, in the order of `topology.edges`.
+    labels : mapping of int to str, optional
+        Labels of internal branches, by split.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> from equallywrong_phylo.tree_files import newick, read_trees
+    >>> [tree] = read_trees("((a,b)95,c,d);")
+    >>> newick(tree.topology, labels=tree.support)
+    '(a,b,(c,d)95);'
+    """
     shown = labels or {}
     notes = {s: _quoted(shown[s], r"[\w./+-]*") for s in topology.splits if s in shown}
     return _newick(topology, lengths, notes)
@@ -33,7 +54,30 @@ def newick(
 def write_annotated(
     path: str | Path, topology: Topology, lengths: Sequence[float], annotations: Annotations
 ) -> None:
-    """NEXUS with every annotation, or Newick labelled posterior/calibrated, by the suffix."""
+    """Write a tree with its support values, for FigTree or iTOL.
+
+    Parameters
+    ----------
+    path : str or Path
+        With .nex, .nexus or .tre, NEXUS with every annotation. With .nwk, .newick or .treefile,
+        Newick labelled posterior/calibrated.
+    topology : Topology
+        The tree.
+    lengths : sequence of float
+        Branch lengths, in the order of `topology.edges`.
+    annotations : mapping of int to mapping
+        By split, values under keys such as "posterior", "calibrated" and "verdict".
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong_phylo.tree_files import read_trees, write_annotated
+    >>> topology = read_trees("((a,b),c,d);")[0].topology
+    >>> support = {topology.splits[0]: {"posterior": 0.99, "calibrated": 0.8}}
+    >>> write_annotated("audit.nwk", topology, [1, 2, 2, 2, 2], support)
+    >>> Path("audit.nwk").read_text().strip()
+    '(a:2,b:2,(c:2,d:2)0.990/0.800:1);'
+    """
     check_tree_destination(path)
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
         text = _nexus(topology, lengths, annotations)
@@ -54,7 +98,7 @@ def check_tree_destination(path: str | Path) -> None:
 
 
 def _newick_label(annotation: Annotation) -> str:
-    """Newick has no colours, so the doubts that the two numbers do not show are spelled out."""
+    """Newick has no colours, so the flags that the two numbers do not show are spelled out."""
     label, why = support_label(annotation), flag(annotation)
     return f"{label}/{why}" if why in ("refuted", "model-dependent") else label
 

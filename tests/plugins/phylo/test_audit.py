@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from attrs import evolve
 
+from equallywrong import InputError
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.reports.audit import annotations, picture_title
 from equallywrong_phylo.reports.phylogram import plot_audit
-from equallywrong_phylo.support import nni
+from equallywrong_phylo.support import arrangements
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"
@@ -39,8 +40,19 @@ def test_a_contested_branch_has_the_whole_trees_posterior():
     assert list(jc.support) == ["posterior", "calibrated", "kh"]
 
 
+def test_methods_that_need_the_models_themselves_work_on_the_quartets():
+    expected = {"polytomy": 0.995, "shrinking": 0.940, "debiased": 0.996, "per-site": 1.0}
+    [hky] = by_clade(audit_tree(APES, TREE, model="HKY", methods=expected))[PAIR].by_model
+    assert {name: hky.support[name] for name in expected} == pytest.approx(expected, abs=0.005)
+
+
+def test_a_method_that_simulates_alignments_is_refused():
+    with pytest.raises(InputError, match=r"'cox' simulates alignments.*--candidates"):
+        audit_tree(APES, TREE, model="JC", methods=["cox"])
+
+
 def test_the_error_covers_what_is_held_where_whole_trees_cost_too_much(monkeypatch):
-    monkeypatch.setattr(nni, "_AFFORDABLE", 0)
+    monkeypatch.setattr(arrangements, "_AFFORDABLE", 0)
     [jc] = by_clade(audit_tree(APES, TREE, model="JC"))[PAIR].by_model
     assert abs(jc.support["posterior"] - 0.458) < jc.errors["posterior"] < 0.06
 

@@ -14,6 +14,11 @@ from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood import derivatives
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
+from equallywrong_phylo.likelihood.subtree_quartet import (
+    SubtreeQuartet,
+    join_column_sets,
+    subtree_partials,
+)
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.substitution.stick_breaking import from_simplex
@@ -110,13 +115,13 @@ def test_pruning_is_the_sum_over_states(tmp_path):
     assert found == pytest.approx(np.log(expected), abs=1e-10)
 
 
-def ladder(taxa):
+def caterpillar(taxa):
     return Topology.of(map(str, range(taxa)), [(1 << j) - 1 for j in range(2, taxa - 1)])
 
 
 def test_a_large_tree_does_not_underflow():
     sites = site_data(read_alignment(APES), "JC").sites
-    tree, x = tree_model("", ladder(600), sites, PRIOR), np.ones((1, 600), dtype=np.uint32)
+    tree, x = tree_model("", caterpillar(600), sites, PRIOR), np.ones((1, 600), dtype=np.uint32)
     saturated = np.full((len(tree.parameters), 1, 1), 50.0)
     assert tree.log_density(x, saturated) == pytest.approx(-600 * np.log(4))
 
@@ -148,7 +153,7 @@ def test_derivatives_are_the_differences(tmp_path, model, partitions, unlinked):
 
 
 def test_derivatives_through_rescaled_nodes():
-    tree = tree_model("", ladder(40), site_data(read_alignment(APES), "K80+G2").sites, PRIOR)
+    tree = tree_model("", caterpillar(40), site_data(read_alignment(APES), "K80+G2").sites, PRIOR)
     masks = 1 << np.random.default_rng(0).choice(4, (20, 40), p=[0.85, 0.05, 0.05, 0.05])
     assert_derivatives(tree, Batch(masks.astype(np.uint32), np.ones(20)))
 
@@ -170,24 +175,59 @@ def test_the_gamma_shape_is_not_lost_on_its_plateau():
     assert log_likelihood(tree, batch, theta) == pytest.approx(-2399.6826, abs=0.1)
 
 
-def test_quasi_newton_steps_reach_the_same_peak(monkeypatch):
+def test_quasi_newton_steps_reach_the_same_maximum(monkeypatch):
     apes = read_alignment(APES)
     states = apes.states.copy()
     states[1, 1:] = states[0, 1:]  # Leaves one branch at 0, and one too short for a glimpse.
     states[1, 0] = states[0, 0] % 8 * 2 or 1
     tree, batch, _ = ape_tree(evolve(apes, states=states), "HKY+G4")
-    peak = log_likelihood(tree, batch, fit_trees([tree], batch)[0])
-    monkeypatch.setattr(tree_fitting, "_GLIMPSE", 100)
+    maximum = log_likelihood(tree, batch, fit_trees([tree], batch)[0])
+    monkeypatch.setattr(tree_fitting, "_SUBSAMPLE", 100)
     found = log_likelihood(tree, batch, tree_fitting._fit_large(tree, batch))
-    assert found == pytest.approx(peak, abs=0.02)
+    assert found == pytest.approx(maximum, abs=0.02)
 
 
-def test_a_hessian_is_reused_for_counts_but_not_for_chances():
-    tree = tree_model("", ladder(20), site_data(read_alignment(APES), "JC").sites, PRIOR)
+def costly_tree():
+    tree = tree_model("", caterpillar(20), site_data(read_alignment(APES), "JC").sites, PRIOR)
     masks = (1 << np.random.default_rng(0).integers(4, size=(1000, 20))).astype(np.uint32)
-    theta = np.full((37, 1), 0.3)
-    for weight, reused_at in (1.0, theta), (0.001, theta * 1.005):
-        batch = Batch(masks, np.full(1000, weight))
-        tree.derivatives(batch, theta)
-        exact = derivatives.expansion(tree, batch, reused_at)[2]
-        assert tree.derivatives(batch, theta * 1.005)[2] == pytest.approx(exact)
+    return tree, Batch(masks, np.ones(1000)), np.full((37, 1), 0.3)
+
+
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_the_order_of_calls_changes_no_bit(with_reference):
+    def results(factors):
+        tree, batch, theta = costly_tree()
+        tree = tree.with_reference(batch, theta[:, 0]) if with_reference else tree
+        return {f: [term.tobytes() for term in tree.derivatives(batch, theta * f)] for f in factors}
+
+    factors = [1, 1.005, 2, 2.005]
+    assert results(factors) == results(factors[::-1])
+
+
+def test_a_reference_hessian_serves_only_its_data_and_only_nearby():
+    plain, batch, theta = costly_tree()
+    tree, doubled = plain.with_reference(batch, theta[:, 0]), Batch(batch.points, 2 * batch.weights)
+    for data, factor, exact_at in (batch, 1.005, 1), (batch, 2, 2), (doubled, 1.005, 1.005):
+        _, gradient, hessian = tree.derivatives(data, theta * factor)
+        assert gradient == pytest.approx(plain.gradient(data, theta * factor)[1])
+        assert hessian == pytest.approx(derivatives.expansion(plain, data, theta * exact_at)[2])
+
+
+def test_a_quartet_of_subtrees_has_the_whole_trees_likelihood():
+    models = "JC", "HKY+G4", "K80+I"
+    parts = [evolve(part, model=model) for part, model in zip(CODON_POSITIONS, models, strict=True)]
+    tree, batch, lengths = ape_tree(read_alignment(APES), None, parts)
+    theta = np.r_[lengths, tree.sites.start]
+    sets = [subtree_partials(tree, batch.points, at, 0) for at in (theta / 2, theta)]
+    points, local = join_column_sets(sets), [0, *(edge for _, edge in tree.topology.around(0))]
+    quartet = SubtreeQuartet(
+        "",
+        next(every_topology(tuple("abcd"))),
+        tree.sites.holding(tree.sites.start),
+        tree.parameters[:5],
+        column_set=1,
+    )
+    expected = tree.log_density(batch.points, theta[:, None])
+    assert quartet.log_density(points, theta[local, None]) == pytest.approx(expected)
+    for part, rows in quartet.partitions(points):
+        assert np.shares_memory(quartet.tips(points[rows], part)[0][0], points)

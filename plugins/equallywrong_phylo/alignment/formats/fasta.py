@@ -1,4 +1,4 @@
-"""FASTA, and the formats that Biopython reads right: Clustal and Stockholm."""
+"""FASTA."""
 
 from collections import Counter
 

@@ -39,8 +39,11 @@ class _Classes:
 
 @frozen
 class Mixture(_Classes):
-    """A site's class is unknown. Classes are numbered by falling proportion, which leaves one of each
-    set of relabellings and does not change the marginal likelihood."""
+    """A mixture of branch lengths, in which a site's class is unknown.
+
+    Classes are ordered by decreasing proportion, which removes label switching and does not change
+    the marginal likelihood.
+    """
 
     many_peaked = True
 

@@ -71,7 +71,7 @@ def _cached(shape: Shape, patterns: bytes) -> tuple[Array, Array]:
     masks = np.frombuffer(patterns, dtype=np.uint32).reshape(-1, shape.taxa)
     coefficients = _coefficients(shape, masks, _products(shape)[0])
     # The first product is the constant. Written as the value at zero length plus terms in e - 1,
-    # a rare pattern on a short tree does not drown in the rounding of the others.
+    # a rare pattern on a short tree loses no precision to cancellation.
     coefficients[0] = coefficients.sum(axis=0)
     return -_products(shape)[1], coefficients
 
@@ -89,6 +89,7 @@ def _terms(exponents: Array, theta: Array) -> Array:
 
 
 _TINY = 1e-100
+"""A floor for likelihoods, whose squared reciprocals the Hessian needs."""
 
 
 @frozen
@@ -132,7 +133,7 @@ class JukesCantorTree:
 
 
 def site_patterns(shape: Shape, theta: Sequence[float], alpha: float = np.inf) -> Categorical:
-    """The truth that a tree makes, with continuous gamma rates of shape `alpha` across sites."""
+    """A tree's distribution of patterns, with continuous gamma rates of shape `alpha`."""
     patterns, sizes = pattern_classes(shape.taxa)
     exponents, coefficients = _expansion(shape, patterns)
     decay = exponents @ np.asarray(theta, dtype=float)
