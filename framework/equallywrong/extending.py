@@ -8,11 +8,12 @@ from equallywrong.core.threads import single_threaded
 from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.assessment import assess, verdict
-from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
 from equallywrong.io.writing import check_output, write_whole
+from equallywrong.methods.method import Method, Support
 from equallywrong.methods.per_site import prior_predictive
 from equallywrong.methods.probit import probit_fit
 from equallywrong.optimize.fitting import Starts, fit_by_gradient, peaks_of

@@ -11,7 +11,7 @@ from scipy import stats
 import equallywrong as ew
 from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.diagnosis.adequacy import check_fit
-from equallywrong.diagnosis.assessment import flip_chances
+from equallywrong.diagnosis.flips import flip_chances
 from equallywrong.extending import Analysis
 
 SIZES = [10**k for k in range(2, 8)]

@@ -15,12 +15,13 @@ from equallywrong.core.batch import Array, Batch, chunks, distinct
 from equallywrong.core.models import Circular
 from equallywrong.core.protocols import CanSimulate, HasDiscrepancies, Model
 from equallywrong.core.truths import Categorical
-from equallywrong.fitted.outcomes import chances
+from equallywrong.fitted.outcomes import outcome_probabilities
 
 Measures: TypeAlias = Mapping[str, Array]
 """Each discrepancy's value for each data set. Large is bad."""
 
 LEVEL = 0.025
+"""Half of 5%, so that false warnings stay under 5% despite the Monte Carlo error of p."""
 _CELLS = 40_000
 """Where data sets are drawn an observation at a time, a random part of about so many numbers is
 checked."""
@@ -28,6 +29,8 @@ checked."""
 
 @frozen
 class Discrepancy:
+    """A test statistic of the data, with its mean and standard deviation under the model."""
+
     name: str
     observed: float
     expected: float
@@ -38,6 +41,18 @@ class Discrepancy:
 
 @frozen
 class Adequacy:
+    """The result of `check_fit`.
+
+    Attributes
+    ----------
+    model : str
+        The model that was checked.
+    discrepancies : tuple of Discrepancy
+        Each has a `name`, its `observed` and `expected` values, an `sd` and a `p_value`.
+    poor : bool
+        Whether any p-value, adjusted for their number, is at most 0.025.
+    """
+
     model: str
     discrepancies: tuple[Discrepancy, ...]
 
@@ -49,22 +64,48 @@ class Adequacy:
 def check_fit(
     model: Model, theta: Array, data: Batch, space: Categorical | None, rng: "np.random.Generator"
 ) -> Adequacy | None:
-    """The fit to one data set at `theta`, (d,); None if it cannot be listed or drawn."""
+    """Check a model's goodness of fit to one data set, by a parametric bootstrap.
+
+    Parameters
+    ----------
+    model : Model
+        The model to check.
+    theta : array, (d,)
+        Its fitted parameters.
+    data : Batch
+        One data set.
+    space : Categorical or None
+        The possible observations, if they can be listed. Otherwise the model must `simulate`.
+    rng : numpy.random.Generator
+        For the simulated data sets.
+
+    Returns
+    -------
+    Adequacy or None
+        None if the model can be neither enumerated nor simulated.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import equallywrong as ew
+    >>> from equallywrong.extending import check_fit
+    >>> coins, tosses = ew.experiment("fair-coin"), ew.Batch.of([1] * 90 + [0] * 10)
+    >>> rng = np.random.default_rng(0)
+    >>> check_fit(coins.models[1], np.empty(0), tosses, coins.truth, rng).poor
+    True
+    """
     # Conditional models, and densities, are not probabilities of the listed outcomes.
-    if space is not None and chances(model, theta[:, None], space).sum() < 1.001:
+    if space is not None and outcome_probabilities(model, theta[:, None], space).sum() < 1.001:
         measures = _listed(model, theta, data, space, rng)
     elif isinstance(model, CanSimulate):
         measures = _drawn(model, theta, data, rng)
     else:
         return None
-    return Adequacy(model.name, _ranked(*measures))
+    return Adequacy(model.name, _adjusted(*measures))
 
 
-def _ranked(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:
-    """Each is ranked among the worst of every simulated data set (Westfall and Young).
-
-    So however many discrepancies are tried, one can still be significant on its own.
-    """
+def _adjusted(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:
+    """Monte Carlo p-values, adjusted by the single-step max-T of Westfall and Young (1993)."""
     table = np.array([np.r_[observed[name], values] for name, values in simulated.items()])
     centre, sd = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
     z = (table - centre) / (sd + 1e-9 * abs(centre) + 1e-300)
@@ -78,8 +119,8 @@ def _ranked(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:
 def _listed(
     model: Model, theta: Array, data: Batch, space: Categorical, rng: "np.random.Generator"
 ) -> tuple[Measures, Measures]:
-    """Every outcome has a cell, and one more holds whatever is not listed."""
-    listed = chances(model, theta[:, None], space)[0]
+    """Multinomial discrepancies. Each listed outcome has a cell, and the rest share one."""
+    listed = outcome_probabilities(model, theta[:, None], space)[0]
     chance = np.r_[listed, max(0, 1 - listed.sum())]
     _, labels = distinct(np.concatenate([space.points, data.points]))
     cell = np.full(len(labels), len(listed))
@@ -100,6 +141,7 @@ def _listed(
 def _drawn(
     model: CanSimulate, theta: Array, data: Batch, rng: "np.random.Generator"
 ) -> tuple[Measures, Measures]:
+    """The model's discrepancies, or else Anderson-Darling distances, on simulated data."""
     if isinstance(model, Circular):
         data = evolve(data, points=model.wrapped(data.points, theta))
     width = data.points[0].size
@@ -152,7 +194,7 @@ def _distances(cuts: Array, pool: Array, batch: Batch) -> dict[str, Array]:
 
     result = {}
     for j in range(width):
-        expected, seen = below(pool, j), np.array([below(own, j) for own in observations])
+        expected, seen = below(pool, j), np.array([below(sample, j) for sample in observations])
         name = "Anderson-Darling distance" + (f" of column {j + 1}" if width > 1 else "")
         squares = (seen - expected) ** 2 / (expected * (1 - expected) + 1e-4)
         result[name] = n * squares.mean(axis=1)

@@ -12,10 +12,11 @@ from equallywrong.core.comparison import as_comparison, attributing_errors
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment, Model
 from equallywrong.diagnosis.assessment import Diagnosis, assess
-from equallywrong.fitted.analysis import Analysis, Method
+from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.observations import analysis_of_observations
-from equallywrong.fitted.table import analysis_of_scores
+from equallywrong.fitted.table import FittedTable, fitted_table
 from equallywrong.io.tables import as_scores, chosen_columns, read_observations, read_scores
+from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
 from equallywrong.registry.loading import Registry
 from equallywrong.simulation.blocks import check_resampling
@@ -37,19 +38,59 @@ def diagnose(
 ) -> Diagnosis:
     """Say whether the posterior for one data set, an array or a file, can be trusted.
 
-    Without a `problem`, the data are log-likelihoods, with a row for each observation and a column
-    for each model. `names` and `parameters` then give each model's name and number of fitted
-    parameters. With a problem, an experiment or a list of models, the data are raw observations,
-    and the models are fitted to them. `columns` picks from a file or a data frame by name.
+    Parameters
+    ----------
+    data : array_like, data frame, mapping or path
+        Without a `problem`, log-likelihoods with a row for each observation and a column for each
+        model. With one, raw observations, to which its models are fitted.
+    problem : str, Experiment or sequence of Model, optional
+        The rival models, or the name of a problem that has them.
+    names : sequence of str, optional
+        For log-likelihoods, each model's name.
+    parameters : sequence of int, optional
+        For log-likelihoods, each model's number of fitted parameters. By default they are equal.
+    columns : sequence of str, optional
+        The columns to use of a file or a data frame.
+    methods : iterable of str or Method
+        Those to compute beside the posterior and calibrated support, which are always given.
+    resamples : int, optional
+        From 20 to 1,000,000, in place of each method's default.
+    seed : int
+        Of integration and resampling.
+    registry : Registry, optional
+        Where to look up problems, methods and readers. By default, the installed plugins.
 
-    The posterior and calibrated support are always given, beside the other `methods`.
+    Returns
+    -------
+    Diagnosis
+        The verdict, each method's support, and the chance that new data would disagree.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or do not suit the models or a method.
+
+    Examples
+    --------
+    The posterior all but rules out one of two coins, on a lead that may well be chance:
+
+    >>> import equallywrong as ew
+    >>> result = ew.diagnose([1] * 520 + [0] * 480, "fair-coin", methods=[])
+    >>> result.winner, result.verdict
+    ('H2', 'overconfident')
+
+    From log-likelihoods:
+
+    >>> table = {"a": [-1.1, -2.3, -0.4, -1.7], "b": [-1.4, -2.0, -0.9, -1.8]}
+    >>> ew.diagnose(table, methods=["au"]).verdict
+    'unresolved'
     """
     check_resampling(resamples, seed)
     registry = registry or installed()
     chosen = methods_named(methods, registry)
 
-    def judged(analysis: Analysis, **description: Any) -> Diagnosis:
-        return assess(evolve(analysis, seed=seed, resamples=resamples), chosen, **description)
+    def judged(fitted: Analysis | FittedTable, **description: Any) -> Diagnosis:
+        return assess(evolve(fitted, seed=seed, resamples=resamples), chosen, **description)
 
     with threadpool_limits(1):
         if problem is None:
@@ -57,8 +98,8 @@ def diagnose(
                 scores = read_scores(data, list(registry.readers.values()), columns)
             else:
                 scores = as_scores(data, columns)
-            analysis, notices = analysis_of_scores(scores, names, parameters)
-            return judged(analysis, labels=scores.labels, unit=scores.unit, notices=notices)
+            table, notices = fitted_table(scores, names, parameters)
+            return judged(table, labels=scores.labels, unit=scores.unit, notices=notices)
 
         if parameters is not None or names is not None:
             raise InputError("A problem's models have their own names and parameters.")

@@ -1,33 +1,59 @@
-"""What a method is, and the work on a batch that methods share."""
+"""Models that are fitted and integrated here, on demand."""
 
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Model
 from equallywrong.core.truths import Categorical
+from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.marginal.evidence import evidence
+from equallywrong.marginal.grid_selection import choose_grids
 from equallywrong.marginal.precision import PRECISE, Evidence, Tolerance
 from equallywrong.marginal.shared_grid import Grids
 from equallywrong.optimize.fitting import Fit, Starts, fit
 
-IMPOSSIBLE = -1e9
-"""Stands for a log-density of -inf wherever differences are taken."""
-FIT_ERROR, REPORTED_FIT_ERROR = 1e-5, 0.05
-"""How far a log-likelihood may lie below its maximum: if fitted here, and if by another program.
-Those commonly stop at a gain of 0.01 to 0.1, and hold a branch of length 0 a little above it."""
-_USUAL_DRAWS, _MOST_DRAWS = 3 * 10**6, 2 * 10**7
-"""Resamples times models, which are held in memory at once."""
+_RESAMPLE_TOLERANCE = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
+"""Errors of single resamples average out, so each needs little precision."""
+_MAX_REFIT_COST, _MAX_REFIT_PARAMETERS = 30_000, 8
+"""Past these, refitting every resample is too slow. The cost is rows times (parameters + 1)²."""
 
 
 @frozen(eq=False)
-class Analysis:
-    """Rival models and a batch of data sets. Fits and integrals are computed once, on demand."""
+class Analysis(FittedModels):
+    """Rival models and R data sets, as `FittedModels`. Each fit and integral is computed once.
+
+    `attrs.evolve(analysis, models=...)` gives an analysis of other models on the same data.
+
+    Parameters
+    ----------
+    models : sequence of Model
+        The K rivals.
+    weights : sequence of float
+        Their prior weights.
+    batch : Batch
+        The data sets.
+    starts : sequence of Starts, optional
+        For each model, points near its modes, as `peaks_of` gives. By default the prior is
+        searched for each data set.
+    tolerance : Tolerance
+        The standard errors that the marginal likelihoods must reach.
+    seed : int
+        Of integration and resampling.
+    space : Categorical, optional
+        Lists the possible observations, if they are few. Its probabilities are not used.
+    resamples : int, optional
+        The number of resamples, in place of each method's default.
+    grids : Grids, optional
+        Quadrature nodes that many data sets share. They are ignored once the models are changed.
+    in_simulation : bool
+        Whether the data sets are replicates of a simulation, which need fewer resamples each.
+    """
 
     models: Sequence[Model]
     weights: Sequence[float]
@@ -36,10 +62,9 @@ class Analysis:
     tolerance: Tolerance = PRECISE
     seed: int = 0
     space: Categorical | None = None
-    """Lists the possible observations, if they are few. Its probabilities are not used."""
     resamples: int | None = None
     grids: Grids | None = None
-    """Nodes that many data sets share. They are ignored once the models are changed."""
+    in_simulation: bool = field(default=False, kw_only=True)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -53,120 +78,41 @@ class Analysis:
             grids=self.grids,
         )
 
-    @property
-    def log_posterior(self) -> Array:
-        """(R, K), up to a constant for each data set."""
-        return np.asarray(self.evidence.log_marginal + np.log(self.weights))
-
     @cached_property
     def fits(self) -> list[Fit]:
-        starts = self.starts or [None] * len(self.models)
-        return [fit(model, self.batch, own) for model, own in zip(self.models, starts, strict=True)]
-
-    @property
-    def unconverged(self) -> Array:
-        """(R,)"""
-        return np.asarray(~np.all([own.converged for own in self.fits], axis=0))
-
-    @property
-    def log_likelihood(self) -> Array:
-        """The maximised log-likelihoods, (R, K)."""
-        return np.stack([own.log_likelihood for own in self.fits], axis=1)
+        pairs = zip(self.models, self.starts or [None] * len(self.models), strict=True)
+        return [fit(model, self.batch, starts) for model, starts in pairs]
 
     @property
     def parameter_counts(self) -> Array:
-        """(K,), with those that were fitted before the model came here."""
-        return np.array(
-            [len(m.parameters) + getattr(m, "fitted_elsewhere", 0) for m in self.models]
-        )
+        return np.array([len(model.parameters) for model in self.models])
+
+    def estimates(self, k: int) -> dict[str, float]:
+        names = [parameter.name for parameter in self.models[k].parameters]
+        return dict(zip(names, self.fits[k].theta[:, 0].tolist(), strict=True))
 
     @property
-    def fit_error(self) -> Array:
-        """(R,): how much of a lead in log-likelihood may be the optimiser's error, or rounding."""
-        reported = any(hasattr(model, "fitted_elsewhere") for model in self.models)
-        return np.asarray((REPORTED_FIT_ERROR if reported else FIT_ERROR) + 10 * self.rounding)
+    def can_refit(self) -> bool:
+        sizes = self.parameter_counts
+        cost = self.batch.weights.shape[1] * ((sizes + 1) ** 2).sum()
+        return bool(0 < sizes.max() <= _MAX_REFIT_PARAMETERS and cost <= _MAX_REFIT_COST)
 
-    @cached_property
-    def twin_of(self) -> Array:
-        """(R, K): the first model whose fit is the same but for its error; else the model."""
-        return self.twins_within(self.fit_error)
+    def refit(self, counts: Array, data_sets: Array | None = None, seed: int = 0) -> Self:
+        batch = self.batch.take(np.zeros(len(counts), int) if data_sets is None else data_sets)
+        return evolve(self, batch=evolve(batch, weights=counts), seed=seed)
 
-    def twins_within(self, error: Array) -> Array:
-        """As `twin_of`, for any error (R,) in the log-likelihoods.
-
-        A fit that falls short of its maximum by e has log-densities whose squared differences from
-        those at the maximum sum to about 2e.
-        """
-        totals, weights = np.maximum(self.log_likelihood, IMPOSSIBLE * 1e6), self.batch.weights
-        twins = np.tile(np.arange(len(self.models)), (len(totals), 1))
-        for j in range(1, len(self.models)):
-            close = abs(totals[:, :j] - totals[:, j, None]) < error[:, None]
-            for i in np.flatnonzero(close.any(axis=0))[::-1]:
-                first, second = (np.maximum(self.fits[k].pointwise, IMPOSSIBLE) for k in (i, j))
-                same = close[:, i] & (((first - second) ** 2 * weights).sum(axis=1) < 2 * error)
-                twins[same, j] = twins[same, i]
-        return twins
-
-    @cached_property
-    def pointwise(self) -> Array:
-        """(R, P, K): each point's log-density at each fit, less the best fit's. Twins are equal."""
-        values = np.maximum(np.stack([own.pointwise for own in self.fits], axis=2), IMPOSSIBLE)
-        values = np.take_along_axis(values, self.twin_of[:, None], axis=2)
-        best = self.log_likelihood.argmax(axis=1)
-        return np.asarray(values - np.take_along_axis(values, best[:, None, None], axis=2))
-
-    @cached_property
-    def totals(self) -> Array:
-        """(R, K): the sums of `pointwise`."""
-        return np.asarray((self.batch.weights[:, None] @ self.pointwise)[:, 0])
-
-    @cached_property
-    def ruled_out(self) -> Array:
-        """(R, K): the models that find the data impossible, or as good as."""
-        return np.asarray(self.totals - self.totals.max(axis=1, keepdims=True) < IMPOSSIBLE / 2)
-
-    @cached_property
-    def rounding(self) -> Array:
-        """(R,): log-likelihoods that are closer than this are tied."""
-        best = self.log_likelihood.max(axis=1)
-        return np.asarray(1e-9 + 1e-14 * abs(np.where(np.isfinite(best), best, 0)))
-
-    def rng(self, purpose: str) -> "np.random.Generator":
-        """Its own stream for each purpose, so that no method depends on which others run."""
-        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
-
-    def count(self, *, in_simulation: int, otherwise: int) -> int:
-        """How many resamples to draw."""
-        models = len(self.models)
-        if self.resamples is None:
-            usual = in_simulation if np.isinf(self.tolerance.log_marginal) else otherwise
-            return min(usual, _USUAL_DRAWS // models)
-        if self.resamples * models > _MOST_DRAWS:
-            raise InputError(
-                f"With {models} models, resamples can be at most {_MOST_DRAWS // models:,}."
-            )
-        return self.resamples
+    def for_resampling(self, pilot: Self | None = None) -> Self:
+        tolerance, grids = _RESAMPLE_TOLERANCE, None
+        if pilot is not None and self.starts:
+            grids = choose_grids(self.models, pilot.batch, self.weights, tolerance, self.starts)
+        return evolve(self, tolerance=tolerance, grids=grids)
 
 
-@frozen(eq=False)
-class Support:
-    """A method's number for each data set and model, (R, K), with its numerical error."""
-
-    values: Array
-    error: Array
-    failed: Array
-    """(R,): the data sets whose numbers could not be computed to the usual precision."""
-
-
-@frozen
-class Method:
-    name: str
-    summary: str
-    compute: Callable[[Analysis], Support]
-    marginal: bool = field(default=False, kw_only=True)
-    """Whether it rests on marginal likelihoods, and not on maximised ones."""
-    test: bool = field(default=False, kw_only=True)
-    """Whether its numbers are p-values, so that a small one rejects the model."""
-    sums_to_one: bool = field(default=True, kw_only=True)
-    caution: str = field(default="", kw_only=True)
-    """What every report that shows the method must say of it."""
+def as_analysis(fitted: FittedModels, method: str) -> Analysis:
+    """For a method that needs the models themselves. Any other source is refused."""
+    if not isinstance(fitted, Analysis):
+        raise InputError(
+            f"The method {method!r} needs the models themselves: fitted log-likelihoods cannot be "
+            "simulated from or integrated. Give raw observations and a problem, or another method."
+        )
+    return fitted

@@ -11,9 +11,12 @@ from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Model, TrueDistribution
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
-from equallywrong.fitted.outcomes import chances
+from equallywrong.fitted.outcomes import outcome_probabilities
 from equallywrong.io.tables import as_numbers
 from equallywrong.optimize.fitting import peaks_of
+
+_MAX_RANGE = 10**4
+"""Counts that span more are too many to list as outcomes."""
 
 
 def analysis_of_observations(
@@ -22,7 +25,7 @@ def analysis_of_observations(
     weights: Sequence[float],
     truth: TrueDistribution | None,
 ) -> tuple[Analysis, list[str]]:
-    """With a label for each point. The truth only shows what an observation looks like."""
+    """The analysis, and a label for each row. The truth gives only an observation's format."""
     check_models(models, weights)
     values = as_numbers(observations)
     if values.ndim == 0 or len(values) < 2:
@@ -62,8 +65,9 @@ def _check_outcomes(analysis: Analysis, truth: Categorical) -> None:
     """Refuse such data as a count of -1, to which a formula may well give a finite density."""
     if analysis.space is None or analysis.space is truth:
         return
-    for model, own in zip(analysis.models, analysis.fits, strict=True):
-        usual, widened = (chances(model, own.theta, s).sum() for s in (truth, analysis.space))
+    for model, fit in zip(analysis.models, analysis.fits, strict=True):
+        spaces = truth, analysis.space
+        usual, widened = (outcome_probabilities(model, fit.theta, s).sum() for s in spaces)
         if usual < 1 + 1e-6 < widened:
             strange = np.setdiff1d(analysis.batch.points, truth.points)[0]
             raise InputError(f"{strange} is not an outcome of model {model.name!r}.")
@@ -79,8 +83,8 @@ def _space(truth: TrueDistribution | None, seen: Array) -> Categorical | None:
         return truth if known else None
     if seen.ndim > 1 or np.isin(seen, truth.points).all():
         return truth
-    if seen.dtype.kind == "f" or np.ptp(seen) > 10**4:
+    if seen.dtype.kind == "f" or np.ptp(seen) > _MAX_RANGE:
         return None
     low = min(truth.points.min(), seen.min())
-    points = np.arange(max(low, seen.min() - 10**4), seen.max() + 2 * np.ptp(seen) + 50)
+    points = np.arange(max(low, seen.min() - _MAX_RANGE), seen.max() + 2 * np.ptp(seen) + 50)
     return Categorical(points, np.full(len(points), 1 / len(points)))

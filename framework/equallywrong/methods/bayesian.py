@@ -1,17 +1,52 @@
-"""Support from marginal likelihoods."""
+"""Support from marginal likelihoods: the posterior, and its bootstrap average (BayesBag)."""
 
-from equallywrong.fitted.analysis import Analysis, Method, Support
-from equallywrong.methods.leads import Leads
-from equallywrong.methods.resampling import averaged, posterior, refits, resampled_posteriors
+from collections.abc import Iterable
+
+import numpy as np
+
+from equallywrong.core.batch import Array, normalise
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.methods.method import Method, Support
+from equallywrong.methods.resampling import averaged, refitted, resample_count
+from equallywrong.methods.sampling_unit import SamplingUnits
+from equallywrong.methods.small_samples import SmallSampleCorrection
 
 
-def _bagged(analysis: Analysis) -> Support:
-    count = analysis.count(in_simulation=100, otherwise=1000 if refits(analysis) else 20_000)
-    support = averaged(*resampled_posteriors(analysis, analysis.rng("bagged"), count))
-    return Leads.of(analysis, support.values.argmax(axis=1)).shares(support)
+def _posterior(fitted: FittedModels) -> Support:
+    evidence = fitted.evidence
+    return Support(evidence.posterior, evidence.posterior_error, evidence.failed)
 
 
-POSTERIOR = Method("posterior", "Posterior probability.", posterior, marginal=True)
+def resampled_posteriors(
+    fitted: FittedModels, rng: "np.random.Generator", count: int, *, predictive: bool = False
+) -> tuple[Iterable[Array], Array]:
+    """Each data set's posteriors (K, count) on resamples, and the share (R,) that failed.
+
+    `predictive` resamples stand for new data, and have twice the bootstrap's variance.
+    """
+    if fitted.can_refit:
+        return refitted(fitted, count, rng, POSTERIOR, predictive=predictive)
+    # To first order, a log marginal likelihood changes as the maximised log-likelihood does.
+    spread = np.sqrt(2) if predictive else 1
+    changes = (
+        sampler.for_models(spread * (sampler.draw(rng, count) - sampler.totals[:, None]))
+        for sampler in SamplingUnits(fitted).rell_samplers()
+    )
+    posteriors = (
+        normalise(log_posterior[:, None] + change, axis=0)
+        for log_posterior, change in zip(fitted.log_posterior, changes, strict=True)
+    )
+    return posteriors, 1.0 * (fitted.evidence.failed | fitted.unconverged)
+
+
+def _bagged(fitted: FittedModels) -> Support:
+    default = 1000 if fitted.can_refit else 20_000
+    count = resample_count(fitted, in_simulation=100, otherwise=default)
+    support = averaged(*resampled_posteriors(fitted, fitted.rng("bagged"), count))
+    return SmallSampleCorrection.of(fitted, support.values.argmax(axis=1)).proportions(support)
+
+
+POSTERIOR = Method("posterior", "Posterior probability.", _posterior, marginal=True)
 BAGGED = Method(
     "bagged",
     "Mean posterior over bootstrap resamples (Huggins and Miller).",

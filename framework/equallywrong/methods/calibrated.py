@@ -1,69 +1,87 @@
 """Calibrated support: how sure the data are that one model is less wrong than every other."""
 
+import math
+
 import numpy as np
 import scipy
 
 from equallywrong.core.batch import Array
-from equallywrong.fitted.analysis import IMPOSSIBLE, Analysis, Method, Support
-from equallywrong.methods.maximised import exactly
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
+from equallywrong.methods.method import Method, Support, exact_support
+from equallywrong.methods.sampling_unit import SamplingUnits
 
 _MARGIN = 0.98
 """Asks for 2 standard errors instead of 1.96, so that what the corrections miss stays under 5%."""
+_MAX_Z = 37
+"""Past this, a normal tail underflows to 0, and rivals could not be ranked."""
+_MAX_UNSEEN_LOSS = 30
+"""Keeps finite the log-likelihood ratio of an outcome that the leader finds impossible."""
+_SETTLING_Z = 2 + 0.84
+"""An expected lead of so many standard errors passes 2 with a power of 80%."""
+_MIN_GROWTH = 1.5
+"""The size to settle is at least so many times the present one, which did not settle it."""
 
 
-def leads(analysis: Analysis, leader: Array) -> Array:
+def _corrected_z(units: SamplingUnits, leader: Array) -> Array:
     """(R, K): by how many standard errors each data set's `leader` beats each model.
 
-    This is Vuong's statistic, made safe for few, skewed or lumpy observations.
+    This is Vuong's (1989) statistic, corrected for few, skewed or discrete observations.
     """
-    rows, weights = np.arange(len(leader)), analysis.batch.weights
-    n = analysis.batch.n[:, None]
-    d = analysis.pointwise[rows, :, leader][..., None] - analysis.pointwise
-    total = _sum(weights, d)
+    n, d = units.n, units.differences(leader)
+    total = units.sum(d)
     mean = total / n
     centred = d - mean[:, None]
-    squares, cubes = _sum(weights, d * d), _sum(weights, abs(d) * d * d)
-    variance, third = _sum(weights, centred**2) / n, _sum(weights, centred**2 * centred) / n
+    squares, cubes = units.sum(d * d), units.sum(abs(d) * d * d)
+    variance, third = units.sum(centred**2) / n, units.sum(centred**2 * centred) / n
     varies = variance > 1e-12 * mean**2
     with np.errstate(all="ignore"):
         # A lead often comes from a shortage of rare observations that favour the rival, and then
         # the sample understates the variance. At a tie there would be more of them.
-        rare = np.where(varies, -third / variance, _unseen_blow(analysis, leader, mean))
+        rare = np.where(varies, -third / variance, _unseen_loss(units, leader, mean))
         at_tie = n * (variance + mean * rare - mean**2)
-        # One observation of the size that matters is discounted: a continuity correction.
+        # A continuity correction: one observation of the size that matters is discounted.
         discount = np.maximum(cubes / squares, rare / 2)
-        counts = analysis.parameter_counts
-        overfit = np.maximum(counts[leader, None] - counts, 0) / 2
-        error = np.sqrt(np.maximum(squares, at_tie) + analysis.fit_error[:, None] ** 2)
+        sizes = units.fitted.parameter_counts
+        overfit = np.maximum(sizes[leader, None] - sizes, 0) / 2
+        error = np.sqrt(np.maximum(squares, at_tie) + units.fitted.ratios.error[:, None] ** 2)
         z = (total - discount - overfit) / error
-    refuted = ((d > -IMPOSSIBLE / 2) & (weights[..., None] > 0)).any(axis=1)
+    refuted = units.sum(d > -IMPOSSIBLE / 2) > 0
     return np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
 
 
-def _sum(weights: Array, values: Array) -> Array:
-    """Over the observations: from (R, P) and (R, P, K) to (R, K)."""
-    return np.asarray((weights[:, None] @ values)[:, 0])
+def _unseen_loss(units: SamplingUnits, leader: Array, mean: Array) -> Array:
+    """(R, K): if all units are equal, each rival's log-likelihood ratio on any other outcome."""
+    log_p = units.fitted.log_likelihood[np.arange(len(leader)), leader, None] / units.n
+    loss = np.log(np.expm1(log_p - mean) / np.expm1(log_p)) + mean
+    return np.where(log_p <= 0, np.fmin(loss, _MAX_UNSEEN_LOSS), 0.0)
 
 
-def _unseen_blow(analysis: Analysis, leader: Array, mean: Array) -> Array:
-    """If every observation is the same, what any other would cost the leader, (R, K)."""
-    own = analysis.log_likelihood[np.arange(len(leader)), leader] / analysis.batch.n
-    blow = np.log(np.expm1(own[:, None] - mean) / np.expm1(own[:, None])) + mean
-    return np.where(own[:, None] <= 0, np.fmin(blow, 30), 0.0)
-
-
-def _calibrated(analysis: Analysis) -> Support:
-    """The leader gets 1 less its largest p-value, and its rivals share the rest by theirs."""
-    leader = np.argmax(analysis.totals - analysis.parameter_counts / 2, axis=1)
-    rows = np.arange(len(leader))
-    p = 2 * scipy.special.ndtr(-_MARGIN * leads(analysis, leader).clip(0, 37))
+def _calibrated(fitted: FittedModels) -> Support:
+    """The leader gets 1 less its largest p-value. Rivals share the rest in proportion to theirs."""
+    leader = np.argmax(fitted.ratios.totals - fitted.parameter_counts / 2, axis=1)
+    rows, z = np.arange(len(leader)), _corrected_z(SamplingUnits(fitted), leader)
+    p = 2 * scipy.special.ndtr(-_MARGIN * z.clip(0, _MAX_Z))
     p[rows, leader] = 0
-    weakest, total = p.max(axis=1), p.sum(axis=1)
+    largest, total = p.max(axis=1), p.sum(axis=1)
     # However weak its lead, the leader gets no less than any rival.
-    own = np.maximum(1 - weakest, weakest / (weakest + total))
-    support = p * ((1 - own) / total)[:, None]
-    support[rows, leader] = own
-    return exactly(analysis, support)
+    for_leader = np.maximum(1 - largest, largest / (largest + total))
+    support = p * ((1 - for_leader) / total)[:, None]
+    support[rows, leader] = for_leader
+    return exact_support(fitted, support)
+
+
+def size_to_settle(fitted: FittedModels, winner: int) -> float:
+    """The n with 80% power for a stable verdict, if every lead is as large as it now looks."""
+    if fitted.unconverged[0]:
+        return math.nan
+    units, rivals = SamplingUnits(fitted), ~fitted.ratios.ruled_out[0]
+    rivals[winner] = False
+    d = units.differences(np.array([winner]))[..., rivals]
+    if (units.sum(d) <= fitted.ratios.error[0]).any():
+        return math.inf
+    z = (units.sum(d) / np.sqrt(units.sum(d**2))).min(initial=np.inf)
+    return float(f"{fitted.batch.n[0] * max(_MIN_GROWTH, (_SETTLING_Z / z) ** 2):.2g}")
 
 
 CALIBRATED = Method(

@@ -2,42 +2,40 @@
 
 import numpy as np
 
-from equallywrong.core.batch import Array, normalise, wins
-from equallywrong.fitted.analysis import Analysis, Method, Support
-from equallywrong.methods.leads import Leads
-from equallywrong.methods.rell import urns
-from equallywrong.methods.resampling import averaged, refits, refitted
+from equallywrong.core.batch import normalise, wins
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.methods.method import Method, Support, exact_support
+from equallywrong.methods.resampling import averaged, refitted, resample_count
+from equallywrong.methods.sampling_unit import SamplingUnits
+from equallywrong.methods.small_samples import SmallSampleCorrection
 
 
-def exactly(analysis: Analysis, values: Array) -> Support:
-    """Support that has no error but for a fit that did not converge."""
-    return Support(values, np.zeros(values.shape), analysis.unconverged)
+def _ml(fitted: FittedModels) -> Support:
+    return exact_support(fitted, wins(fitted.ratios.totals, fitted.ratios.rounding[:, None]))
 
 
-def _ml(analysis: Analysis) -> Support:
-    return exactly(analysis, wins(analysis.totals, analysis.rounding[:, None]))
+def _aic(fitted: FittedModels) -> Support:
+    return exact_support(fitted, normalise(fitted.ratios.totals - fitted.parameter_counts))
 
 
-def _aic(analysis: Analysis) -> Support:
-    return exactly(analysis, normalise(analysis.totals - analysis.parameter_counts))
+def _bic(fitted: FittedModels) -> Support:
+    penalty = np.outer(np.log(fitted.batch.n), fitted.parameter_counts) / 2
+    return exact_support(fitted, normalise(fitted.ratios.totals - penalty))
 
 
-def _bic(analysis: Analysis) -> Support:
-    penalty = np.outer(np.log(analysis.batch.n), analysis.parameter_counts) / 2
-    return exactly(analysis, normalise(analysis.totals - penalty))
-
-
-def _bootstrap(analysis: Analysis) -> Support:
-    rng, leads = analysis.rng("bootstrap"), Leads.of(analysis)
-    if refits(analysis):
-        count = analysis.count(in_simulation=200, otherwise=2000)
-        return leads.shares(averaged(*refitted(analysis, count, rng, _ml)))
-    count = analysis.count(in_simulation=1000, otherwise=30_000)
+def _bootstrap(fitted: FittedModels) -> Support:
+    """The bootstrap proportion (Felsenstein 1985)."""
+    rng, correction = fitted.rng("bootstrap"), SmallSampleCorrection.of(fitted)
+    if fitted.can_refit:
+        count = resample_count(fitted, in_simulation=200, otherwise=2000)
+        return correction.proportions(averaged(*refitted(fitted, count, rng, ML)))
+    count = resample_count(fitted, in_simulation=1000, otherwise=30_000)
+    samplers = SamplingUnits(fitted).rell_samplers()
     first_places = (
-        wins(urn.for_models(urn.draw(rng, count), ruled_out=-np.inf).T, rounding).T
-        for urn, rounding in zip(urns(analysis), analysis.rounding, strict=True)
+        wins(sampler.for_models(sampler.draw(rng, count), ruled_out=-np.inf).T, rounding).T
+        for sampler, rounding in zip(samplers, fitted.ratios.rounding, strict=True)
     )
-    return leads.shares(averaged(first_places, 1.0 * analysis.unconverged))
+    return correction.proportions(averaged(first_places, 1.0 * fitted.unconverged))
 
 
 ML = Method("ml", "1 for the highest maximised likelihood, with ties split.", _ml)

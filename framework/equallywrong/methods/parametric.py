@@ -1,4 +1,4 @@
-"""Data sets drawn from fitted models, and Cox's test, which needs them."""
+"""Cox's (1961) test of separate families, by the parametric bootstrap."""
 
 import numpy as np
 from attrs import evolve
@@ -7,17 +7,22 @@ from equallywrong.core.batch import Array, Batch, chunks
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import CanSimulate, Model
 from equallywrong.core.truths import Categorical
-from equallywrong.fitted.analysis import Analysis, Method, Support
-from equallywrong.fitted.outcomes import chances
-from equallywrong.methods.resampling import averaged
+from equallywrong.fitted.analysis import as_analysis
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.fitted.outcomes import outcome_probabilities
+from equallywrong.methods.method import Method, Support
+from equallywrong.methods.resampling import CHUNK_CELLS, averaged, resample_count
+
+_LARGE_BATCH = 5000
+"""With so many rows, 999 refits a model would be slow, and 199 still resolve p = 0.005."""
 
 
-def simulate_like(
+def _simulate_like(
     model: Model, theta: Array, like: Batch, space: Categorical | None, rng: "np.random.Generator"
 ) -> Batch:
     """For each data set of `like`, a new one of its size from the model at its `theta`, (d, R)."""
     if space is not None:
-        listed = chances(model, theta, space)
+        listed = outcome_probabilities(model, theta, space)
         total = listed.sum(axis=1, keepdims=True)
         if abs(total - 1).max() < 0.001:
             return Batch(space.points, rng.multinomial(np.rint(like.n).astype(int), listed / total))
@@ -29,26 +34,27 @@ def simulate_like(
     return model.simulate(rng, theta, like)
 
 
-def _cox(analysis: Analysis) -> Support:
+def _cox(fitted: FittedModels) -> Support:
     """Each model in turn is the null. How often would a rival do this well against it?"""
 
     def deficit(totals: Array, k: int) -> Array:
         return np.asarray(np.delete(totals, k, axis=1).max(axis=1) - totals[:, k])
 
+    analysis = as_analysis(fitted, "cox")
     batch, rng = analysis.batch, analysis.rng("cox")
-    count = analysis.count(in_simulation=199, otherwise=999 if batch.weights.size < 5000 else 199)
+    default = 999 if batch.weights.size < _LARGE_BATCH else 199
+    count = resample_count(analysis, in_simulation=199, otherwise=default)
     rows = np.repeat(np.arange(len(batch)), count)
     exceeded = np.empty((len(rows), len(analysis.models)))
     failed = np.zeros(len(rows))
     for k, model in enumerate(analysis.models):
-        observed = deficit(analysis.totals, k)
-        for part in chunks(len(rows), batch.weights.shape[1], 60_000):
-            own = rows[part]
-            theta = analysis.fits[k].theta[:, own]
-            drawn = evolve(
-                analysis, batch=simulate_like(model, theta, batch.take(own), analysis.space, rng)
-            )
-            exceeded[part, k] = deficit(drawn.totals, k) >= observed[own] - 1e-7
+        observed = deficit(analysis.ratios.totals, k)
+        for part in chunks(len(rows), batch.weights.shape[1], CHUNK_CELLS):
+            origins = rows[part]
+            theta = analysis.fits[k].theta[:, origins]
+            data = _simulate_like(model, theta, batch.take(origins), analysis.space, rng)
+            drawn = evolve(analysis, batch=data)
+            exceeded[part, k] = deficit(drawn.ratios.totals, k) >= observed[origins] - 1e-7
             failed[part] += drawn.unconverged
     share = averaged(
         exceeded.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)

@@ -1,31 +1,30 @@
-"""Resamples of one data set at its original fits: Kishino, Miyata and Hasegawa's RELL."""
+"""Resampling of estimated log-likelihoods: RELL (Kishino, Miyata and Hasegawa 1990)."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 from attrs import frozen
 
 from equallywrong.core.batch import Array, chunks
-from equallywrong.fitted.analysis import Analysis
 
 _FEW_POINTS = 32
 """A data set with no more distinct points is resampled exactly."""
-_MOST_HEAVY = 128
+_MAX_HEAVY = 128
+"""Bounds the cost of a resample, which is in proportion to the points that are drawn exactly."""
 _HEAVY_LEVERAGE = 0.003
+"""A point with a larger share of some contrast's variance would make a normal sum inaccurate."""
 
 
 @frozen(eq=False)
-class Urn:
-    """The observations of one data set, as log-densities under its C contenders.
+class RellSampler:
+    """Draws bootstrap log-likelihoods of one data set, under its C distinct, possible models.
 
-    Contenders are the models that are neither ruled out nor twins of an earlier one. Heavy points,
-    which can move a contrast on their own, are drawn exactly. The light ones, too slight for their
-    sum to be anything but normal, are drawn as that sum.
+    Heavy points, which have high leverage on some contrast between the models, are resampled
+    exactly. The sum of the other, light points is drawn from its normal approximation.
     """
 
     column_of: Array
-    """(K,): the contender that stands for each model, or -1 if it is ruled out."""
+    """(K,): which of the C stands for each model, or -1 if it is ruled out."""
     totals: Array
     """(C,): the log-likelihoods of the data."""
     n: float
@@ -37,20 +36,19 @@ class Urn:
     """(C, C): a square root of the light points' covariance; (C, 0) if there are none."""
 
     @classmethod
-    def of(cls, analysis: Analysis, row: int) -> Self:
-        twin_of, possible = analysis.twin_of[row], ~analysis.ruled_out[row]
-        contenders = np.unique(twin_of[possible])
-        column_of = np.where(possible, np.searchsorted(contenders, twin_of), -1)
-        seen = analysis.batch.weights[row] > 0
-        values = analysis.pointwise[row][np.ix_(seen, contenders)]
-        counts = analysis.batch.weights[row, seen]
+    def of(
+        cls, values: Array, counts: Array, totals: Array, representative: Array, ruled_out: Array
+    ) -> Self:
+        """From sampling units' log-likelihoods (U, K) and counts (U,). The rest are (K,)."""
+        distinct = np.unique(representative[~ruled_out])
+        column_of = np.where(ruled_out, -1, np.searchsorted(distinct, representative))
+        values, counts = values[np.ix_(counts > 0, distinct)], counts[counts > 0]
         heavy = _is_heavy(values, counts)
         light = _moments(values[~heavy], counts[~heavy])
-        totals = analysis.totals[row, contenders]
-        return cls(column_of, totals, counts.sum(), values[heavy], counts[heavy], *light)
+        return cls(column_of, totals[distinct], counts.sum(), values[heavy], counts[heavy], *light)
 
     def for_models(self, values: Array, ruled_out: float = 0.0) -> Array:
-        """From the contenders' values (C, ...) to the models' (K, ...)."""
+        """From the distinct models' values (C, ...) to all the models' (K, ...)."""
         result = values[self.column_of].astype(float, copy=False)
         result[self.column_of < 0] = ruled_out
         return result
@@ -82,20 +80,15 @@ class Urn:
         return np.asarray(drawn.astype(float) @ self.heavy).T
 
 
-def urns(analysis: Analysis) -> Iterator[Urn]:
-    """One for each data set."""
-    return (Urn.of(analysis, row) for row in range(len(analysis.batch)))
-
-
 def _moments(values: Array, counts: Array) -> tuple[Array, Array]:
     """The mean (C,) of points (P, C), and a square root of their covariance."""
     if not len(values):
         return np.zeros(values.shape[1]), values.T
-    shares = counts / counts.sum()
-    mean = shares @ values
-    centred = (values - mean) * np.sqrt(shares)[:, None]
+    weights = counts / counts.sum()
+    mean = weights @ values
+    centred = (values - mean) * np.sqrt(weights)[:, None]
     covariance = centred.T @ centred
-    # Through correlations, so that a model far from the rest does not drown a close pair.
+    # Through correlations, so that a model far from the rest costs a close pair no precision.
     sd = np.sqrt(covariance.diagonal())[:, None] + 1e-150
     sizes, vectors = np.linalg.eigh(covariance / sd / sd.T)
     return mean, sd * vectors * np.sqrt(sizes.clip(0))
@@ -109,5 +102,5 @@ def _is_heavy(values: Array, counts: Array) -> Array:
     white = (values - mean) @ np.linalg.pinv(axes, rtol=1e-7).T
     leverage = np.einsum("pc,pc->p", white, white) / counts.sum()
     heavy = leverage > _HEAVY_LEVERAGE
-    heavy[np.argsort(-leverage)[_MOST_HEAVY:]] = False
+    heavy[np.argsort(-leverage)[_MAX_HEAVY:]] = False
     return np.asarray(heavy)

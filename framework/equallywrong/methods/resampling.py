@@ -1,92 +1,69 @@
-"""Bootstrap resamples of a batch: refitted where that is cheap, and reweighted where it is not."""
+"""Averages over bootstrap resamples: refitted where that is cheap, and by RELL where it is not."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
-from attrs import evolve
 
-from equallywrong.core.batch import Array, chunks, normalise
-from equallywrong.fitted.analysis import Analysis, Support
-from equallywrong.marginal.grid_selection import choose_grids
-from equallywrong.marginal.precision import Tolerance
-from equallywrong.methods.rell import urns
+from equallywrong.core.batch import Array, chunks
+from equallywrong.core.errors import InputError
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.methods.method import Method, Support
+from equallywrong.methods.sampling_unit import SamplingUnits
 
-_ROUGH = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
-_AFFORDABLE, _MOST_PARAMETERS = 30_000, 8
+CHUNK_CELLS = 60_000
+"""Resamples times rows that are fitted at once, which bounds the memory of a fit."""
+_DEFAULT_DRAWS, _MAX_DRAWS = 3 * 10**6, 2 * 10**7
+"""Limits on resamples times models, which are held in memory at once: 24 and 160 MB an array."""
 _TOLERATED_FAILURES = 0.02
-_WORTH_GRIDS = 400
+"""A larger share of failed resamples fails the data set. Any share is added to the error."""
+_PILOT_FROM, _PILOT_SIZE = 400, 200
+"""From so many resamples it pays to set up their integration once, on a pilot of about so many."""
 
 
-def refits(analysis: Analysis) -> bool:
-    """Whether there is anything to refit, and doing so for every resample is affordable."""
-    sizes = [len(model.parameters) for model in analysis.models]
-    cost = analysis.batch.weights.shape[1] * sum((d + 1) ** 2 for d in sizes)
-    return 0 < max(sizes) <= _MOST_PARAMETERS and cost <= _AFFORDABLE
+def resample_count(fitted: FittedModels, *, in_simulation: int, otherwise: int) -> int:
+    """The number of resamples that the user asked for, or else the default that applies."""
+    models = len(fitted.models)
+    if fitted.resamples is None:
+        return min(in_simulation if fitted.in_simulation else otherwise, _DEFAULT_DRAWS // models)
+    if fitted.resamples * models > _MAX_DRAWS:
+        raise InputError(
+            f"With {models} models, resamples can be at most {_MAX_DRAWS // models:,}."
+        )
+    return fitted.resamples
 
 
 def averaged(values: Iterable[Array], failures: Array) -> Support:
     """The mean over resamples of each data set's values (K, count), which lie in [0, 1].
 
-    The error is never quite 0, and grows by the share (R,) of resamples that failed.
+    The Monte Carlo error is at least 1 / count, and grows by the share (R,) of failed resamples.
     """
     means, errors = [], []
-    for own in values:
-        count = own.shape[1]
-        means.append(own.mean(axis=1))
-        errors.append(np.sqrt((own.var(axis=1) + 1 / count) / count))
+    for draws in values:
+        count = draws.shape[1]
+        means.append(draws.mean(axis=1))
+        errors.append(np.sqrt((draws.var(axis=1) + 1 / count) / count))
     error = np.minimum(np.array(errors) + failures[:, None], 1)
     return Support(np.array(means), error, failures > _TOLERATED_FAILURES)
 
 
 def refitted(
-    analysis: Analysis,
+    fitted: FittedModels,
     count: int,
     rng: "np.random.Generator",
-    measure: Callable[[Analysis], Support],
+    method: Method,
     *,
     predictive: bool = False,
 ) -> tuple[Array, Array]:
-    """A measure (R, K, count) of each resample, and the share (R,) of resamples that failed.
-
-    A `predictive` resample comes from a Bayesian bootstrap, and so also varies as the truth might.
-    """
-    batch = analysis.batch
-    rows = np.repeat(np.arange(len(batch)), count)
-    values, failed = np.empty((len(rows), len(analysis.models))), np.empty(len(rows))
-    rough = evolve(analysis, tolerance=_ROUGH, grids=None)
-    for part in chunks(len(rows), batch.weights.shape[1], 60_000):
-        own = batch.take(rows[part])
-        chance = rng.gamma(own.weights) if predictive else own.weights
-        counts = rng.multinomial(np.rint(own.n).astype(int), chance / chance.sum(1, keepdims=True))
-        resamples, seed = evolve(own, weights=counts), int(rng.integers(2**63))
-        if measure is posterior and not part.start and len(rows) >= _WORTH_GRIDS and rough.starts:
-            sample = resamples.take(slice(None, None, 1 + len(resamples) // 200))
-            grids = choose_grids(rough.models, sample, rough.weights, _ROUGH, rough.starts)
-            rough = evolve(rough, grids=grids)
-        support = measure(evolve(rough, batch=resamples, seed=seed))
+    """A method's values (R, K, count) on refitted resamples, and the share (R,) that failed."""
+    batch, units, source = fitted.batch, SamplingUnits(fitted), fitted.for_resampling()
+    data_sets = np.repeat(np.arange(len(batch)), count)
+    values, failed = np.empty((len(data_sets), len(fitted.models))), np.empty(len(data_sets))
+    for part in chunks(len(data_sets), batch.weights.shape[1], CHUNK_CELLS):
+        origins = data_sets[part]
+        counts = units.resample(rng, origins, predictive=predictive)
+        if method.marginal and not part.start and len(data_sets) >= _PILOT_FROM:
+            step = 1 + len(counts) // _PILOT_SIZE
+            source = fitted.for_resampling(fitted.refit(counts[::step], origins[::step]))
+        support = method.compute(source.refit(counts, origins, int(rng.integers(2**63))))
         values[part], failed[part] = support.values, support.failed
     return values.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)
-
-
-def posterior(analysis: Analysis) -> Support:
-    result = analysis.evidence
-    return Support(result.posterior, result.posterior_error, result.failed)
-
-
-def resampled_posteriors(
-    analysis: Analysis, rng: "np.random.Generator", count: int, *, predictive: bool = False
-) -> tuple[Iterable[Array], Array]:
-    """Each data set's posteriors (K, count) on resamples, and the share (R,) that failed."""
-    if refits(analysis):
-        return refitted(analysis, count, rng, posterior, predictive=predictive)
-    # A marginal likelihood moves with its maximised one, to first order.
-    spread = np.sqrt(2) if predictive else 1
-    moves = (
-        urn.for_models(spread * (urn.draw(rng, count) - urn.totals[:, None]))
-        for urn in urns(analysis)
-    )
-    posteriors = (
-        normalise(own[:, None] + move, axis=0)
-        for own, move in zip(analysis.log_posterior, moves, strict=True)
-    )
-    return posteriors, 1.0 * (analysis.evidence.failed | analysis.unconverged)

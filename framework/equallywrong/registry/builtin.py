@@ -1,10 +1,11 @@
 """What the core itself registers, through the same hooks as any plugin."""
 
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.au import AU
 from equallywrong.methods.bayesian import BAGGED, POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED
 from equallywrong.methods.maximised import AIC, BIC, BOOTSTRAP, ML
-from equallywrong.methods.pairwise_tests import AU, KH, SH, VUONG
+from equallywrong.methods.method import Method
+from equallywrong.methods.pairwise_tests import KH, SH, VUONG
 from equallywrong.methods.parametric import COX
 from equallywrong.methods.per_site import PER_SITE
 from equallywrong.registry.hooks import hookimpl

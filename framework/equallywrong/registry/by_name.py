@@ -9,7 +9,7 @@ from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import InputError
 from equallywrong.core.problem import Problem, Value
 from equallywrong.core.protocols import Experiment
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.method import Method
 from equallywrong.registry.loading import Registry, load_registry
 from equallywrong.reproduction import exhibits as reproduction
 from equallywrong.reproduction.exhibits import Reproduction

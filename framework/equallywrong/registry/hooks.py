@@ -6,8 +6,8 @@ import click
 import pluggy
 
 from equallywrong.core.problem import Problem
-from equallywrong.fitted.analysis import Method
 from equallywrong.io.tables import Reader
+from equallywrong.methods.method import Method
 from equallywrong.reproduction.exhibits import Exhibit
 
 PROJECT = "equallywrong"

@@ -16,8 +16,8 @@ from attrs import evolve, frozen
 
 from equallywrong.core.errors import InputError, unknown
 from equallywrong.core.problem import Problem
-from equallywrong.fitted.analysis import Method
 from equallywrong.io.tables import Reader
+from equallywrong.methods.method import Method
 from equallywrong.registry import builtin, hooks
 from equallywrong.reproduction.exhibits import Exhibit
 

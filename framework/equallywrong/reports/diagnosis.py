@@ -6,10 +6,12 @@ from typing import Any
 from attrs import asdict
 
 from equallywrong.diagnosis.adequacy import LEVEL, Adequacy
-from equallywrong.diagnosis.assessment import UNTOLD, Diagnosis, ModelSupport
+from equallywrong.diagnosis.assessment import Diagnosis, ModelSupport
+from equallywrong.diagnosis.flips import UNDETERMINED
 from equallywrong.reports.layout import Report, Table, estimate_text
 
 _MOST_ROWS = 20
+"""The models in a printed table, so that the report fits a screen."""
 _VAGUE = 0.15
 """A chance with a larger error says nothing. The fewest resamples allowed stay below it."""
 _MEANINGS = {
@@ -20,7 +22,26 @@ _MEANINGS = {
 
 
 def fit_warning(fit: Adequacy | None) -> list[str]:
-    """The lines that must come first, if the model fits badly."""
+    """The warning that opens a report if the winning model fits badly.
+
+    Parameters
+    ----------
+    fit : Adequacy or None
+        As `check_fit` returns it.
+
+    Returns
+    -------
+    list of str
+        One paragraph that names the discrepancies, or none if the fit is adequate or unchecked.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from equallywrong.terminal import fit_warning
+    >>> result = ew.diagnose([1] * 90 + [0] * 10, "fair-coin", methods=[])
+    >>> fit_warning(result.fit)[0].split(",")[0]
+    'WARNING: the winning model fits badly'
+    """
     if fit is None or not fit.poor:
         return []
     faults = "; ".join(
@@ -40,7 +61,7 @@ def _flip(result: Diagnosis) -> str:
     if not result.flip_chance_error <= _VAGUE:
         cause = (
             "a fit or an integral failed"
-            if result.failed or result.flip_chance_error != UNTOLD
+            if result.failed or result.flip_chance_error != UNDETERMINED
             else "a rival has the same fit, and only refitting could part them"
         )
         return f"{subject} cannot be told: {cause}."
@@ -96,7 +117,24 @@ def _basis(result: Diagnosis) -> str:
 
 
 def support_text(value: float, error: float) -> str:
-    """To three places, with the error unless it is too small to show."""
+    """Format a measure of support with its error.
+
+    Parameters
+    ----------
+    value, error : float
+        The estimate and its standard error.
+
+    Returns
+    -------
+    str
+        The value with its error, or to three decimals if the error is too small to show in them.
+
+    Examples
+    --------
+    >>> from equallywrong.terminal import support_text
+    >>> support_text(0.25, 0.0)
+    '0.250'
+    """
     return f"{value:.3f}" if error < 0.0005 else estimate_text(value, error)
 
 
@@ -181,6 +219,28 @@ def _data(result: Diagnosis) -> dict[str, Any]:
 
 
 def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
+    """Build the report that `run-experiment diagnose` prints.
+
+    Parameters
+    ----------
+    result : Diagnosis
+        From `diagnose` or `assess`.
+    title : str
+        The report's heading.
+
+    Returns
+    -------
+    Report
+        Its paragraphs and tables, with the data for JSON and the records for CSV.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from equallywrong.terminal import describe_diagnosis
+    >>> result = ew.diagnose([1] * 520 + [0] * 480, "fair-coin", methods=[])
+    >>> describe_diagnosis(result, "Tosses").data["verdict"]
+    'overconfident'
+    """
     alarms = fit_warning(result.fit)
     blocks: list[str | Table] = [
         *alarms,

@@ -12,6 +12,9 @@ from equallywrong.core.protocols import Experiment
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.simulation.blocks import Source, blocks, check_counts, largest_block
 
+_TOLERANCE = Tolerance(posterior=1, log_marginal=0.02)
+"""Only the log marginals matter here, and their spread over data sets is far larger."""
+
 
 @frozen
 class Term:
@@ -37,7 +40,36 @@ class Split:
 def split_bayes_factor(
     experiment: Experiment, first: str, second: str, *, n: int, replicates: int = 250, seed: int = 0
 ) -> Split:
-    """The terms of the log Bayes factor of the model `first` against `second`."""
+    """Split the log Bayes factor of two models into its three terms, by simulation.
+
+    ΔC is the log-likelihood ratio at the pseudo-true values, ΔB what maximising adds to that,
+    and ΔA what integrating over the priors adds to the maximised ratio.
+
+    Parameters
+    ----------
+    experiment : Experiment
+        Gives the truth and the models.
+    first, second : str
+        The names of the models in the numerator and the denominator.
+    n : int
+        The size of each data set.
+    replicates : int
+        The number of data sets.
+    seed : int
+        Of the data sets.
+
+    Returns
+    -------
+    Split
+        Its `terms` hold each term's mean and standard deviation, with standard errors.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> split = ew.split_bayes_factor(ew.experiment("fair-coin"), "H1", "H2", n=100)
+    >>> [term.name for term in split.terms]
+    ['ΔA', 'ΔB', 'ΔC', 'Δ']
+    """
     comparison, (n,) = as_comparison(experiment), sample_sizes([n])
     check_counts(replicates, seed)
     for name in (first, second):
@@ -52,7 +84,7 @@ def split_bayes_factor(
             raise InputError("The split needs two models of finite divergence.")
         source = Source(pseudo_true, n)
         for block in blocks(replicates, largest_block(comparison, n)):
-            analysis = evolve(source.analysis(block, seed), tolerance=Tolerance(1, 0.02))
+            analysis = evolve(source.analysis(block, seed), tolerance=_TOLERANCE)
             at_best = [_at_best_fit(fit, analysis.batch) for fit in fits]
             marginal, maximised = analysis.evidence.log_marginal.T, analysis.log_likelihood.T
             levels = np.array([marginal[pair], maximised[pair], at_best])

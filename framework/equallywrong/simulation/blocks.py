@@ -12,6 +12,7 @@ from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import Batch
 from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import InputError, ModelError
+from equallywrong.core.protocols import is_multimodal
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.marginal.grid_selection import choose_grids
@@ -23,11 +24,14 @@ MAX_REPLICATES = 10**10
 QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong"})
 """Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
 _BUDGET = 3_500_000_000
-"""The guessed cost of a few seconds' work, in points times (parameters + 1)⁵."""
+"""The estimated cost of a few seconds' work, in points times (parameters + 1)⁵."""
 _FIRST_BLOCK, _LAST_BLOCK = 100, 10_000
+"""Blocks start small, so that a short run wastes little, and grow to amortise overheads."""
+_BLOCK_POINTS = 150_000
+"""Bounds the memory of a block. Like the other sizes, it fixes which data sets a seed gives."""
 _ROUND: list[int] = [digit * 10**power for power in range(11) for digit in (1, 2, 5)]
-_WORTH_GRIDS, _TRIED = 1000, 200
-"""The replicate from which grids repay their making, and how many data sets try them out."""
+_GRIDS_FROM, _PILOT_SIZE = 1000, 200
+"""The replicate from which shared grids repay their cost, and the data sets that choose them."""
 
 
 @frozen
@@ -53,8 +57,8 @@ class Schedule:
     largest: int
     slow_piece: int
     shared: bool
-    """Whether the quick methods share their fits. Costly models do not: the work would be too
-    long, and they may carry curvature from one fit to the next."""
+    """Whether the quick methods share their fits. Those of costly models do not, since the job
+    would be too long."""
 
     def pieces(self, replicates: int, *, quick: bool) -> Iterator[Piece]:
         step = self.largest if quick else self.slow_piece
@@ -80,13 +84,13 @@ def check_resampling(resamples: int | None, seed: int) -> None:
 
 
 def largest_block(comparison: Comparison, n: int) -> int:
-    """As many data sets as make about 150,000 points."""
-    return 1 if _annealed(comparison) else _fitting_in_memory(reference_sample(comparison, n))
+    """The most data sets of size n that a block holds."""
+    return 1 if _needs_smc(comparison) else _fitting_in_memory(reference_sample(comparison, n))
 
 
-def _annealed(comparison: Comparison) -> bool:
-    """Then each data set takes a second or more, and gains nothing from company."""
-    return any(getattr(model, "many_peaked", False) for model in comparison.models)
+def _needs_smc(comparison: Comparison) -> bool:
+    """SMC takes a second or more for each data set, and gains nothing from batching."""
+    return any(map(is_multimodal, comparison.models))
 
 
 def reference_sample(comparison: Comparison, n: int) -> Batch:
@@ -95,12 +99,12 @@ def reference_sample(comparison: Comparison, n: int) -> Batch:
 
 
 def _fitting_in_memory(batch: Batch) -> int:
-    return _round(min(150_000 // batch.weights.size, _LAST_BLOCK))
+    return _round(min(_BLOCK_POINTS // batch.weights.size, _LAST_BLOCK))
 
 
 def schedule_of(comparison: Comparison, n: int) -> Schedule:
     """Pieces that take a few seconds at most, so that a run that is killed loses little."""
-    if _annealed(comparison):
+    if _needs_smc(comparison):
         return Schedule(1, 1, shared=True)
     batch = reference_sample(comparison, n)
     cost = batch.weights.size * sum((len(m.parameters) + 1) ** 5 for m in comparison.models)
@@ -120,7 +124,7 @@ def _smallest(largest: int) -> int:
 
 
 def blocks(replicates: int, largest: int) -> Iterator[Block]:
-    """Blocks that grow to the largest and end on round numbers, so that little is done to spare."""
+    """Blocks that grow to the largest and end on round numbers, so that few replicates are wasted."""
     index = start = 0
     while start < replicates:
         size = min(_ROUND[bisect(_ROUND, start)] - start, largest) if start else _smallest(largest)
@@ -150,7 +154,8 @@ class Source:
             int(rng.integers(2**63)),
             comparison.truth if isinstance(comparison.truth, Categorical) else None,
             resamples,
-            self._grids if batch.shared and block.start >= _WORTH_GRIDS else None,
+            self._grids if batch.shared and block.start >= _GRIDS_FROM else None,
+            in_simulation=True,
         )
 
     @property
@@ -163,16 +168,18 @@ class Source:
 
     @cached_property
     def _grids(self) -> Grids:
-        """They are tried out on a sample of their own, so that every block gets the same."""
-        own = self.pseudo_true.comparison
-        sample = _draw(own, np.random.default_rng(0), self.n, _TRIED)
-        return choose_grids(own.models, sample, own.weights, self._tolerance, self._starts)
+        """They are chosen on a fixed pilot sample, so that every block gets the same."""
+        comparison = self.pseudo_true.comparison
+        sample = _draw(comparison, np.random.default_rng(0), self.n, _PILOT_SIZE)
+        return choose_grids(
+            comparison.models, sample, comparison.weights, self._tolerance, self._starts
+        )
 
 
 def narrowed(analysis: Analysis, first: int, size: int) -> Analysis:
-    """Some of the data sets, with random numbers of their own and no fit made yet."""
+    """Some of the data sets, with a separate seed and no fit made yet."""
     batch = analysis.batch.take(np.arange(first, first + size))
-    # A model may know data that it has just fitted by their array, so it never gets that again.
+    # A model may cache work by the identity of this array, so each piece gets a new one.
     batch = evolve(batch, points=batch.points.copy())
     if not first:
         return evolve(analysis, batch=batch)

@@ -16,17 +16,15 @@ from equallywrong.simulation.statistics import Row, histogram, statistics
 def exact_posteriors(
     pseudo_true: PseudoTrueFits, truth: HasOutcomes, n: int
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """Part by part: the posteriors (R, K), their chances (1 + G, R), and which of them failed."""
-    comparison, starts = pseudo_true.comparison, pseudo_true.starts(n)
+    """In parts: the posteriors (R, K), their probabilities (1 + G, R), and which failed.
+
+    The G further rows are alternative quadrature weights, whose results show the error.
+    """
+    models, weights = pseudo_true.comparison.models, pseudo_true.comparison.weights
+    starts = pseudo_true.starts(n)
     for batch, chance in truth.outcomes(n):
-        result = evidence(
-            comparison.models,
-            batch,
-            weights=comparison.weights,
-            tolerance=SIMULATION,
-            starts=starts,
-        )
-        posterior = np.nan_to_num(result.posterior, nan=1 / len(comparison.models))
+        result = evidence(models, batch, weights=weights, tolerance=SIMULATION, starts=starts)
+        posterior = np.nan_to_num(result.posterior, nan=1 / len(models))
         yield posterior, np.atleast_2d(chance), result.failed
 
 
@@ -43,14 +41,8 @@ def exact_summary(
             totals[name] = totals.get(name, 0) + chance @ values
         counts.append(histogram(posterior, chance[0]))
         missed -= chance[0, ~failed].sum()
-    rows = [
-        Row(
-            n,
-            "exact",
-            name,
-            min(float(value), 1.0),
-            round(abs(missed) + math.hypot(*others - value), 12),
-        )
-        for name, value, others in ((name, total[0], total[1:]) for name, total in totals.items())
-    ]
+    rows = []
+    for name, total in totals.items():
+        error = round(abs(missed) + math.hypot(*total[1:] - total[0]), 12)
+        rows.append(Row(n, "exact", name, min(float(total[0]), 1.0), error))
     return rows, np.sum(counts, axis=0)

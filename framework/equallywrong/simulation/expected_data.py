@@ -7,7 +7,8 @@ import numpy as np
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.errors import InputError
 from equallywrong.core.truths import Categorical
-from equallywrong.fitted.analysis import Analysis, Support
+from equallywrong.fitted.analysis import Analysis
+from equallywrong.methods.method import Support
 from equallywrong.simulation.statistics import Row, statistics
 
 
@@ -19,15 +20,8 @@ def expected_analysis(
     if not isinstance(space := comparison.truth, Categorical):
         raise InputError("Expected data need a problem whose outcomes can be listed.")
     batch, starts = pseudo_true.nodes.expected(n), pseudo_true.starts(n)
-    return Analysis(
-        comparison.models,
-        comparison.weights,
-        batch,
-        starts,
-        seed=seed,
-        space=space,
-        resamples=resamples,
-    )
+    models, weights = comparison.models, comparison.weights
+    return Analysis(models, weights, batch, starts, seed=seed, space=space, resamples=resamples)
 
 
 def expected_rows(
@@ -39,7 +33,6 @@ def expected_rows(
     tie = 1e-9 + 3 * np.hypot(error, error[support.values[0].argmax()])
     shifts = np.vstack([0 * error, np.diag(error), -np.diag(error)])
     return [
-        Row(n, method, name, float(values[0]), float(abs(values - values[0]).max()))
-        for name, own in statistics(support.values + shifts, names, best, tie).items()
-        for values in [own.astype(float)]
+        Row(n, method, name, float(values[0]), float(abs(1.0 * values - values[0]).max()))
+        for name, values in statistics(support.values + shifts, names, best, tie).items()
     ]

@@ -12,7 +12,8 @@ from equallywrong.core.comparison import Comparison, attributing_errors
 from equallywrong.core.errors import InputError
 from equallywrong.core.problem import Value
 from equallywrong.core.protocols import HasOutcomes
-from equallywrong.fitted.analysis import Analysis, Method, Support
+from equallywrong.fitted.analysis import Analysis
+from equallywrong.methods.method import Method, Support
 from equallywrong.simulation.blocks import (
     QUICK_METHODS,
     Piece,
@@ -162,7 +163,7 @@ def tally_of(job: Job, method: str, result: Result, best: int | None, sampling: 
 
 
 def attempt(method: Method, analysis: Analysis) -> Result:
-    """If the method raises, halve the data sets until those at fault stand alone."""
+    """If the method raises, bisect the data sets to isolate those at fault."""
     shape = count, _ = len(analysis.batch), len(analysis.models)
     try:
         support = method.compute(analysis)
@@ -193,7 +194,7 @@ def attempt(method: Method, analysis: Analysis) -> Result:
 
 
 class JobRunner:
-    """Does jobs, and keeps the survey of the last condition only."""
+    """Does jobs, and caches the pseudo-true fits of the last condition only."""
 
     def __init__(
         self,
@@ -219,12 +220,10 @@ class JobRunner:
         if self.sampling.expected_data:
             whole = expected_analysis(pseudo_true, n, seed, resamples)
         else:
-            if self._source is None or (self._source.pseudo_true, self._source.n) != (
-                pseudo_true,
-                n,
-            ):
-                self._source = Source(pseudo_true, n)
-            whole = self._source.analysis(piece.block, seed, resamples)
+            source = self._source
+            if source is None or source.pseudo_true is not pseudo_true or source.n != n:
+                source = self._source = Source(pseudo_true, n)
+            whole = source.analysis(piece.block, seed, resamples)
         return narrowed(whole, piece.start - piece.block.start, piece.size)
 
     def do(self, job: Job) -> Outcome:
@@ -237,7 +236,9 @@ class JobRunner:
                 return Outcome(Facts(best, () if single else _references(pseudo_true, job.n)))
             analysis = self.analysis(job.condition, job.n, job.piece)
             results = {name: attempt(self.methods[name], analysis) for name in job.methods}
-        tallies = {m: tally_of(job, m, own, best, self.sampling) for m, own in results.items()}
+        tallies = {
+            m: tally_of(job, m, result, best, self.sampling) for m, result in results.items()
+        }
         return Outcome(None, results, tallies)
 
 

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from equallywrong.core.batch import Array, wins
 
 BINS, SIDE = 40, 20
+"""The bins of a histogram, and the triangles along a side of a ternary one."""
 _MOST_CAUSES = 5
 
 
@@ -40,11 +41,11 @@ def statistics(
     for kind, columns in (("mean", support), ("top", wins(support, tie))):
         values |= {f"{kind}:{name}": column for name, column in zip(names, columns.T, strict=True)}
     if best is not None:
-        own, rival = support[:, best], np.delete(support, best, axis=1).max(axis=1)
+        of_best, rival = support[:, best], np.delete(support, best, axis=1).max(axis=1)
         values |= {
-            "best>0.95": own > 0.95,
-            "best<0.01": own < 0.01,
-            "best<0.05": own < 0.05,
+            "best>0.95": of_best > 0.95,
+            "best<0.01": of_best < 0.01,
+            "best<0.05": of_best < 0.05,
             "wrong>0.95": rival > 0.95,
             "wrong>0.99": rival > 0.99,
         }
@@ -130,7 +131,7 @@ class Tally:
         """Means with standard errors, widened by all that the failed data sets could change."""
         if self.single is not None:
             return list(self.single)
-        # Half an imagined 0 and half a 1 keep the error above 0 when every data set agrees.
+        # Pseudo-counts of half a 0 and half a 1 (Jeffreys's prior) keep the error above 0 when every data set agrees.
         total = self.count + 1
         variance = (self.squares + 0.5) / total - ((self.sums + 0.5) / total) ** 2
         errors = np.sqrt(np.maximum(variance, 0) / self.count) + self.failures / self.count

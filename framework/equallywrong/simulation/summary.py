@@ -1,16 +1,17 @@
-"""Simulate an experiment: truth to batch to support to summary."""
+"""The summary of a simulation, added up from its jobs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from attrs import field, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.core.comparison import Comparison, as_comparison, sample_sizes
+from equallywrong.core.display import Displayable
 from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
-from equallywrong.fitted.analysis import Method
 from equallywrong.methods.bayesian import POSTERIOR
+from equallywrong.methods.method import Method
 from equallywrong.simulation.jobs import (
     Condition,
     Facts,
@@ -39,7 +40,20 @@ class Summary:
     """The distribution of support, for each n and method."""
 
     def row(self, statistic: str, n: float | None = None, method: str | None = None) -> Row:
-        """One statistic; at the first n and for the first method unless they are named."""
+        """Look up one statistic.
+
+        Parameters
+        ----------
+        statistic : str
+            Such as "max>0.95".
+        n, method : optional
+            By default the first size and the first method.
+
+        Returns
+        -------
+        Row
+            With its `value` and `error`.
+        """
         for row in self.rows:
             if row.statistic == statistic and n in (None, row.n) and method in (None, row.method):
                 return row
@@ -47,17 +61,46 @@ class Summary:
 
 
 @frozen(eq=False)
-class Simulation(Summary):
+class Simulation(Summary, Displayable):
+    """The support that models got on simulated data sets, as `run` returns it.
+
+    It prints as a report, and `row(statistic, n, method)` gives one of its numbers.
+
+    Attributes
+    ----------
+    name : str
+        The experiment, with its settings.
+    models : tuple of str
+        The models' names.
+    best : str or None
+        The model that the `best` and `wrong` statistics refer to.
+    rows : tuple of Row
+        Each has `n`, `method`, `statistic`, `value` and `error`.
+    histograms : mapping
+        For each (n, method), the distribution of support.
+    replicates, seed : int
+        The number of data sets at each n, and the seed that drew them.
+    failures : mapping
+        For each (n, method), how many data sets missed the usual precision.
+    references : tuple of Row
+        The posterior's statistics by other routes: exactly, or by the problem's formulas.
+    cautions : tuple of str
+        What a report must say of the methods.
+    expected_data : bool
+        Whether the expected data set stood in for random ones.
+    causes : mapping
+        For each (n, method), the first few different causes of its failures.
+    """
+
+    reporter: ClassVar[str] = "equallywrong.reports.summaries:describe_simulation"
+
     replicates: int
     seed: int
     failures: Mapping[tuple[float, str], int]
-    """For each n and method, the data sets that could not be computed to the usual precision."""
     references: tuple[Row, ...]
-    """The posterior's statistics by other routes: exactly, or by the problem's own formulas."""
     cautions: tuple[str, ...] = ()
     expected_data: bool = False
     causes: Mapping[tuple[float, str], tuple[str, ...]] = field(factory=dict)
-    """For each n and method, the first few different causes of those failures."""
 
 
 def summarise(
@@ -84,8 +127,8 @@ def summarise(
         replicates=condition.replicates,
         seed=sampling.seed,
         failures={key: tally.failures for key, tally in tallies.items()},
-        references=tuple(row for own in facts for row in own.references or ()),
-        cautions=tuple(own.caution for own in condition.methods.values() if own.caution),
+        references=tuple(row for at_n in facts for row in at_n.references or ()),
+        cautions=tuple(m.caution for m in condition.methods.values() if m.caution),
         expected_data=sampling.expected_data,
         causes={key: tally.causes for key, tally in tallies.items() if tally.causes},
     )
@@ -111,7 +154,7 @@ def simulate(
 
 
 def meter(conditions: Iterable[Condition], progress: Progress) -> Callable[[Job], Job]:
-    """A function that counts each job that passes through it."""
+    """A function that reports progress for each job it is given, and returns the job."""
     total, done = sum(c.replicates * len(c.sizes) * len(c.methods) for c in conditions), 0
 
     def advance(job: Job) -> Job:

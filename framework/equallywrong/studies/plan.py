@@ -11,7 +11,7 @@ from equallywrong.core.comparison import Comparison, attributing_errors
 from equallywrong.core.errors import InputError
 from equallywrong.core.priors import Discrete, Prior
 from equallywrong.core.problem import Value
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import methods_named
 from equallywrong.registry.loading import Registry
 from equallywrong.simulation.blocks import QUICK_METHODS, Block, Piece, reference_sample

@@ -12,7 +12,7 @@ from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
 from equallywrong.registry.loading import Registry
 from equallywrong.simulation.blocks import QUICK_METHODS

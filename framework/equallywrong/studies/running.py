@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from equallywrong.core.comparison import as_comparison
 from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
 from equallywrong.simulation.jobs import Condition, Job, Outcome, Sampling, jobs_of, tally_of
 from equallywrong.simulation.summary import Progress, Simulation, meter, summarise

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
-from equallywrong.fitted.analysis import Method
+from equallywrong.methods.method import Method
 from equallywrong.registry.hooks import PROJECT
 
 _ALWAYS = PROJECT, "numpy", "scipy"

@@ -8,8 +8,8 @@ from attrs import evolve
 from scipy import stats
 
 import equallywrong as ew
-from equallywrong.diagnosis.assessment import flip_chances
-from equallywrong.extending import Analysis, methods_named
+from equallywrong.diagnosis.flips import flip_chances
+from equallywrong.extending import Analysis, FittedModels, methods_named
 
 DATA = Path(__file__).parent / "data"
 TESTS, SHARES = ["au", "kh", "sh", "vuong"], ["bootstrap", "bagged"]
@@ -144,7 +144,7 @@ def test_the_chance_of_a_flip_is_stated_as_precisely_as_it_is_known(chance, erro
 
 
 def test_a_fit_that_did_not_converge_gives_no_sample_size(monkeypatch):
-    monkeypatch.setattr(Analysis, "unconverged", np.array([True]))
+    monkeypatch.setattr(FittedModels, "unconverged", np.array([True]))
     result = diagnosed(with_leads(BASE[::-1] + 5.05))
     assert "cannot be told" in text(result)
     assert "would settle" not in text(result)

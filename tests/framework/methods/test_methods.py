@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from attrs import evolve
 from scipy import special, stats
 
 import equallywrong as ew
-from equallywrong.extending import Analysis
-from equallywrong.methods.rell import Urn
+from equallywrong.extending import Analysis, methods_named
+from equallywrong.methods.sampling_unit import SamplingUnits
 
 FOR_TABLES = ["bagged", "ml", "aic", "bic", "bootstrap", "vuong", "kh", "sh", "au"]
 
@@ -37,6 +38,21 @@ def test_au_rejects_a_hopeless_model_when_resamples_hardly_vary(heads):
     assert found["au"] == pytest.approx([0, 1], abs=1e-6)
 
 
+def test_the_error_of_au_covers_its_spread_over_seeds_on_sparse_data():
+    star = ew.experiment("star-4", t=0.05)
+    batch = star.truth.draw(np.random.default_rng(0), 200, 30)
+    analysis, (au,) = (
+        Analysis(star.models, star.weights, batch, resamples=2000),
+        methods_named(["au"]),
+    )
+    runs = [au.compute(evolve(analysis, seed=seed)) for seed in range(8)]
+    spread = np.std([run.values for run in runs], axis=0, ddof=1)
+    stated = np.sqrt(np.mean([run.error**2 for run in runs], axis=0))
+    assert spread.max() > 0.1  # Some data sets stop at different steps with different seeds.
+    assert (spread <= 2 * stated + 1e-9).all()
+    assert np.median(stated) < 0.03
+
+
 def test_the_bootstrap_of_a_coin_is_binomial():
     tosses = stats.binom(100, 0.55)
     found = supports([1] * 55 + [0] * 45, "fair-coin", ["bootstrap"], resamples=50_000)
@@ -55,10 +71,11 @@ def test_reweighted_sums_have_the_moments_of_a_bootstrap(points, scale):
     values, counts = rng.standard_t(3, (points, 3)), rng.integers(1, 4, points)
     models = [ew.density_model(str(k), lambda x, k: x[..., k], k=k) for k in range(3)]
     analysis = Analysis(models, [1] * 3, ew.Batch(values, counts))
-    sums = Urn.of(analysis, 0).draw(rng, 40_000, scale)
-    covariance = counts.sum() * np.cov(analysis.pointwise[0].T, fweights=counts, ddof=0) / scale
+    sums = next(SamplingUnits(analysis).rell_samplers()).draw(rng, 40_000, scale)
+    ratios = analysis.ratios
+    covariance = counts.sum() * np.cov(ratios.pointwise[0].T, fweights=counts, ddof=0) / scale
     sd = np.sqrt(covariance.max())
-    assert sums.mean(axis=1) == pytest.approx(analysis.totals[0], abs=0.02 * sd)
+    assert sums.mean(axis=1) == pytest.approx(ratios.totals[0], abs=0.02 * sd)
     assert np.cov(sums) == pytest.approx(covariance, abs=0.04 * sd**2)
 
 
@@ -73,7 +90,7 @@ def test_an_impossible_model_gets_nothing_and_changes_nothing(others):
         assert values == pytest.approx([0, *expected[method]], abs=1e-6), method
 
 
-def test_a_twin_changes_no_test_of_the_others():
+def test_an_identical_fit_changes_no_test_of_the_others():
     table = np.random.default_rng(4).normal(-5, 1, (200, 3))
     tests = ["vuong", "kh", "sh", "au"]
     alone, doubled = (
@@ -103,8 +120,9 @@ def test_parameters_are_charged_for():
 
 def test_calibrated_support_is_not_won_by_overfitting():
     x = np.random.default_rng(6).normal(size=(40, 200, 30))
-    for own in x:
-        table = -np.c_[(own**2).sum(axis=1), ((own - own.mean(axis=0)) ** 2).sum(axis=1)] / 2
+    for sample in x:
+        residuals = sample - sample.mean(axis=0)
+        table = -np.c_[(sample**2).sum(axis=1), (residuals**2).sum(axis=1)] / 2
         assert supports(table, methods=[], resamples=20, parameters=[0, 30])["calibrated"][1] < 0.95
 
 

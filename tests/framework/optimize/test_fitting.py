@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from attrs import evolve
 from scipy import stats
 
 import equallywrong as ew
 from equallywrong.extending import Analysis, peaks_of
-from equallywrong.methods.resampling import posterior, refitted
+from equallywrong.methods.bayesian import POSTERIOR
+from equallywrong.methods.resampling import refitted
 from toys import normal
 
 
@@ -43,6 +45,6 @@ def lifetimes():
 def test_resamples_on_grids_have_the_posteriors_of_resamples_taken_alone(lifetimes):
     on_grids, alone = (
         refitted(lifetimes, 400, lifetimes.rng("test"), measure)[0]
-        for measure in (posterior, lambda analysis: posterior(analysis))
+        for measure in (POSTERIOR, evolve(POSTERIOR, marginal=False))
     )
     assert 0 < abs(on_grids - alone).max() < 0.02
