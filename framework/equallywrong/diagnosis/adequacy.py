@@ -25,6 +25,10 @@ LEVEL = 0.025
 _CELLS = 40_000
 """Where data sets are drawn an observation at a time, a random part of about so many numbers is
 checked."""
+_CHUNK_CELLS = 10**6
+"""The simulated numbers that are held in memory at once."""
+_REFERENCE_DRAWS = 50_000
+"""The observations that estimate the model's distribution function, to about 0.002."""
 
 
 @frozen
@@ -159,26 +163,20 @@ def _drawn(
     if isinstance(model, HasDiscrepancies):
         measure = model.discrepancies
     else:
-        pool = draw(max(20, 50_000 // int(data.n[0])))
+        pool = draw(max(20, _REFERENCE_DRAWS // int(data.n[0])))
         order = np.sort(_columns(pool).reshape(-1, width), axis=0)
         cuts = order[np.linspace(0, len(order) - 1, 201).astype(int)[1:-1]]
         measure = partial(_distances, cuts, order)
     count = 999 if data.n[0] * width < 2000 else 199
-    parts = [
-        measure(draw(part.stop - part.start))
-        for part in chunks(count, int(data.n[0]) * width, 10**6)
-    ]
+    slices = chunks(count, int(data.n[0]) * width, _CHUNK_CELLS)
+    parts = [measure(draw(part.stop - part.start)) for part in slices]
     simulated = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return measure(data), simulated
 
 
 def _columns(batch: Batch) -> Array:
     """(R, n, columns): the observations, one by one."""
-    points = (
-        np.broadcast_to(batch.points, (len(batch), *batch.points.shape))
-        if batch.shared
-        else batch.points
-    )
+    points = batch.points[None].repeat(len(batch), axis=0) if batch.shared else batch.points
     counts = np.rint(batch.weights).astype(int)
     flat = np.repeat(points.reshape(counts.size, -1), counts.ravel(), axis=0)
     return flat.reshape(len(batch), -1, flat.shape[1])

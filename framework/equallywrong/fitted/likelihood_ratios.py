@@ -51,7 +51,7 @@ class LikelihoodRatios:
     @property
     def error(self) -> Array:
         """(R,): how much of a log-likelihood ratio may be numerical error."""
-        return self.optimiser_error + _ROUNDING_MARGIN * self.rounding
+        return np.asarray(self.optimiser_error + _ROUNDING_MARGIN * self.rounding)
 
     @cached_property
     def representative(self) -> Array:

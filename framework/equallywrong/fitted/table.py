@@ -56,7 +56,7 @@ class FittedTable(FittedModels):
         """Schwarz's (1978) approximation, which is all that maximised likelihoods allow."""
         schwarz = self.log_likelihood - np.outer(np.log(self.batch.n), self.parameter_counts) / 2
         posterior, error = normalise(schwarz + np.log(self.weights)), np.zeros(schwarz.shape)
-        return Evidence(schwarz, error, posterior, error, np.isnan(posterior).any(axis=1))
+        return Evidence(schwarz, error, posterior, error, np.isnan(posterior[:, 0]))
 
 
 def fitted_table(

@@ -11,8 +11,11 @@ from equallywrong.fitted.analysis import as_analysis
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.outcomes import outcome_probabilities
 from equallywrong.methods.method import Method, Support
+from equallywrong.methods.pairwise_tests import deficit_to_best
 from equallywrong.methods.resampling import CHUNK_CELLS, averaged, resample_count
 
+_TIED = 1e-7
+"""Deficits that are this close differ only by the optimiser's error."""
 _LARGE_BATCH = 5000
 """With so many rows, 999 refits a model would be slow, and 199 still resolve p = 0.005."""
 
@@ -36,10 +39,6 @@ def _simulate_like(
 
 def _cox(fitted: FittedModels) -> Support:
     """Each model in turn is the null. How often would a rival do this well against it?"""
-
-    def deficit(totals: Array, k: int) -> Array:
-        return np.asarray(np.delete(totals, k, axis=1).max(axis=1) - totals[:, k])
-
     analysis = as_analysis(fitted, "cox")
     batch, rng = analysis.batch, analysis.rng("cox")
     default = 999 if batch.weights.size < _LARGE_BATCH else 199
@@ -48,13 +47,14 @@ def _cox(fitted: FittedModels) -> Support:
     exceeded = np.empty((len(rows), len(analysis.models)))
     failed = np.zeros(len(rows))
     for k, model in enumerate(analysis.models):
-        observed = deficit(analysis.ratios.totals, k)
+        observed = deficit_to_best(analysis.ratios.totals.T)[k]
         for part in chunks(len(rows), batch.weights.shape[1], CHUNK_CELLS):
             origins = rows[part]
             theta = analysis.fits[k].theta[:, origins]
             data = _simulate_like(model, theta, batch.take(origins), analysis.space, rng)
             drawn = evolve(analysis, batch=data)
-            exceeded[part, k] = deficit(drawn.ratios.totals, k) >= observed[origins] - 1e-7
+            deficit = deficit_to_best(drawn.ratios.totals.T)[k]
+            exceeded[part, k] = deficit >= observed[origins] - _TIED
             failed[part] += drawn.unconverged
     share = averaged(
         exceeded.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)

@@ -124,7 +124,7 @@ def _smallest(largest: int) -> int:
 
 
 def blocks(replicates: int, largest: int) -> Iterator[Block]:
-    """Blocks that grow to the largest and end on round numbers, so that few replicates are wasted."""
+    """Growing blocks that end on round numbers, so that few replicates are wasted."""
     index = start = 0
     while start < replicates:
         size = min(_ROUND[bisect(_ROUND, start)] - start, largest) if start else _smallest(largest)

@@ -105,14 +105,8 @@ class Tally:
         values = statistics(support, names, best) | (rejections(support, best) if test else {})
         table = np.array(list(values.values()), dtype=float)
         sums, squares = table.sum(axis=1), (table**2).sum(axis=1)
-        return cls(
-            tuple(values),
-            len(support),
-            int(failed.sum()),
-            sums,
-            squares,
-            histogram(support, simplex=simplex),
-        )
+        counts = histogram(support, simplex=simplex)
+        return cls(tuple(values), len(support), int(failed.sum()), sums, squares, counts)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -131,7 +125,7 @@ class Tally:
         """Means with standard errors, widened by all that the failed data sets could change."""
         if self.single is not None:
             return list(self.single)
-        # Pseudo-counts of half a 0 and half a 1 (Jeffreys's prior) keep the error above 0 when every data set agrees.
+        # Pseudo-counts of half a 0 and half a 1 keep the error above 0 when all data sets agree.
         total = self.count + 1
         variance = (self.squares + 0.5) / total - ((self.sums + 0.5) / total) ** 2
         errors = np.sqrt(np.maximum(variance, 0) / self.count) + self.failures / self.count

@@ -1,17 +1,15 @@
 """The summary of a simulation, added up from its jobs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar, TypeAlias
 
 from attrs import field, frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.core.comparison import Comparison, as_comparison, sample_sizes
+from equallywrong.core.comparison import Comparison, sample_sizes
 from equallywrong.core.display import Displayable
-from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
 from equallywrong.methods.bayesian import POSTERIOR
-from equallywrong.methods.method import Method
 from equallywrong.simulation.jobs import (
     Condition,
     Facts,
@@ -134,23 +132,13 @@ def summarise(
     )
 
 
-def simulate(
-    experiment: Experiment,
-    n: float | Iterable[float] | None,
-    replicates: float,
-    methods: Sequence[Method],
-    seed: int,
-    progress: Progress,
-) -> Simulation:
-    """The jobs of one experiment, done here and in turn, with nothing stored."""
-    comparison, sampling = as_comparison(experiment), Sampling(seed)
-    methods = methods or [POSTERIOR]
-    condition = Condition.of(comparison, sizes_of(comparison, n), methods, replicates, sampling)
-    runner = JobRunner(lambda _: comparison, {method.name: method for method in methods}, sampling)
-    advance = meter([condition], progress)
+def simulate(comparison: Comparison, n: int, replicates: int, seed: int) -> Simulation:
+    """Simulate the posterior in this process, and store nothing."""
+    sampling = Sampling(seed)
+    condition = Condition.of(comparison, [n], [POSTERIOR], replicates, sampling)
+    runner = JobRunner(lambda _: comparison, {POSTERIOR.name: POSTERIOR}, sampling)
     with single_threaded():
-        done = ((advance(job), runner.do(job)) for job in jobs_of(condition))
-        return summarise(condition, sampling, done)
+        return summarise(condition, sampling, ((job, runner.do(job)) for job in jobs_of(condition)))
 
 
 def meter(conditions: Iterable[Condition], progress: Progress) -> Callable[[Job], Job]:
