@@ -8,8 +8,11 @@ from equallywrong.extending import unknown
 DEFAULT_BRANCH_PRIOR = "exponential:0.1"
 
 
-def parse_branch_prior(text: str) -> Prior:
-    """The prior that `exponential:MEAN` or `uniform:UPPER` names."""
+def parse_branch_prior(text: str, **true_lengths: float) -> Prior:
+    """The prior that `exponential:MEAN` or `uniform:UPPER` names.
+
+    Any `true_lengths`, by the names of their settings, must lie within it.
+    """
     kind, _, number = text.partition(":")
     kind = kind.strip().lower()
     if kind not in ("exponential", "uniform"):
@@ -20,13 +23,11 @@ def parse_branch_prior(text: str) -> Prior:
         value = np.nan
     if not 1e-6 <= value <= 1000:
         raise InputError(f"The branch prior {text!r} needs a number from 1e-6 to 1000 after ':'.")
-    return Exponential(value) if kind == "exponential" else Uniform(0, value)
-
-
-def check_within_prior(prior: Prior, **lengths: float) -> None:
-    for name, length in lengths.items():
+    prior: Prior = Exponential(value) if kind == "exponential" else Uniform(0, value)
+    for name, length in true_lengths.items():
         if length > prior.high:
             raise InputError(f"{name}={length:g} is longer than its prior allows, {prior.high:g}.")
+    return prior
 
 
 def prior_setting(name: str, default: str, subject: str) -> Setting:

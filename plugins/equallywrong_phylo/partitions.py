@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from equallywrong import InputError
 from equallywrong.extending import unknown
 from equallywrong_phylo.alignment.matrix import MAX_BYTES
-from equallywrong_phylo.text.files import read_text
+from equallywrong_phylo.text.files import naming, read_text
 from equallywrong_phylo.text.names import name_key, split_quoted
 from equallywrong_phylo.text.nexus import BEGINNING, QUOTED, Command, commands
 
@@ -49,12 +49,10 @@ class Partition:
 
 def read_partitions(path: str | Path, sites: int) -> list[Partition]:
     """Partitions that hold each of an alignment's `sites` once, or an `InputError` with why not."""
-    try:
+    with naming(path):
         text = read_text(Path(path), "a partition", MAX_BYTES)
         partitions = list((_nexus if re.match(BEGINNING, text) else _raxml)(text, sites))
         _check(partitions, sites)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return partitions
 
 

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from equallywrong import InputError
-from equallywrong_phylo.text.files import read_text
+from equallywrong_phylo.text.files import naming, read_text
 from equallywrong_phylo.text.nexus import BEGINNING
 
 from .alignment import Alignment
 from .encoding import encode
-from .formats.clustal_stockholm import parse_clustal, parse_stockholm
+from .formats.clustal_stockholm import parse_with_alignio
 from .formats.fasta import parse_fasta
 from .formats.nexus import parse_nexus
 from .formats.phylip import HEADER, parse_phylip
@@ -21,8 +22,8 @@ _PARSERS: dict[str, Callable[[str], Matrix]] = {
     r"(?:\s*+;.*+)*+\s*+>": parse_fasta,
     BEGINNING: parse_nexus,
     HEADER.pattern: parse_phylip,
-    r"\s*+(?:CLUSTAL|MUSCLE|PROBCONS)": parse_clustal,
-    r"\s*+# STOCKHOLM": parse_stockholm,
+    r"\s*+(?:CLUSTAL|MUSCLE|PROBCONS)": partial(parse_with_alignio, form="clustal"),
+    r"\s*+# STOCKHOLM": partial(parse_with_alignio, form="stockholm"),
 }
 
 
@@ -52,12 +53,10 @@ def read_alignment(path: str | Path) -> Alignment:
     >>> alignment.names, alignment.alphabet, alignment.states.shape
     (('a', 'b'), 'nucleotide', (2, 4))
     """
-    try:
+    with naming(path):
         matrix = _parse(read_text(Path(path), "an alignment", MAX_BYTES))
         check_shape(matrix)
         return encode(matrix)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _parse(text: str) -> Matrix:

@@ -7,12 +7,13 @@ from attrs import evolve
 
 from equallywrong import PRECISE, Batch, Model, Prior, Tolerance
 from equallywrong.extending import Analysis, Starts, peaks_of
-from equallywrong_phylo.inference.fitting import fit_trees
-from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import every_topology
+
+from .fitting import fit_trees
+from .site_data import SiteData
 
 _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of SMC for two classes, and of one for six."""

@@ -7,13 +7,14 @@ from attrs import evolve
 
 from equallywrong import Array, Diagnosis, InputError, fit
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.inference.site_data import Inputs, SiteData, site_data
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.methods.internal_branches import strict_consensus
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.substitution.stick_breaking import ordered_simplex
 from equallywrong_phylo.topology import Topology
+
+from .site_data import Inputs, SiteData, site_data
 
 _ROUGH, _UNBOUNDED = 0.5, 100
 """Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""

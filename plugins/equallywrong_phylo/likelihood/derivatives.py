@@ -11,8 +11,9 @@ from operator import add
 import numpy as np
 
 from equallywrong import Array, Batch
-from equallywrong_phylo.likelihood.pruning import Derivatives, TransitionMatrices, differentiate
-from equallywrong_phylo.likelihood.tree_likelihood import TreeLikelihood
+
+from .pruning import Derivatives, TransitionMatrices, differentiate
+from .tree_likelihood import TreeLikelihood
 
 _GRADIENT_STEP, _HESSIAN_STEP = 1e-5, 1e-4
 """Finite-difference steps, relative to the distance from a bound. The second is the larger
@@ -97,7 +98,6 @@ def _gradient(
 
 
 def _hessian_in_lengths(matrices: TransitionMatrices, found: Derivatives) -> Array:
-    assert found.cross is not None
     twice = _by_length(
         found, matrices.rate_matrices @ matrices.rate_matrices @ matrices.transitions
     )

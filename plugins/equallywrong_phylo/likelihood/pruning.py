@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
-from attrs import frozen
+from attrs import astuple, frozen
 
 from equallywrong import Array
 from equallywrong_phylo.substitution.eigensystem import EigenSystem
@@ -130,28 +130,20 @@ class Derivatives:
     value: Array
     transitions: Array
     root: Array
-    cross: Array | None
-    """(B, H, E, H, E): the Hessian in the lengths, less the diagonal that `transitions` gives."""
+    cross: Array
+    """(B, H, E, H, E): the Hessian in the lengths, less the diagonal that `transitions` gives.
+    It is empty unless it was asked for."""
 
     def __add__(self, other: "Derivatives") -> "Derivatives":
         """For two blocks of patterns."""
-        cross = None if self.cross is None or other.cross is None else self.cross + other.cross
-        return Derivatives(
-            self.value + other.value,
-            self.transitions + other.transitions,
-            self.root + other.root,
-            cross,
-        )
+        return Derivatives(*map(np.add, astuple(self), astuple(other)))
 
     @staticmethod
     def joined(parts: Sequence["Derivatives"]) -> "Derivatives":
-        """For several runs of parameter values."""
-        crosses = [part.cross for part in parts if part.cross is not None]
+        """For several slices of the B parameter values."""
+        value, transitions, root, cross = zip(*map(astuple, parts), strict=True)
         return Derivatives(
-            np.concatenate([part.value for part in parts]),
-            np.concatenate([part.transitions for part in parts], axis=1),
-            np.concatenate([part.root for part in parts]),
-            np.concatenate(crosses) if crosses else None,
+            np.hstack(value), np.hstack(transitions), np.vstack(root), np.vstack(cross)
         )
 
 
@@ -186,7 +178,7 @@ def differentiate(
             if second or child >= len(tips):
                 outside[child] = matrices.transitions[edge].mT @ above
     by_root = (pruned.partials[top] @ ratio.mT)[..., 0]
-    cross = _cross_terms(traversal, matrices, pruned, outside, weights) if second else None
+    cross = _cross_terms(traversal, matrices, pruned, outside, weights) if second else np.empty(0)
     return Derivatives(value, by_transition, by_root, cross)
 
 

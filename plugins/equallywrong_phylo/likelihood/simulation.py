@@ -3,8 +3,9 @@
 import numpy as np
 
 from equallywrong import Array
-from equallywrong_phylo.likelihood.pruning import TransitionMatrices
 from equallywrong_phylo.topology import Traversal
+
+from .pruning import TransitionMatrices
 
 
 def evolve_sites(

@@ -11,16 +11,26 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Batch
-from equallywrong_phylo.likelihood import derivatives
-from equallywrong_phylo.likelihood.pruning import prune
-from equallywrong_phylo.likelihood.tree_likelihood import TreeLikelihood
+
+from . import derivatives
+from .pruning import TransitionMatrices, prune
+from .tree_likelihood import TreeLikelihood
 
 
 @frozen(eq=False)
 class SubtreeQuartet(TreeLikelihood):
     """A `Model` of partial likelihoods, with five branch lengths free and `sites` held fixed."""
 
+    held: Array
+    """The values of the substitution parameters."""
     column_set: int = 0
+
+    def substitution_indices(self, part: int) -> Array:
+        return np.arange(0)
+
+    def transition_matrices(self, theta: Array, part: int) -> TransitionMatrices:
+        held = np.repeat(self.held[:, None], theta.shape[1], axis=1)
+        return super().transition_matrices(np.r_[theta, held], part)
 
     def tips(self, x: Array, part: int) -> tuple[list[Array], Array | float]:
         substitution = self.sites.parts[part]

@@ -7,13 +7,10 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Batch, Discrete, Parameter
-from equallywrong_phylo.likelihood.pruning import (
-    TransitionMatrices,
-    log_likelihoods,
-    transition_matrices,
-)
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.topology import Topology, Traversal
+
+from .pruning import TransitionMatrices, log_likelihoods, transition_matrices
 
 _BLOCK_SIZE = 24_000
 """Numbers in one partial likelihood array, so that a node's work stays in the CPU cache."""

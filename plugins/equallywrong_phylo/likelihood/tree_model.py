@@ -7,12 +7,13 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Batch, Discrete, Parameter, Prior
-from equallywrong_phylo.likelihood import derivatives, simulation
-from equallywrong_phylo.likelihood.parsimony import parsimony_lengths
-from equallywrong_phylo.likelihood.tree_likelihood import TreeLikelihood
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.substitution.stick_breaking import mixture_starts
 from equallywrong_phylo.topology import Topology
+
+from . import derivatives, simulation
+from .parsimony import parsimony_lengths
+from .tree_likelihood import TreeLikelihood
 
 _COSTLY = 10**5
 """Below this `cost` a Hessian is so cheap that a reference saves nothing."""

@@ -10,12 +10,8 @@ import numpy as np
 from equallywrong import Array, Batch, fit
 from equallywrong.extending import Analysis, Method, Support
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, pattern_classes
-from equallywrong_phylo.methods.internal_branches import (
-    HasSplits,
-    as_trees,
-    contested,
-    strict_consensus,
-)
+
+from .internal_branches import HasSplits, as_trees, contested, strict_consensus
 
 _HALF_RELIABLE = 10
 """The effective number of sites behind the information at which half the correction applies."""

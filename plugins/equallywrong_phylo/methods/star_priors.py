@@ -5,12 +5,8 @@ from attrs import evolve
 
 from equallywrong import Exponential
 from equallywrong.extending import Analysis, Method, Support
-from equallywrong_phylo.methods.internal_branches import (
-    as_trees,
-    contested,
-    strict_consensus,
-    with_prior,
-)
+
+from .internal_branches import as_trees, contested, strict_consensus, with_prior
 
 GAMMA = 2 / 3
 """The shrinking prior's power of n. Any value between 1/2 and 1 has the same limit."""

@@ -7,18 +7,11 @@ import numpy as np
 
 import equallywrong as ew
 from equallywrong.extending import Chart, Exhibit, Finding, Panel
-from equallywrong_phylo.papers.accuracy import METHODS, mean_and_error, needed_lengths, picks
-from equallywrong_phylo.papers.per_site_figures import (
-    ATTRACTED,
-    TRUE,
-    claim,
-    figure_5,
-    figure_6a,
-    figure_6b,
-    figure_6c,
-)
 from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY
 from equallywrong_phylo.problems.random_quartets import RANDOM_QUARTETS
+
+from .accuracy import METHODS, mean_and_error, needed_lengths, picks
+from .per_site_figures import ATTRACTED, TRUE, claim, figure_5, figure_6a, figure_6b, figure_6c
 
 _CLEAR = 3
 """The standard errors by which a difference must pass 0 to uphold a claim."""
@@ -29,6 +22,18 @@ def _simulated(
 ) -> Finding:
     row = result.row(statistic, method=method)
     return Finding(label, row.value, None, error=row.error, right=right, right_error=0.002)
+
+
+def _wins(
+    problem: ew.Problem, parameter: str, values: list[float], replicates: int, seed: int
+) -> dict[str, dict[str, list[float]]]:
+    """By tree and method, the proportion of wins on 5,000 sites at each value of a setting."""
+    experiments = (problem.build(**{parameter: value}) for value in values)
+    runs = [ew.run(e, n=5000, replicates=replicates, seed=seed) for e in experiments]
+    return {
+        tree: {m: [run.row(f"top:{tree}", method=m).value for run in runs] for m in METHODS}
+        for tree in (TRUE, ATTRACTED)
+    }
 
 
 def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
@@ -86,17 +91,10 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
     )
 
     lengths = [0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06]
-    resolved = [
-        ew.run(FELSENSTEIN_ZONE.build(internal=t), n=5000, replicates=2000, seed=seed)
-        for t in lengths
-    ]
-    accuracy = {
-        m: [result.row(f"top:{TRUE}", method=m).value for result in resolved] for m in METHODS
-    }
+    accuracy = _wins(FELSENSTEIN_ZONE, "internal", lengths, 2000, seed)[TRUE]
     yield claim(
         "on a resolved tree, ML is right more often",
         all(np.greater(accuracy["ml"], accuracy["posterior"])[:6]),
-        expected=True,
     )
     yield Chart(
         "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
@@ -133,33 +131,19 @@ def _violation(
             "1.000",
         )
     values = np.linspace(0, highest, 9).tolist()
-    results = [
-        ew.run(problem.build(**{parameter: value}), n=5000, replicates=1000, seed=seed)
-        for value in values
-    ]
-    curves = {
-        f"{method}: {kind}": [result.row(f"top:{tree}", method=method).value for result in results]
-        for kind, tree in (("true tree", TRUE), ("long-branch tree", ATTRACTED))
-        for method in METHODS
-    }
-    advantage = np.subtract(curves["ml: true tree"], curves["posterior: true tree"])
+    wins = _wins(problem, parameter, values, 1000, seed)
+    kinds = {TRUE: "true tree", ATTRACTED: "long-branch tree"}
+    curves = {f"{m}: {kind}": wins[tree][m] for tree, kind in kinds.items() for m in METHODS}
+    advantage = np.subtract(wins[TRUE]["ml"], wins[TRUE]["posterior"])
     yield Finding(
         "ML's greatest advantage in accuracy", advantage.max(), None, error=0.5 / np.sqrt(1000)
     )
-    yield claim(
-        "ML is the less sensitive",
-        advantage.min() > -0.01 and advantage.max() > 0.05,
-        expected=True,
-    )
+    yield claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
     yield Chart(title, parameter, "share of wins", values, curves)
 
 
-def _figure_2a(seed: int) -> Iterator[Finding | Chart]:
-    return _violation(GC_CONVERGENCE, "rise", 0.64, "0.392", "2a: convergent G+C", seed)
-
-
-def _figure_2b(seed: int) -> Iterator[Finding | Chart]:
-    return _violation(HETEROTACHY, "share", 0.08, "0.0284", "2b: heterotachy", seed)
+_figure_2a = partial(_violation, GC_CONVERGENCE, "rise", 0.64, "0.392", "2a: convergent G+C")
+_figure_2b = partial(_violation, HETEROTACHY, "share", 0.08, "0.0284", "2b: heterotachy")
 
 
 def _calibration(posterior: ew.Array) -> Iterator[Finding]:
@@ -192,12 +176,8 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         yield Finding(
             f"{zone}: the posterior's errors less ML's", value, None, error=standard_error
         )
-    yield claim(
-        "it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0], expected=True
-    )
-    yield claim(
-        "and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1], expected=True
-    )
+    yield claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
+    yield claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
     names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
     error_rates = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
@@ -218,11 +198,7 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         )
     value, standard_error = mean_and_error(joined[0] - joined[1])
     yield Finding("the difference", value, None, error=standard_error)
-    yield claim(
-        "the posterior joins them more often than ML",
-        value > _CLEAR * standard_error,
-        expected=True,
-    )
+    yield claim("the posterior joins them more often than ML", value > _CLEAR * standard_error)
     title = "4b: the two longest as sisters"
     yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
 

@@ -13,7 +13,7 @@ from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR, TERMINALS
 TRUE, ATTRACTED = "ab|cd", "ac|bd"
 
 
-def claim(label: str, holds: bool, *, expected: bool) -> Finding:
+def claim(label: str, holds: bool, *, expected: bool = True) -> Finding:
     """One that the paper makes. It is refuted only if it was `expected` not to hold."""
     words = "no", "yes"
     return Finding(label, words[bool(holds)], "yes", right=words[expected], argued=True)
@@ -51,7 +51,7 @@ def figure_5(seed: int) -> Iterator[Finding | Chart]:
             right=right,
         )
     yield claim("the posterior picks a wrong tree", min(support["posterior"]) < 0.5, expected=False)
-    yield claim("the per-site formula does", min(support["per-site"]) < 0.5, expected=True)
+    yield claim("the per-site formula does", min(support["per-site"]) < 0.5)
     for internal, right in (("0.1", "0.033"), ("0.001", "0.051")):
         yield Finding(
             f"LSLS {internal}: its log ratio a site",

@@ -17,7 +17,7 @@ from equallywrong import (
     Theory,
     TrueDistribution,
 )
-from equallywrong_phylo.branch_priors import check_within_prior, parse_branch_prior, prior_setting
+from equallywrong_phylo.branch_priors import parse_branch_prior, prior_setting
 from equallywrong_phylo.likelihood.quartets.heterotachy import ANALYSES, mixtures, partitioned
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     class_of,
@@ -43,20 +43,12 @@ def beside_ml(
     models: Sequence[Model],
     *,
     resolved: bool = True,
-    precision: float = 0.004,
     kind: type[Comparison] = Comparison,
-    **more: Any,
+    **options: Any,
 ) -> Comparison:
-    generating = "ab|cd" if resolved else None
-    more = {"sizes": (5000,)} | more
-    return kind(
-        truth,
-        models,
-        generating=generating,
-        methods=("posterior", "ml"),
-        precision=precision,
-        **more,
-    )
+    """The paper's design: the posterior beside maximum likelihood, on 5,000 sites."""
+    options = {"sizes": (5000,), "precision": 0.004, "methods": ("posterior", "ml")} | options
+    return kind(truth, models, generating="ab|cd" if resolved else None, **options)
 
 
 def _two_classes(
@@ -65,7 +57,7 @@ def _two_classes(
     share: float,
     analysis: str,
     prior: Prior,
-    **more: Any,
+    **options: Any,
 ) -> Comparison:
     """Sites have the `first` branch lengths with probability `share`."""
     patterns, sizes = pattern_classes(4)
@@ -78,26 +70,21 @@ def _two_classes(
             raise InputError(
                 f"A partitioned analysis needs two classes, so share cannot be {share:g}."
             )
-        points = np.c_[np.tile(patterns, (2, 1)), np.repeat([0, 1], len(patterns))].astype(
-            np.uint32
-        )
-        return beside_ml(
-            Categorical(points, probabilities.ravel(), np.tile(sizes, 2)),
-            partitioned(quartet_trees(prior), (share, 1 - share)),
-            **more,
-        )
+        classes = np.repeat([0, 1], len(patterns))
+        points = np.c_[np.tile(patterns, (2, 1)), classes].astype(np.uint32)
+        truth = Categorical(points, probabilities.ravel(), np.tile(sizes, 2))
+        return beside_ml(truth, partitioned(quartet_trees(prior), (share, 1 - share)), **options)
     truth = Categorical(patterns, probabilities.sum(axis=0), sizes)
     if analysis == "JC":
-        return beside_ml(truth, quartet_trees(prior), **more)
+        return beside_ml(truth, quartet_trees(prior), **options)
     models = mixtures(quartet_trees(prior), int(analysis[-1]))
-    return beside_ml(truth, models, precision=0.08, kind=_OfMixtures, **more)
+    return beside_ml(truth, models, precision=0.08, kind=_OfMixtures, **options)
 
 
 def felsenstein_zone(
     long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
-    prior = parse_branch_prior(branch_prior)
-    check_within_prior(prior, long=long, short=short, internal=internal)
+    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
     lengths = internal, long, short, long, short
     theory = Theory("decided", "ab|cd") if internal else Theory("bad")
     return _two_classes(
@@ -115,8 +102,7 @@ def felsenstein_zone(
 def heterotachy(
     share: float, long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
-    prior = parse_branch_prior(branch_prior)
-    check_within_prior(prior, long=long, short=short, internal=internal)
+    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
     swapped, usual = (internal, short, long, short, long), (internal, long, short, long, short)
     return _two_classes(swapped, usual, share, analysis, prior, resolved=internal > 0)
 
@@ -135,8 +121,7 @@ def gc_convergence(
         raise InputError(
             f"G+C on the long branches, gc + rise, is {gc + rise:g}. It must lie in [0, 1]."
         )
-    prior = parse_branch_prior(branch_prior)
-    check_within_prior(prior, long=long, short=short, internal=internal)
+    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
     (root, middle), (_, far), (_, near) = _f81(gc, internal), _f81(gc + rise, long), _f81(gc, short)
     probabilities = np.einsum("u,uv,ua,ub,vc,vd->abcd", root, middle, far, near, far, near)
     patterns, sizes = pattern_classes(4)

@@ -5,12 +5,10 @@ from attrs import frozen
 
 from equallywrong import Array, Comparison, Discrete, Parameter, Problem, Setting, Theory
 from equallywrong_phylo.branch_priors import parse_branch_prior
-from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
-    JukesCantorTree,
-    site_patterns,
-)
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, site_patterns
 from equallywrong_phylo.likelihood.quartets.small_trees import QUARTETS, quartet_trees
-from equallywrong_phylo.problems.attraction import CITATION, beside_ml
+
+from .attraction import CITATION, beside_ml
 
 TERMINALS = "LSLS", "SLSL", "LLSS", "SSLL"
 

@@ -5,11 +5,10 @@ from attrs import field, frozen
 
 from equallywrong import Array, Batch, Categorical, Comparison, InputError, Prior, Problem, Setting
 from equallywrong_phylo.branch_priors import parse_branch_prior, prior_setting
-from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
-    pattern_classes,
-)
+from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
-from equallywrong_phylo.problems.attraction import CITATION, beside_ml
+
+from .attraction import CITATION, beside_ml
 
 ZONES = (
     "all",

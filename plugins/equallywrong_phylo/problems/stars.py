@@ -5,7 +5,6 @@ import math
 from equallywrong import Comparison, Problem, Setting, Theory
 from equallywrong_phylo.branch_priors import (
     DEFAULT_BRANCH_PRIOR,
-    check_within_prior,
     parse_branch_prior,
     prior_setting,
 )
@@ -16,16 +15,14 @@ CITATION = "Yang and Zhu (2018), PNAS 115:1854-1859"
 
 
 def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Comparison:
-    age = parse_branch_prior(age_prior)
-    check_within_prior(age, t=t)
+    age = parse_branch_prior(age_prior, t=t)
     trees = clock_trees(parse_branch_prior(internal_prior), age)
     truth = site_patterns(trees[0].shape, [0, t], alpha)
     return Comparison(truth, trees, sizes=(10**3, 10**5), theory=Theory("bad"))
 
 
 def star_4(t: float, internal: float, alpha: float, branch_prior: str) -> Comparison:
-    prior = parse_branch_prior(branch_prior)
-    check_within_prior(prior, t=t, internal=internal)
+    prior = parse_branch_prior(branch_prior, t=t, internal=internal)
     trees = quartet_trees(prior)
     generating = trees[0].name if internal else None
     return Comparison(

@@ -4,8 +4,9 @@ from collections import Counter
 from typing import Any
 
 from equallywrong.terminal import Report, Table, fit_warning, support_text
-from equallywrong_phylo.reports.comparison import ATTRACTION, clade_text
 from equallywrong_phylo.support.audit import Audit, Branch, BranchSupport
+
+from .comparison import ATTRACTION, clade_text
 
 _KEY = (
     "Each posterior weighs the branch against its two nearest-neighbour rearrangements, given the "

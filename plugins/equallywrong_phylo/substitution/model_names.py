@@ -6,7 +6,8 @@ from attrs import evolve
 
 from equallywrong import InputError
 from equallywrong.extending import unknown
-from equallywrong_phylo.substitution.models import FREE_FREQUENCIES, MATRICES, Substitution
+
+from .models import FREE_FREQUENCIES, MATRICES, Substitution
 
 DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4"}
 _SYNONYMS = {"JC69": "JC", "K2P": "K80", "HKY85": "HKY"}

@@ -15,14 +15,10 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Exponential, Parameter, Uniform
-from equallywrong_phylo.substitution.eigensystem import EigenSystem, decompose_rate_matrix
-from equallywrong_phylo.substitution.gamma_rates import TransformedShapePrior, gamma_rates
-from equallywrong_phylo.substitution.stick_breaking import (
-    from_simplex,
-    ordered_simplex,
-    simplex_parameters,
-    to_simplex,
-)
+
+from .eigensystem import EigenSystem, decompose_rate_matrix
+from .gamma_rates import TransformedShapePrior, gamma_rates
+from .stick_breaking import from_simplex, ordered_simplex, simplex_parameters, to_simplex
 
 STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV"}
 MATRICES = {
@@ -33,6 +29,8 @@ FREE_FREQUENCIES = "F81", "HKY", "GTR"
 """The matrices whose state frequencies are estimated unless the name says otherwise."""
 # Transversions come first, so that in stick-breaking no small rate is a large one's remainder.
 _PAIRS = "AC", "AT", "CG", "GT", "AG", "CT"
+_TRANSFORMS = {"pairs": to_simplex, "frequencies": to_simplex, "classes": ordered_simplex}
+"""Ordering the classes removes label switching, and keeps the marginal likelihood."""
 _EM_STEPS = 8
 """For empirical frequencies. Ambiguous characters are few, so EM converges quickly."""
 _MIN_FREQUENCY = 1e-4
@@ -95,23 +93,29 @@ class Substitution:
         frequencies = np.maximum(frequencies, _MIN_FREQUENCY)
         return evolve(self, counted=frequencies / frequencies.sum())
 
+    @property
+    def _simplex_labels(self) -> dict[str, list[str]]:
+        return {
+            "pairs": [f"rate_{pair}" for pair in _PAIRS],
+            "frequencies": [f"pi_{state}" for state in STATES[self.alphabet]],
+            "classes": [f"class_{h + 1}" for h in range(self.classes)],
+        }
+
     @cached_property
     def _groups(self) -> dict[str, tuple[list[Parameter], Array]]:
-        """Each group of parameters, with the values that a search starts from."""
+        """Each group of parameters, with its starting values."""
         groups = {}
+
+        def add_simplex(group: str, start: Array) -> None:
+            groups[group] = simplex_parameters(self._simplex_labels[group]), from_simplex(start)
+
         if self.matrix in ("K80", "HKY"):
             groups["kappa"] = [Parameter("kappa/(1+kappa)", Uniform(0, 1))], np.array([0.75])
         if self.matrix == "GTR":
-            groups["pairs"] = (
-                simplex_parameters([f"rate_{p}" for p in _PAIRS]),
-                from_simplex(np.array([1.0, 1, 1, 1, 3, 3])),
-            )
+            add_simplex("pairs", np.array([1.0, 1, 1, 1, 3, 3]))
         if self.frequencies == "free":
             start = np.ones(self.size) if self.counted is None else self.counted + 0.003
-            groups["frequencies"] = (
-                simplex_parameters([f"pi_{s}" for s in STATES[self.alphabet]]),
-                from_simplex(start),
-            )
+            add_simplex("frequencies", start)
         if self.gamma and self.invariant:
             groups["alpha"] = [Parameter("1/(1+alpha)", TransformedShapePrior())], np.array([0.55])
         elif self.gamma:
@@ -119,8 +123,7 @@ class Substitution:
         if self.invariant:
             groups["invariant"] = [Parameter("p_invariant", Uniform(0, 1))], np.array([0.2])
         if self.classes > 1:
-            names = [f"class_{h + 1}" for h in range(self.classes)]
-            groups["classes"] = simplex_parameters(names), from_simplex(np.ones(self.classes))
+            add_simplex("classes", np.ones(self.classes))
         return groups
 
     @property
@@ -136,12 +139,7 @@ class Substitution:
         result, used = {}, 0
         for group, (parameters, _) in self._groups.items():
             part, used = values[used : used + len(parameters)], used + len(parameters)
-            # Ordering the classes removes label switching, and keeps the marginal likelihood.
-            result[group] = {
-                "pairs": to_simplex,
-                "frequencies": to_simplex,
-                "classes": ordered_simplex,
-            }.get(group, np.transpose)(part)
+            result[group] = _TRANSFORMS.get(group, np.transpose)(part)
         if self.gamma and self.invariant:
             result["alpha"] = 1 / np.maximum(result["alpha"], 1e-12) - 1
         if "kappa" in result:
@@ -150,15 +148,12 @@ class Substitution:
 
     def summary(self, values: Array) -> dict[str, float]:
         """The parameters (m,) by name, on their conventional scale."""
-        labels = {
-            "pairs": [f"rate_{pair}" for pair in _PAIRS],
-            "frequencies": [f"pi_{state}" for state in STATES[self.alphabet]],
-            "classes": [f"class_{h + 1}" for h in range(self.classes)],
-        }
         return {
             name: float(value)
             for group, estimates in self.natural(values[:, None]).items()
-            for name, value in zip(labels.get(group, [group]), estimates[0], strict=True)
+            for name, value in zip(
+                self._simplex_labels.get(group, [group]), estimates[0], strict=True
+            )
         }
 
     def eigensystem(self, values: Array) -> EigenSystem:
@@ -176,9 +171,7 @@ class Substitution:
             return EigenSystem(
                 *decompose_rate_matrix(*self._exchangeabilities(named, count)), rates, weights
             )
-        frequencies, eigenvalues, right, left = (
-            array.repeat(count, axis=0) for array in self._fixed_matrix
-        )
+        frequencies, eigenvalues, right, left = (a.repeat(count, 0) for a in self._fixed_matrix)
         return EigenSystem(frequencies, eigenvalues, right, left, rates, weights)
 
     @cached_property

@@ -2,19 +2,15 @@
 
 import itertools
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong import Array, Parameter
-from equallywrong_phylo.substitution.eigensystem import EigenSystem
-from equallywrong_phylo.substitution.models import Substitution
-from equallywrong_phylo.substitution.stick_breaking import (
-    from_simplex,
-    simplex_parameters,
-    to_simplex,
-)
+
+from .eigensystem import EigenSystem
+from .models import Substitution
+from .stick_breaking import from_simplex, simplex_parameters, to_simplex
 
 
 @frozen(eq=False)
@@ -28,8 +24,6 @@ class SiteModel:
     names: tuple[str, ...] = ("",)
     sizes: tuple[float, ...] = (1.0,)
     unlinked: bool = False
-    fixed: Array | None = None
-    """Values at which the parameters are held, which leaves none."""
 
     @property
     def name(self) -> str:
@@ -61,8 +55,6 @@ class SiteModel:
 
     @property
     def parameters(self) -> list[Parameter]:
-        if self.fixed is not None:
-            return []
         rates = simplex_parameters([f"rate[{name}]" for name in self.names])[: self._rates]
         return rates + [
             Parameter(_of(parameter.name, name), parameter.prior)
@@ -72,17 +64,12 @@ class SiteModel:
 
     @property
     def start(self) -> Array:
-        if self.fixed is not None:
-            return np.empty(0)
         rates = from_simplex(np.array(self.sizes, dtype=float))[: self._rates]
         return np.concatenate([rates, *(part.start for part in self.parts)])
 
-    def holding(self, values: Array) -> Self:
-        return evolve(self, fixed=values)
-
     def parameters_of(self, part: int) -> Array:
         """The indices of the parameters that a partition's likelihood depends on."""
-        return np.r_[: self._rates, self._places[part]] if self.fixed is None else np.arange(0)
+        return np.r_[: self._rates, self._places[part]]
 
     def _rate(self, values: Array, part: int) -> Array:
         if not self._rates:
@@ -91,8 +78,6 @@ class SiteModel:
 
     def eigensystem(self, values: Array, part: int) -> EigenSystem:
         """Of one partition, at parameters (m, B)."""
-        if self.fixed is not None:
-            values = np.repeat(self.fixed[:, None], values.shape[1], axis=1)
         system = self.parts[part].eigensystem(values[self._places[part]])
         return evolve(system, rates=system.rates * self._rate(values, part))
 

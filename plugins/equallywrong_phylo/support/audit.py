@@ -19,17 +19,16 @@ from equallywrong.extending import (
 )
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
-from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_classes import partition_by_class
 from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
-from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.support.arrangements import Arrangements
-from equallywrong_phylo.support.given_trees import tree_for
-from equallywrong_phylo.support.long_branches import joins_long_branches
-from equallywrong_phylo.support.nni import FittedTree, fit_arrangements
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree
+
+from .arrangements import Arrangements
+from .given_trees import tree_for
+from .long_branches import joins_long_branches
+from .nni import fit_arrangements, fit_tree
 
 BranchVerdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "refuted"]
 
@@ -194,7 +193,7 @@ def audit_tree(
     supports: dict[int, list[BranchSupport]] = {split: [] for split in splits}
     fits, log_likelihoods, lengths, unconverged = {}, {}, [], []
     for number, data in enumerate(inputs.by_model):
-        fitted, name = _fitted(data, topology, inputs.prior), data.sites.name
+        fitted, name = fit_tree(data, topology, inputs.prior), data.sites.name
         whole, theta = fitted.tree, fitted.theta
         lengths.append(whole.lengths(theta))
         log_likelihoods[name] = float(whole.gradient(data.batch, theta[:, None])[0][0])
@@ -223,11 +222,6 @@ def _branch(tree: GivenTree, split: int, supports: list[BranchSupport]) -> Branc
 def _sort_key(branch: Branch) -> tuple[bool, float, int]:
     weakest = min(support.support["calibrated"] for support in branch.by_model)
     return not branch.model_dependent, round(weakest, 3), len(branch.clade)
-
-
-def _fitted(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
-    tree = tree_model("the tree", topology, data.sites, prior)
-    return FittedTree.at(tree, data.batch, fit_trees([tree], data.batch)[0])
 
 
 def _support(
@@ -264,7 +258,7 @@ def _resolved(data: SiteData, topology: Topology, prior: Prior) -> Topology:
     for around in topology.neighbours:
         masks = [topology.beyond(*pair) for pair in around]
         added += [sum(masks[:count]) for count in range(2, len(masks) - 1)]
-    fitted = _fitted(data, Topology.of(topology.taxa, [*topology.splits, *added]), prior)
+    fitted = fit_tree(data, Topology.of(topology.taxa, [*topology.splits, *added]), prior)
     edges = [
         e for e, split in enumerate(fitted.tree.topology.splits) if split not in topology.splits
     ]

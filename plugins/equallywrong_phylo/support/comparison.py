@@ -24,11 +24,12 @@ from equallywrong_phylo.inference.site_classes import imprecision_notice, partit
 from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.support.candidates import distinct_candidates, every_candidate
-from equallywrong_phylo.support.given_trees import candidates_for
-from equallywrong_phylo.support.long_branches import joins_long_branches
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
+
+from .candidates import distinct_candidates, every_candidate
+from .given_trees import candidates_for
+from .long_branches import joins_long_branches
 
 Clades: TypeAlias = tuple[tuple[str, ...], ...]
 _RIVALS_SHOWN = 5

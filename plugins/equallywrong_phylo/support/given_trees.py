@@ -7,10 +7,11 @@ from typing import TypeAlias
 from attrs import evolve
 
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.support.candidates import MAX_CANDIDATES
 from equallywrong_phylo.tree_files import GivenTree, newick
 from equallywrong_phylo.tree_files.choosing import candidate_trees, one_tree
 from equallywrong_phylo.tree_files.reading import TreeFile
+
+from .candidates import MAX_CANDIDATES
 
 Source: TypeAlias = GivenTree | str | Path
 """A tree, a file or Newick text."""

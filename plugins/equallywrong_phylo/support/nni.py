@@ -4,22 +4,22 @@ The four subtrees around the branch become the tips of a quartet, whose five bra
 Every other parameter is held at that arrangement's maximum-likelihood estimate.
 """
 
-from typing import Self
-
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Array, Batch, fit
+from equallywrong import Array, Batch, Prior, fit
 from equallywrong.extending import fit_by_gradient
-from equallywrong_phylo.inference.fitting import inside, precision_at
+from equallywrong_phylo.inference.fitting import fit_trees, inside, precision_at
+from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.subtree_quartet import (
     SubtreeQuartet,
     join_column_sets,
     subtree_partials,
 )
-from equallywrong_phylo.likelihood.tree_model import TreeModel
-from equallywrong_phylo.support.arrangements import TOLERANCE, Arrangements, WholeTrees
-from equallywrong_phylo.topology import every_topology
+from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
+from equallywrong_phylo.topology import Topology, every_topology
+
+from .arrangements import TOLERANCE, Arrangements, WholeTrees
 
 _QUARTETS = tuple(every_topology(tuple("abcd")))
 _NAMES = "given", "first", "second"
@@ -40,12 +40,15 @@ class FittedTree:
     """Minus the Hessian at `theta`, with every curvature made positive."""
     converged: bool
 
-    @classmethod
-    def at(cls, tree: TreeModel, batch: Batch, start: Array) -> Self:
-        model = tree.with_reference(batch, start)
-        found = fit(model, batch, [start[:, None]])
-        theta = inside(tree, found.theta[:, 0])
-        return cls(tree, batch, theta, precision_at(model, batch, theta), bool(found.converged[0]))
+
+def fit_tree(data: SiteData, topology: Topology, prior: Prior) -> FittedTree:
+    tree, batch = tree_model("the tree", topology, data.sites, prior), data.batch
+    [start] = fit_trees([tree], batch)
+    model = tree.with_reference(batch, start)
+    found = fit(model, batch, [start[:, None]])
+    theta = inside(tree, found.theta[:, 0])
+    precision = precision_at(model, batch, theta)
+    return FittedTree(tree, batch, theta, precision, bool(found.converged[0]))
 
 
 def fit_arrangements(
@@ -55,18 +58,14 @@ def fit_arrangements(
     tree, x = fitted.tree, fitted.batch.points
     edges = np.array([edge, *(stem for _, stem in tree.topology.around(edge))])
     local = (edges + len(tree.topology.edges) * np.arange(tree.sites.length_sets)[:, None]).ravel()
-    counts = fitted.batch.weights
+    counts, parameters = fitted.batch.weights, tuple(tree.parameters[j] for j in local)
 
     def quartet(k: int, theta: Array, partials: Array) -> tuple[SubtreeQuartet, Array, float]:
         """Arrangement k with its five branches refitted: model, parameters, log-likelihood."""
-        sites = tree.sites.holding(theta[tree.branch_count :])
-        parameters = tuple(tree.parameters[j] for j in local)
-        model, theta = SubtreeQuartet(_NAMES[k], _QUARTETS[k], sites, parameters), theta.copy()
-        found = fit(
-            model,
-            Batch(partials, counts),
-            [np.maximum(theta[local], _MIN_START * (k > 0))[:, None]],
-        )
+        held, theta = theta[tree.branch_count :], theta.copy()
+        model = SubtreeQuartet(_NAMES[k], _QUARTETS[k], tree.sites, parameters, held)
+        start = np.maximum(theta[local], _MIN_START * (k > 0))
+        found = fit(model, Batch(partials, counts), [start[:, None]])
         theta[local] = found.theta[:, 0]
         return model, inside(tree, theta), float(found.log_likelihood[0])
 
@@ -86,13 +85,7 @@ def fit_arrangements(
     starts = [[theta[local, None]] for theta in thetas]
     batch = Batch(join_column_sets(column_sets), counts)
     whole = WholeTrees(trees, thetas, fitted.batch, local, models)
+    count = resamples or _RESAMPLES
     return Arrangements(
-        models,
-        [1.0] * 3,
-        batch,
-        starts,
-        TOLERANCE,
-        seed,
-        resamples=resamples or _RESAMPLES,
-        whole=whole,
+        models, [1.0] * 3, batch, starts, TOLERANCE, seed, resamples=count, whole=whole
     )

@@ -1,9 +1,20 @@
 """From a path to text."""
 
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from equallywrong import InputError
+
+
+@contextmanager
+def naming(place: str | Path) -> Iterator[None]:
+    """Begin the message of any `InputError` with the place where it arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def read_text(path: Path, kind: str, limit: int) -> str:

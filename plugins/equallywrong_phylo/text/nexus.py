@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import attrs
 
 from equallywrong import InputError
-from equallywrong_phylo.text.names import split_word
+
+from .names import split_word
 
 BEGINNING = r"(?i)\s*+(?:#nexus|\[|begin\s+\w+\s*;)"
 # A quote opens only at the start of a word, so the one in 5'UTR is an ordinary character.

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from .reading import GivenTree, TreeFile, naming
+from equallywrong_phylo.text.files import naming
+
+from .reading import GivenTree, TreeFile
 from .samples import Sample, consensus, sample_in, topologies
 
 

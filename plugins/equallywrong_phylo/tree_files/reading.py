@@ -1,8 +1,7 @@
 """From Newick, NEXUS and PAML files to unrooted trees on an alignment's taxa."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from itertools import accumulate
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Self
 import attrs
 
 from equallywrong import InputError
-from equallywrong_phylo.text.files import read_text
+from equallywrong_phylo.text.files import naming, read_text
 from equallywrong_phylo.text.names import name_key
 from equallywrong_phylo.topology import Topology, split_of
 
@@ -35,14 +34,6 @@ class GivenTree:
     lengths: Mapping[int, float] = attrs.field(factory=dict)
     support: Mapping[int, str] = attrs.field(factory=dict)
     name: str | None = None
-
-
-@contextmanager
-def naming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 @attrs.frozen

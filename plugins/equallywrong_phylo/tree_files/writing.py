@@ -7,13 +7,8 @@ from pathlib import Path
 from equallywrong import InputError
 from equallywrong.extending import check_output, printable, write_whole
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files.annotations import (
-    Annotation,
-    Annotations,
-    flag,
-    flag_colour,
-    support_label,
-)
+
+from .annotations import Annotation, Annotations, flag, flag_colour, support_label
 
 NEXUS_SUFFIXES = (".nex", ".nexus", ".tre")
 NEWICK_SUFFIXES = (".nwk", ".newick", ".treefile")

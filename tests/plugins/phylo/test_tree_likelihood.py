@@ -223,8 +223,9 @@ def test_a_quartet_of_subtrees_has_the_whole_trees_likelihood():
     quartet = SubtreeQuartet(
         "",
         next(every_topology(tuple("abcd"))),
-        tree.sites.holding(tree.sites.start),
+        tree.sites,
         tree.parameters[:5],
+        tree.sites.start,
         column_set=1,
     )
     expected = tree.log_density(batch.points, theta[:, None])

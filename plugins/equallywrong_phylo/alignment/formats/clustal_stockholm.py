@@ -7,15 +7,7 @@ from equallywrong import InputError
 from equallywrong_phylo.alignment.matrix import Matrix
 
 
-def parse_clustal(text: str) -> Matrix:
-    return _parse_with_alignio(text, "clustal")
-
-
-def parse_stockholm(text: str) -> Matrix:
-    return _parse_with_alignio(text, "stockholm")
-
-
-def _parse_with_alignio(text: str, form: str) -> Matrix:
+def parse_with_alignio(text: str, form: str) -> Matrix:
     from Bio import AlignIO
 
     try:

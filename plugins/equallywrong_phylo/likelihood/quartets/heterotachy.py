@@ -6,12 +6,13 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Batch, Parameter
-from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree
 from equallywrong_phylo.substitution.stick_breaking import (
     mixture_starts,
     ordered_simplex,
     simplex_parameters,
 )
+
+from .jukes_cantor import JukesCantorTree
 
 ANALYSES = ("JC", *(f"JC+H{k}" for k in range(2, 7)), "partitioned")
 

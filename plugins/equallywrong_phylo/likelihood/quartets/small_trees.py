@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from equallywrong import Parameter, Prior
-from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, Shape
+
+from .jukes_cantor import JukesCantorTree, Shape
 
 _FREE = tuple(map(tuple, np.eye(5).tolist()))
 QUARTETS = tuple(
