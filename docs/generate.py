@@ -11,10 +11,20 @@ import equallywrong
 import equallywrong_phylo
 from equallywrong import extending, terminal, testing
 from equallywrong.core.problem import show
+from equallywrong.reports.problems import allowed_text
 from equallywrong.terminal.main import command_group
 
 NOTE = "This page is made from the code by `python docs/generate.py`.\n"
 BUILT_IN = ("coin", "gaussian", "phylo")
+PUBLIC_MODULES = equallywrong, testing, extending, terminal, equallywrong_phylo
+VALUES = {
+    "Array": "The type of a NumPy array.",
+    "PRECISE": "The `Tolerance` for the analysis of one data set.",
+    "SIMULATION": "The looser `Tolerance` for each of many simulated data sets.",
+    "Starts": "The type of the starting points for one model's search for modes.",
+    "hookimpl": "The decorator that marks a plugin's hook functions.",
+}
+"""What the public names that cannot have a docstring are."""
 
 
 def table(columns, rows):
@@ -38,7 +48,7 @@ def catalogue(registry):
                 [
                     f"`{s.name}`",
                     f"`{show(s.default)}`".replace("``", ""),
-                    ", ".join(s.allowed) if isinstance(s.allowed, tuple) else s.allowed or "",
+                    allowed_text(s),
                     s.doc,
                 ]
                 for s in problem.settings
@@ -102,33 +112,57 @@ def commands(registry):
         yield f"```text\n{command.get_help(context)}\n```\n"
 
 
+def sections(doc):
+    """A NumPy-style docstring's text by heading. The opening has the heading ""."""
+    parts = ["", *re.split(r"^(\w[\w ]*)\n-{3,}\n", doc, flags=re.MULTILINE)]
+    return {heading: text.strip() for heading, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def markdown(heading, text):
+    if not heading:
+        return text
+    if heading == "Examples":  # Not `python`, which test_docs.py would run as a script.
+        return f"```pycon\n{text}\n```"
+    if heading not in ("Parameters", "Attributes", "Returns", "Yields", "Raises"):
+        return f"**{heading}**\n\n{text}"
+    items = []
+    for term, meaning in re.findall(r"^(\S.*)((?:\n +.*)*)", text, flags=re.MULTILINE):
+        name, _, kind = term.partition(" : ")
+        items.append(f"- `{name}`{f' ({kind})' * bool(kind)}: {' '.join(meaning.split())}")
+    return f"**{heading}**\n\n" + "\n".join(item.removesuffix(": ") for item in items)
+
+
 def entry(name, thing):
-    doc = (
-        inspect.getdoc(thing)
-        if "__doc__" in getattr(thing, "__dict__", {}) or inspect.isfunction(thing)
-        else ""
-    )
+    yield f"### `{name}`\n"
+    if not getattr(thing, "__module__", "").startswith("equallywrong") or not callable(thing):
+        yield f"{VALUES.get(name) or option_help(thing)}\n"
+        return
     if inspect.isfunction(thing):
         signature = inspect.signature(thing)
         bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
         text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
-        name += re.sub(r"=<function.*? at 0x[0-9a-f]+>", "=…", text)
-    elif inspect.isclass(thing) and attrs.has(thing):
-        name += f"({', '.join(field.alias for field in attrs.fields(thing) if field.init)})"
-    elif not inspect.isclass(thing) or not thing.__module__.startswith("equallywrong"):
-        doc = ""
-    return f"- `{name}`" + "".join(
-        f"\n  {line}".rstrip() or "\n" for line in (doc or "").splitlines()
+        yield f"`{name}{re.sub(r'=<function.*? at 0x[0-9a-f]+>', '=…', text)}`\n"
+    elif attrs.has(thing):
+        yield f"`{name}({', '.join(field.alias for field in attrs.fields(thing) if field.init)})`\n"
+    for heading, text in sections(inspect.cleandoc(thing.__doc__ or "")).items():
+        if text:
+            yield markdown(heading, text) + "\n"
+
+
+def option_help(decorator):
+    (option,) = decorator(click.Command("any")).params
+    return (
+        f"A click decorator that adds `{option.opts[0]}`, passed as `{option.name}`. {option.help}"
     )
 
 
 def python(_):
     yield "# Python reference\n"
-    yield f"Every public name. Types and the meaning of each field are in the source. {NOTE}"
-    for module in (equallywrong, testing, extending, terminal, equallywrong_phylo):
+    yield f"Every public name. The tests run the examples. {NOTE}"
+    for module in PUBLIC_MODULES:
         yield f"## `{module.__name__}`\n"
-        names = sorted(module.__all__, key=lambda name: (not name.islower(), name))
-        yield "\n".join(entry(name, getattr(module, name)) for name in names) + "\n"
+        for name in sorted(module.__all__, key=lambda name: (not name.islower(), name)):
+            yield from entry(name, getattr(module, name))
 
 
 def pages():

@@ -9,6 +9,8 @@ from attrs import frozen
 from equallywrong import Array, Batch, Categorical, InputError, Parameter, Uniform
 
 FACES = np.array([0, 1])
+_TAIL_SDS, _TAIL_COUNTS = 7.5, 15
+"""Counts are negligible past so many standard deviations, plus a margin for skewed tails."""
 
 
 @frozen(eq=False)
@@ -17,16 +19,18 @@ class Coin(Categorical):
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
         p = float(self.probabilities[1])
-        reach = 7.5 * np.sqrt(n * p * (1 - p)) + 15 if 0 < p < 1 else 0
-        heads = np.arange(max(0, np.floor(n * p - reach)), min(n, np.ceil(n * p + reach)) + 1)
+        half_width = _TAIL_SDS * np.sqrt(n * p * (1 - p)) + _TAIL_COUNTS if 0 < p < 1 else 0
+        heads = np.arange(
+            max(0, np.floor(n * p - half_width)), min(n, np.ceil(n * p + half_width)) + 1
+        )
         # By ratios of neighbours, since factorials of a large n would lose all precision.
         steps = np.log((n - heads[:-1]) * p / ((heads[:-1] + 1) * (1 - p)))
-        log_chance = np.r_[0, steps.cumsum()]
-        chance = np.exp(log_chance - log_chance.max())
-        chance /= chance.sum()
+        log_probability = np.r_[0, steps.cumsum()]
+        probability = np.exp(log_probability - log_probability.max())
+        probability /= probability.sum()
         for start in range(0, len(heads), 20_000):
             part = slice(start, start + 20_000)
-            yield Batch(FACES, np.c_[n - heads[part], heads[part]]), chance[part]
+            yield Batch(FACES, np.c_[n - heads[part], heads[part]]), probability[part]
 
 
 def coin(p: float) -> Coin:
@@ -56,7 +60,9 @@ class Bias:
         return np.asarray(np.log(np.where(x == 1, p, np.where(x == 0, 1 - p, 0.0))))
 
     def log_marginal(self, batch: Batch) -> Array:
-        """A difference of incomplete beta functions, from whichever tail keeps it precise."""
+        """The beta-binomial marginal: a difference of incomplete beta functions, from the nearer
+        tail.
+        """
         if self.low == self.high:
             return np.full(len(batch), np.nan)
         a, b = (1 + (batch.weights * (batch.points == face)).sum(axis=1) for face in (1, 0))

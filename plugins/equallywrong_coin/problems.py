@@ -24,7 +24,7 @@ def equation_3(p1: float, p2: float, n: int) -> dict[str, float]:
 
 
 def _theory(truth: float, first: Bias, second: Bias) -> Theory:
-    """The class, worked by hand from the point of each interval that is nearest the truth."""
+    """The class, derived from the point of each interval that is nearest the truth."""
     models = first, second
     nearest = [min(max(truth, model.low), model.high) for model in models]
     fits = [
@@ -36,12 +36,12 @@ def _theory(truth: float, first: Bias, second: Bias) -> Theory:
     if nearest[0] != nearest[1]:
         return Theory("ugly")
     p = nearest[0]
-    pressed = p != truth or truth in (0, 1)
-    dimensions = [0 if model.low == model.high else 1 + pressed for model in models]
+    bound_is_active = p != truth or truth in (0, 1)
+    dimensions = [0 if model.low == model.high else 1 + bound_is_active for model in models]
     if dimensions[0] != dimensions[1]:
         return Theory("decided", models[dimensions[1] < dimensions[0]].name)
     cones = {(model.low < p, p < model.high) for model in models}
-    return Theory("good" if pressed or len(cones) == 1 else "bad")
+    return Theory("good" if bound_is_active or len(cones) == 1 else "bad")
 
 
 def fair_coin(truth: float, p1: float, p2: float) -> Comparison:

@@ -49,8 +49,8 @@ def _problem_1(seed: int) -> Iterator[Finding]:
     yield Finding("0.42 v 0.6: P(P2 > 0.99), n = 1000", wrong, "0.148", right="0.14834")
     sizes = np.arange(1, 30_000)
     chance = _chance_of_strong_h2(0.42, 0.6, sizes)
-    low, peak = sizes[chance <= 0.01], sizes[chance.argmax()]
-    span = f"{low[low < peak].max() + 1} to {low[low > peak].min() - 1}"
+    low, worst_n = sizes[chance <= 0.01], sizes[chance.argmax()]
+    span = f"{low[low < worst_n].max() + 1} to {low[low > worst_n].min() - 1}"
     yield Finding("0.42 v 0.6: n with P(P2 > 0.99) > 0.01", span, "36 to 11611")
     yield Finding("0.42 v 0.6: the highest such chance", chance.max(), None, right="0.1647")
     yield Finding("0.4 v 0.42: the winner", str(ew.classify(FAIR_COIN.build(p2=0.42)).winner), "H2")

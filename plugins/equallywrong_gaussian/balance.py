@@ -31,8 +31,15 @@ def variance_cdf(p: float, tau1: float, tau2: float, xi: float, n: int) -> float
     z, weights = np.polynomial.hermite_e.hermegauss(64)
 
     def log_marginal_but_for_scatter(tau: float) -> Array:
-        sharpness = xi + n * tau
-        return np.asarray(n * math.log(tau) - math.log(sharpness) - tau * xi * z**2 / sharpness) / 2
+        posterior_precision = xi + n * tau
+        return (
+            np.asarray(
+                n * math.log(tau)
+                - math.log(posterior_precision)
+                - tau * xi * z**2 / posterior_precision
+            )
+            / 2
+        )
 
     odds = log_marginal_but_for_scatter(tau1) - log_marginal_but_for_scatter(tau2)
     threshold = np.maximum(2 * (math.log(p / (1 - p)) - odds) / (tau2 - tau1), 0)
@@ -50,12 +57,12 @@ def _variance_formula(tau1: float, tau2: float, xi: float, n: int) -> dict[str, 
 
 def tying_precision(tau: float) -> float:
     """The precision on the other side of 1 that is as wrong as `tau`: the root of eq. 5."""
-    wrongness = tau - 1 - math.log(tau)
+    twice_divergence = tau - 1 - math.log(tau)
     # Newton's method on the logarithm; convexity brings it in steadily from outside the root.
-    x = math.log(2 + 2 * wrongness) if tau < 1 else -1 - wrongness
-    for _ in range(100 if wrongness else 0):
-        x -= (math.expm1(x) - x - wrongness) / math.expm1(x)
-    return math.exp(x) if wrongness else 1.0
+    x = math.log(2 + 2 * twice_divergence) if tau < 1 else -1 - twice_divergence
+    for _ in range(100 if twice_divergence else 0):
+        x -= (math.expm1(x) - x - twice_divergence) / math.expm1(x)
+    return math.exp(x) if twice_divergence else 1.0
 
 
 def balance_sign(tau: float, xi: float) -> Comparison:

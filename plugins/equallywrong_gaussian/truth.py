@@ -43,10 +43,11 @@ class StandardNormal:
         return Batch(np.r_[fine, coarse], weights)
 
     def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
-        """A large sample is a few weighted points with an exactly drawn mean and covariance.
+        """Draw a large sample as a few weighted points with an exactly drawn mean and covariance.
 
-        Those are sufficient for any normal model. The rest of a normal sample is independent of
-        them, and counts on Gauss-Hermite nodes give it the right low moments for resampling.
+        Those are sufficient for any normal model. The standardised residuals are independent of
+        them, and multinomial counts on Gauss-Hermite nodes give them the right low moments for
+        resampling.
         """
         d = self.dimensions
         if self.raw or n <= _RAW_UP_TO:
@@ -69,12 +70,10 @@ class Balance(StandardNormal):
     """N(0, 1), for normal models alone: to them a data set is its mean and variance."""
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
-        """A Fibonacci lattice over the two, with its halves to measure the error."""
+        """Quadrature over mean and variance by a Fibonacci lattice, whose halves give the error."""
         k = np.arange(10946)
         u, v = (k + 0.5) / len(k), (k * 6765 % len(k) + 0.5) / len(k)
         mean = scipy.special.ndtri(u) / np.sqrt(n)
-        spread = np.sqrt(scipy.special.chdtri(n - 1, v) / n) if n > 1 else 0 * v
-        batch = Batch(
-            np.c_[mean - spread, mean + spread], np.full((len(k), 2), n / 2), shared=False
-        )
+        sd = np.sqrt(scipy.special.chdtri(n - 1, v) / n) if n > 1 else 0 * v
+        batch = Batch(np.c_[mean - sd, mean + sd], np.full((len(k), 2), n / 2), shared=False)
         yield batch, np.array([np.ones(len(k)), 2 * (k % 2), 2 * (k // 2 % 2)]) / len(k)

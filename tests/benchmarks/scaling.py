@@ -47,7 +47,7 @@ def alignment(folder, taxa, sites):
     path, trees = folder / f"{taxa}-{sites}.fasta", folder / f"{taxa}.nwk"
     path.write_text(fasta)
     given = phylo.read_trees(tree + ";")[0].topology
-    trees.write_text("".join(newick(own) + "\n" for own in (given, given.rearrangements(0)[0])))
+    trees.write_text("".join(newick(tree) + "\n" for tree in (given, given.rearrangements(0)[0])))
     return path, trees
 
 

@@ -37,7 +37,8 @@ def study_cores():
         one = timed(folder, text, "--out", "one")
         two = timed(folder, text, "--out", "two", "--jobs", 2, cores=2)
         same = (
-            len({(Path(folder) / own / "summary.csv").read_bytes() for own in ("one", "two")}) == 1
+            len({(Path(folder) / name / "summary.csv").read_bytes() for name in ("one", "two")})
+            == 1
         )
         again = timed(folder, text, "--out", "one")
     yield one.figure("8 × 10⁶ quartets, stored, one core")

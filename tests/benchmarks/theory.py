@@ -159,17 +159,17 @@ def density_only(make, student_t, counts):
     mass = stats.nbinom.pmf(fifty, 5, 0.28)
     truth = ew.Categorical(fifty, mass / mass.sum())
     rival = make("rival", counts, n=5.8, p=chance)
-    models = [make("own", counts, n=4.7, p=chance), make("own", counts, n=wide, p=chance)]
+    models = [make("custom", counts, n=4.7, p=chance), make("custom", counts, n=wide, p=chance)]
     if make is ew.density_model:  # SciPy has no such family with three continuous parameters.
-        models.append(make("own", counts, n=wide, p=chance, zeros=chance))
+        models.append(make("custom", counts, n=wide, p=chance, zeros=chance))
     for model in models:
         yield ew.Comparison(truth, [model, rival]), "50 points", 2000
     rival = make("rival", student_t, df=5, loc=centre, scale=1.07)
     for df, scale in [(5, 0.93), (5, wide), (wide, wide)]:
-        model = make("own", student_t, df=df, loc=centre, scale=scale)
+        model = make("custom", student_t, df=df, loc=centre, scale=scale)
         yield ew.Comparison(stats.t(5), [model, rival]), "1,000 continuous", 100
     if make is ew.scipy_model:  # It has its own formula for Student's t, but not for this family.
-        model = make("own", stats.gennorm, beta=wide, loc=centre, scale=wide)
+        model = make("custom", stats.gennorm, beta=wide, loc=centre, scale=wide)
         yield ew.Comparison(stats.t(5), [model, rival]), "1,000 continuous, `gennorm`", 100
 
 

@@ -16,11 +16,38 @@ from equallywrong.core.display import Displayable
 from equallywrong.core.protocols import Experiment
 
 _NEGLIGIBLE_GAP = 1e-8
-"""A tie that could hide no more than this needs no caveat."""
+"""A gap in divergence so small that a tie needs no caveat about hiding it."""
 
 
 @frozen
 class Classification(Displayable):
+    """The large-sample behaviour of the posterior in one experiment: the result of `classify`.
+
+    Attributes
+    ----------
+    name : str
+        The experiment's name.
+    behavior : {"good", "bad", "ugly", "decided"}
+        The posterior model probabilities converge to constants (good), to a non-degenerate
+        distribution (bad), or to 0 and 1 at random (ugly); or one model wins (decided).
+    winner : str or None
+        The model whose posterior probability tends to 1.
+    models : tuple of ModelSummary
+        Each model's divergence, pseudo-true parameters, dimension and limiting share of wins.
+    pairs : tuple of Pair
+        The least wrong model against each other one of finite divergence.
+    horizon : float or None
+        If the less wrong model wins, the sample size up to which the problem acts as a tie.
+    relative : bool
+        Whether divergences are measured from the smallest, because the truth has no known density
+        on the models' measure.
+    unresolved_gap : float or None
+        If a tie holds only within the error of the expectations, the largest gap in divergence that
+        this could hide.
+    explanation : tuple of str
+        The reasoning, in sentences.
+    """
+
     reporter = "equallywrong.reports.classification:describe_classification"
 
     name: str
@@ -28,26 +55,43 @@ class Classification(Displayable):
     winner: str | None
     models: tuple[ModelSummary, ...]
     pairs: tuple[Pair, ...]
-    """The least wrong model against each other one of finite divergence."""
     horizon: float | None
-    """If the less wrong model wins, the sample size up to which the problem acts as a tie."""
     relative: bool
-    """Whether divergences are measured from the least, since the truth has no known density on
-    the models' measure."""
     unresolved_gap: float | None
-    """If a tie holds only within noisy expectations, the largest gap that they could hide."""
     explanation: tuple[str, ...]
 
 
 def classify(experiment: Experiment) -> Classification:
-    """How the posterior behaves as n grows, and why."""
+    """Find how the posterior model probabilities behave as n grows, and why.
+
+    Each model is fitted to the true distribution by minimising the Kullback-Leibler divergence. The
+    classes are those of Yang and Zhu (2018).
+
+    Parameters
+    ----------
+    experiment : Experiment
+        The true distribution and the models.
+
+    Returns
+    -------
+    Classification
+        The class, with the divergences and pseudo-true parameters behind it.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> ew.classify(ew.experiment("fair-coin", p1=0.4, p2=0.6)).behavior
+    'ugly'
+    >>> ew.classify(ew.experiment("fair-coin", p1=0.42, p2=0.6)).winner
+    'H1'
+    """
     comparison = as_comparison(experiment)
     comparison.require_fixed_truth("class")
     with attributing_errors(comparison):
         pseudo_true = fit_to_truth(comparison)
         relative = not are_absolute(pseudo_true)
         kind, models, pairs = behavior(pseudo_true), summarise(pseudo_true), compare(pseudo_true)
-    winner = None if pseudo_true.winner is None else comparison.names[pseudo_true.winner]
+    winner = pseudo_true.name_of(pseudo_true.winner)
     horizons = [pair.horizon for pair in pairs if pair.gap > 0 and winner is not None]
     result = Classification(
         comparison.name,
@@ -60,11 +104,11 @@ def classify(experiment: Experiment) -> Classification:
         unresolved_gap=unresolved_gap(pseudo_true),
         explanation=(),
     )
-    return evolve(result, explanation=(*_verdict(result), *_caveats(result)))
+    return evolve(result, explanation=(*_explanation(result), *_caveats(result)))
 
 
 def unresolved_gap(pseudo_true: PseudoTrueFits) -> float | None:
-    """If a tie holds only within noisy expectations, the largest gap that they could hide."""
+    """The largest gap in divergence that numerical error could hide in a tie, unless negligible."""
     first, nodes = pseudo_true.fits[0], pseudo_true.nodes
     errors = [
         max(float(nodes.error(pseudo_true.contrast(i))), first.noise + fit.noise)
@@ -81,9 +125,10 @@ def noise_caveat(gap: float) -> str:
 
 
 def behavior(pseudo_true: PseudoTrueFits) -> Behavior:
+    """Ugly if tied fits are distinct distributions; else good or bad as their cones agree."""
     if pseudo_true.winner is not None:
         return "decided"
-    fits, groups = pseudo_true.fits, pseudo_true.finalists
+    fits, groups = pseudo_true.fits, pseudo_true.dominant_groups
     if len({frozenset(fits[i].model for i in group) for group in groups}) > 1:
         return "ugly"
     pairs = (pair for group in groups for pair in combinations(group, 2))
@@ -91,12 +136,12 @@ def behavior(pseudo_true: PseudoTrueFits) -> Behavior:
     return "good" if alike else "bad"
 
 
-def _verdict(result: Classification) -> list[str]:
+def _explanation(result: Classification) -> list[str]:
     tied = [pair.second for pair in result.pairs if pair.gap == 0]
     if result.winner is not None and not tied:
         return [f"{result.winner} is the least wrong model, so it wins as n grows."]
     right = not result.relative and min(model.divergence for model in result.models) == 0
-    equally = f"{_listed([result.pairs[0].first, *tied])} are equally "
+    equally = f"{_join_names([result.pairs[0].first, *tied])} are equally "
     equally += "right" if right else "wrong"
     same = f"{equally}, and at their best fits they are the same distribution."
     match result.behavior:
@@ -113,7 +158,7 @@ def _verdict(result: Classification) -> list[str]:
                 "posterior never settles: it varies between data sets, however large.",
             ]
         case "good":
-            limits = _listed(
+            limits = _join_names(
                 [f"{m.mean_posterior:.3g} for {m.name}" for m in result.models if m.mean_posterior]
             )
             return [
@@ -143,5 +188,5 @@ def _caveats(result: Classification) -> Iterator[str]:
         yield noise_caveat(gap)
 
 
-def _listed(names: list[str]) -> str:
+def _join_names(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,4 +1,8 @@
-"""Dimensions and tangent cones: what tells indistinct models apart."""
+"""Effective dimensions and tangent cones, which separate models with one pseudo-true distribution.
+
+Near its pseudo-true value a model is approximated by a cone of score directions (Chernoff 1954;
+Self and Liang 1987).
+"""
 
 from typing import NamedTuple
 
@@ -12,18 +16,30 @@ from equallywrong.core.errors import ComputationError
 from equallywrong.marginal.evidence import evidence
 from equallywrong.marginal.precision import Tolerance
 
+_RATE_TOLERANCE = 0.06
+"""A measured dimension within this of the counted one differs only by integration error."""
+_DRIFT_NOISE, _DRIFT_FACTOR = 0.02, 4
+"""Allowances for the change between two measurements of a dimension.
+
+Integration error explains the first. More is a drift, as from a factor of log n, which may go on
+several times as far again.
+"""
+_RIDGE_SHARPNESS = 5000
+"""At `ridge_size`, the prior variance is this many times the posterior's across the ridge."""
+
 
 class Dimension(NamedTuple):
     value: float
     error: float
-    """0, unless the value was measured and had not yet settled."""
+    """0, unless the value was measured numerically and had not converged."""
 
 
 def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
-    """The d of the marginal likelihood's factor n^(-d/2).
+    """The d of the marginal likelihood's factor n^(-d/2): twice Watanabe's learning coefficient.
 
-    A curved direction adds 1, a pressed parameter 2, and a flat direction nothing. A prior that
-    goes as distance^(a - 1) at the best fit multiplies that parameter's part by a.
+    A direction of positive curvature adds 1, a parameter held at a bound by a non-zero mean score
+    adds 2, and an unidentified direction adds nothing. A prior that goes as distance^(a - 1) at the
+    pseudo-true value multiplies that parameter's part by a.
     """
     fit.require_regular()
     curved, flat = fit.directions()
@@ -32,25 +48,27 @@ def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
     total += fit.powers[identified].sum()
     if not flat.size:
         return Dimension(round(float(total), 2), 0.0)
-    # Along a plain ridge nothing changes. Ridges that cross, and directions that are flat only to
-    # second order, do change the rate, and so it is measured.
+    # A smooth ridge of maxima leaves the count right. Ridges that cross, and directions that are
+    # flat only to second order, do not; so measure the slope of the log marginal against log n.
     sizes = ridge_size(fit) * np.geomspace(1, 30, 3)
     logs = [expected_log_marginal(fit, nodes, n) for n in sizes]
     early, late = -2 * np.diff(logs) / np.diff(np.log(sizes))
-    if abs((measured := (early + late) / 2) - total) <= 0.06:
+    if abs((measured := (early + late) / 2) - total) <= _RATE_TOLERANCE:
         return Dimension(round(float(total), 2), 0.0)
-    # A rate that still drifts may go on as far again several times over.
-    return Dimension(round(float(measured), 1), 4 * max(float(abs(late - early)) - 0.02, 0))
+    drift = max(float(abs(late - early)) - _DRIFT_NOISE, 0)
+    return Dimension(round(float(measured), 1), _DRIFT_FACTOR * drift)
 
 
 def ridge_size(fit: LocalFit) -> float:
-    """A sample size at which the peak is sharp, but a ridge not yet too thin to integrate."""
+    """A sample size at which the posterior is concentrated, but a ridge is still integrable."""
     curved, _ = fit.directions()
-    return float(5000 * ((curved / fit.submodel.box.scale) ** 2).sum(axis=0).max(initial=0.01))
+    return float(
+        _RIDGE_SHARPNESS * ((curved / fit.submodel.box.scale) ** 2).sum(axis=0).max(initial=0.01)
+    )
 
 
 def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
-    """Of the fit's submodel on expected data, less the log-likelihood at θ*."""
+    """The submodel's log marginal likelihood on expected data, less its log-likelihood at θ*."""
     found = evidence([fit.submodel.as_model()], nodes.expected(n), tolerance=Tolerance(1, 0.005))
     if found.failed[0]:
         raise ComputationError(
@@ -61,27 +79,27 @@ def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
 
 
 def same_cone(first: LocalFit, second: LocalFit, nodes: Nodes) -> bool:
-    """Whether two indistinct fits gain the same from every small change of the data.
+    """Whether two fits of one distribution have the same limiting likelihood-ratio statistic.
 
-    That takes the same cone of directions, spanned by the scores. Wrong models must also curve
-    alike along them: two curves that only touch at the best fit do not.
+    Their tangent cones, spanned by the scores, must be equal. Misspecified models must also have
+    the same curvature along them, which two curves that only touch at the pseudo-true value do not.
     """
     tolerance = 1e-4 + 2 * SIGMAS * (first.noise + second.noise) ** 0.5
     cones = [_generators(fit, nodes) for fit in (first, second)]
-    for own, other in (cones, cones[::-1]):
-        for generator in own.T:
+    for cone, other in (cones, cones[::-1]):
+        for generator in cone.T:
             if not other.size or _distance(other, generator) > tolerance:
                 return False
     if not _same_singularities(first, second, nodes, tolerance):
         return False
     a, b = (nodes.standardise(fit.directions()[0].T @ fit.scores) for fit in (first, second))
-    # The gain is half the squared length of a·noise, so a'a must equal b'b.
-    own, cross, other = (np.sum((x @ y.T) ** 2) for x, y in ((a, a), (a, b), (b, b)))
-    return bool(own - 2 * cross + other <= (10 * tolerance) ** 2 * max(own, other) + 1e-12)
+    # The statistic is |a z|² for standard normal z, so compare a'a and b'b in Frobenius norm.
+    aa, ab, bb = (np.sum((x @ y.T) ** 2) for x, y in ((a, a), (a, b), (b, b)))
+    return bool(aa - 2 * ab + bb <= (10 * tolerance) ** 2 * max(aa, bb) + 1e-12)
 
 
 def _same_singularities(first: LocalFit, second: LocalFit, nodes: Nodes, tolerance: float) -> bool:
-    """Whether the priors vanish, or have poles, alike: to the same powers of the same estimates."""
+    """Whether the priors have zeros or poles of the same order, in the same score directions."""
 
     def singularities(fit: LocalFit) -> tuple[Array, Array]:
         curved, _ = fit.directions()
@@ -96,7 +114,7 @@ def _same_singularities(first: LocalFit, second: LocalFit, nodes: Nodes, toleran
 
 
 def _generators(fit: LocalFit, nodes: Nodes) -> Array:
-    """Unit columns whose positive combinations make up the cone."""
+    """Unit columns whose non-negative combinations make up the tangent cone."""
     scores = nodes.standardise(fit.scores)
     size = np.linalg.norm(scores, axis=1)
     moving = ~fit.pressed & (size * fit.submodel.box.scale[:, 0] > 1e-5)
@@ -105,6 +123,9 @@ def _generators(fit: LocalFit, nodes: Nodes) -> Array:
 
 
 def _distance(cone: Array, vector: Array) -> float:
-    """From a unit vector to a cone. A small penalty stops rounding from opening the cone wider."""
+    """The distance from a unit vector to a cone, by non-negative least squares.
+
+    A small ridge penalty stops rounding error from widening the cone.
+    """
     penalty = 1e-7 * np.eye(cone.shape[1])
     return float(scipy.optimize.nnls(np.r_[cone, penalty], np.r_[vector, penalty[0] * 0])[1])

@@ -12,8 +12,9 @@ from equallywrong.core.truths import Categorical
 def are_absolute(pseudo_true: PseudoTrueFits) -> bool:
     """Whether the truth has a density on the models' measure. If not, divergences are relative.
 
-    A divergence below 0 shows that it has not: the models may be of one column given the others,
-    or of measurements that the truth has on a grid. Where neither can be so, a model is at fault.
+    A negative divergence shows that it has not: the models may be conditional, as regressions are,
+    or continuous where the truth is on a grid. If neither is possible, a model is not normalised,
+    and this raises `ModelError`.
     """
     truth, points, fit = pseudo_true.comparison.truth, pseudo_true.nodes.points, pseudo_true.fits[0]
     if not isinstance(truth, HasDensity):
@@ -30,7 +31,7 @@ def are_absolute(pseudo_true: PseudoTrueFits) -> bool:
 
 
 def divergence(pseudo_true: PseudoTrueFits, i: int) -> tuple[float, float]:
-    """Of fit i, with its error. If it cannot be absolute, it is from the least wrong fit."""
+    """Fit i's divergence and its error: absolute if possible, else above the least wrong fit."""
     truth, nodes = pseudo_true.comparison.truth, pseudo_true.nodes
     if isinstance(truth, HasDensity) and are_absolute(pseudo_true):
         return _divergence(pseudo_true, truth, i)

@@ -1,4 +1,4 @@
-"""Expectations under the truth, as weighted sums over its nodes."""
+"""Expectations under the true distribution, by quadrature or Monte Carlo."""
 
 import numpy as np
 from attrs import frozen
@@ -20,7 +20,7 @@ class Nodes:
     points: Array
     weights: Array
     perturbations: Array
-    """(G, P): changes of the weights that measure their error."""
+    """(G, P): changes of the weights. The norm of their effects on a mean is its error."""
 
     def mean(self, values: Array) -> Array:
         return np.asarray(values @ self.weights)
@@ -37,11 +37,11 @@ class Nodes:
         return float((self.standardise(values) ** 2).sum())
 
     def lyapunov_ratio(self, values: Array) -> float:
-        """The standardised third absolute moment. Over √n, it bounds how non-normal a sum is."""
+        """The standardised third absolute moment, as in the Berry-Esseen bound."""
         return float(self.mean(abs(values - self.mean(values)) ** 3) / self.variance(values) ** 1.5)
 
     def diverges(self, values: Array) -> bool:
-        """Whether the mean of `values` is infinite: their tail adds as much each time it thins."""
+        """Whether the mean of `values` is infinite: the outermost band adds as much as the next."""
         terms, band = abs(values) * self.weights, np.digitize(self.weights, _TAIL_BANDS)
         outer, inner = terms[band == 0].sum(), terms[band == 1].sum()
         return bool(len(self.perturbations) and outer > max(0.9 * inner, 1e-6))

@@ -1,7 +1,8 @@
-"""How a prior behaves at a best fit: as what power of the distance from it.
+"""The local power of a prior: the a for which its density goes as distance^a near a point.
 
-A prior that is positive and finite there has the power 0. One that vanishes, as a non-local prior
-does, or that has a pole, changes the rate at which the marginal likelihood falls.
+A prior that is positive and finite at the pseudo-true value has power 0. One that vanishes there,
+as a non-local prior does (Johnson and Rossell 2010), or that has a pole, changes the rate at which
+the marginal likelihood falls.
 """
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from equallywrong.core.priors import Prior
 
 VANISHING = 100.0
-"""Is added to the apparent power of a prior that falls faster than any, such as a log-normal."""
+"""Added to the measured power of a prior that falls faster than any power, as a log-normal does."""
 _NEAR = 1e-7
-"""The distance at which a power is measured, in the prior's spreads."""
+"""The distance at which a power is measured, in units of the prior's scale."""
 _SMOOTH = 0.02
-"""Second differences of a log prior stay above this, however fine, only at a singular point."""
+"""Only at a singular point do a log prior's second differences stay above this on every grid."""
 
 
 def power_at_bound(prior: Prior, side: float, scale: float) -> tuple[float, float]:
@@ -34,15 +35,18 @@ def power_inside(prior: Prior, theta: float, reach: float, scale: float) -> tupl
         if not np.isfinite(values).all():
             centre = x[np.isfinite(values).argmin()]
             break
-        if (bends := abs(np.diff(values, 2))).max() < _SMOOTH:
+        if (curvatures := abs(np.diff(values, 2))).max() < _SMOOTH:
             return theta, 0.0
-        centre, radius = x[1 + bends.argmax()], radius / 8
+        centre, radius = x[1 + curvatures.argmax()], radius / 8
     power = _power(prior, centre, [-1, 1], scale)
     return centre if power else theta, power
 
 
 def _power(prior: Prior, point: float, sides: list[float], scale: float) -> float:
-    """From the density on these `sides` of a point, at two depths, to two decimals."""
+    """The slope of log density against log distance on these `sides` of a point, to two decimals.
+
+    It is measured at two distances. A slope that is 5% steeper at the nearer one is not a power.
+    """
     distances = _NEAR * scale * np.array([[1, 2], [30, 60]])
     with np.errstate(all="ignore"):
         values = np.logaddexp.reduce([prior.log_density(point + s * distances) for s in sides])

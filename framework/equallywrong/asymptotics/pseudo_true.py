@@ -1,4 +1,7 @@
-"""All the models' best fits together: which are least wrong, and which are the same."""
+"""The pseudo-true values of all the models: which tie in divergence, and which coincide.
+
+A pseudo-true value minimises the Kullback-Leibler divergence from the truth (White 1982).
+"""
 
 from functools import cached_property
 
@@ -15,21 +18,26 @@ from equallywrong.core.protocols import is_multimodal
 from equallywrong.optimize.fitting import Starts
 from equallywrong.optimize.submodels import submodels
 
-# Two right models have C ≈ 2 gap, so with these they can never pass for a tie of distinct ones.
+# Near the truth a log-likelihood ratio's variance is about twice its mean. With these thresholds,
+# two correct models can therefore never pass for distinct distributions that tie.
 _SAME_DIVERGENCE = 1e-13
 _SAME_DENSITY = 1e-10
+_OCCAM_ALLOWANCE, _CHANCE_SIGMAS = 25, 6
+"""A fit is negligible if its expected deficit passes these nats plus these standard deviations."""
 
 
 @frozen(eq=False)
 class PseudoTrueFits:
+    """Every local minimum of every model's divergence from the truth."""
+
     comparison: Comparison
     nodes: Nodes
     fits: tuple[LocalFit, ...]
-    """Every local best fit of every model, the least wrong first."""
+    """In order of increasing divergence."""
     gaps: Array
-    """How much more wrong each is than the first; exactly 0 for a tie."""
+    """Each fit's divergence less the first's; exactly 0 for a tie."""
     groups: Array
-    """For each, the index of the first fit that it is indistinct from."""
+    """For each fit, the index of the first that is the same distribution."""
 
     def contrast(self, i: int, j: int = 0) -> Array:
         """The log-density of fit j less that of fit i, at each node."""
@@ -47,8 +55,8 @@ class PseudoTrueFits:
 
     def best_of(self, model: int) -> int | None:
         """The model's best fit, the simplest if several tie; None if its divergence is infinite."""
-        own = [i for i, fit in enumerate(self.fits) if fit.model == model]
-        tied = [i for i in own if self.gaps[i] == self.gaps[own[0]]]
+        indices = [i for i, fit in enumerate(self.fits) if fit.model == model]
+        tied = [i for i in indices if self.gaps[i] == self.gaps[indices[0]]]
         return min(tied, key=self.dimension) if len(tied) > 1 else next(iter(tied), None)
 
     def dimension(self, i: int) -> float:
@@ -64,8 +72,12 @@ class PseudoTrueFits:
         return {}
 
     @cached_property
-    def finalists(self) -> list[list[int]]:
-        """The fits that keep some mass as n grows: the simplest of each least wrong group."""
+    def dominant_groups(self) -> list[list[int]]:
+        """The fits that keep posterior mass as n grows.
+
+        There is a group for each distribution of least divergence, holding its fits of lowest
+        dimension.
+        """
         tied = np.flatnonzero(self.gaps == 0)
         for fit in (self.fits[i] for i in tied):
             if np.isnan(fit.powers).any():
@@ -95,7 +107,7 @@ class PseudoTrueFits:
     @property
     def winner(self) -> int | None:
         """The model that takes all the mass in the limit, if one does."""
-        models = {self.fits[i].model for group in self.finalists for i in group}
+        models = {self.fits[i].model for group in self.dominant_groups for i in group}
         return models.pop() if len(models) == 1 else None
 
     @property
@@ -108,33 +120,40 @@ class PseudoTrueFits:
         except ComputationError:  # Where theory names no winner, a simulation can still run.
             return None
 
+    def name_of(self, model: int | None) -> str | None:
+        return None if model is None else self.comparison.names[model]
+
     def rivals(self, n: float) -> list[int]:
-        """The fits that could take some mass at size n."""
+        """The fits that could have appreciable posterior mass at size n."""
         return [i for i in range(len(self.fits)) if self.within_reach(i, 0, n)]
 
     def within_reach(self, i: int, j: int, n: float) -> bool:
         """Whether fit i could rival fit j in a sample of size n."""
         if np.isinf(n):
             return bool(self.gaps[i] <= self.gaps[j])
-        spread = np.sqrt(n * self.nodes.variance(self.contrast(i, j)))
-        return bool(n * (self.gaps[i] - self.gaps[j]) < 25 + 6 * spread)
+        sd = np.sqrt(n * self.nodes.variance(self.contrast(i, j)))
+        return bool(n * (self.gaps[i] - self.gaps[j]) < _OCCAM_ALLOWANCE + _CHANCE_SIGMAS * sd)
 
     def starts(self, n: float) -> list[Starts]:
-        """Where to look for each model's peaks in samples of size n."""
+        """Starting points for the search for each model's modes in samples of size n."""
         result: list[Starts] = []
         for k, model in enumerate(self.comparison.models):
-            guide: list[Array | None] = []
+            per_submodel: list[Array | None] = []
             for submodel in submodels(model):
-                own = [
+                indices = [
                     i
                     for i, fit in enumerate(self.fits)
                     if fit.model == k and fit.submodel.held == submodel.held
                 ]
-                near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
-                plain = own and self.fits[own[0]].regular and not self.fits[own[0]].reparameterised
-                known = plain and not is_multimodal(model)
-                guide.append(np.stack(near, axis=1) if known else None)
-            result.append(guide)
+                near = [self.fits[i].theta for i in indices if self.within_reach(i, indices[0], n)]
+                regular = (
+                    indices
+                    and self.fits[indices[0]].regular
+                    and not self.fits[indices[0]].reparameterised
+                )
+                known = regular and not is_multimodal(model)
+                per_submodel.append(np.stack(near, axis=1) if known else None)
+            result.append(per_submodel)
         return result
 
 
@@ -163,7 +182,7 @@ def fit_to_truth(comparison: Comparison) -> PseudoTrueFits:
 
 
 def _gaps_and_groups(fits: list[LocalFit], nodes: Nodes) -> tuple[Array, Array]:
-    """A fit joins the first group that it is indistinct from, and takes the gap of any it ties."""
+    """Group fits that are the same distribution, and give tied fits exactly equal gaps."""
     rounding = _SAME_DIVERGENCE * max(1, float(nodes.mean(abs(fits[0].log_density))))
 
     def tied(better: LocalFit, worse: LocalFit) -> bool:

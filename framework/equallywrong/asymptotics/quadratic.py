@@ -1,4 +1,4 @@
-"""A model's log-likelihood near its best fit, as a small model that the engine can integrate."""
+"""The quadratic expansion of a log-likelihood at its pseudo-true value, as a `Model`."""
 
 import numpy as np
 from attrs import evolve, frozen
@@ -9,13 +9,19 @@ from equallywrong.core.batch import Array, Batch
 from equallywrong.core.priors import Parameter
 from equallywrong.optimize.linalg import decouple
 
-_MOST_KEPT = 6
-"""Of a model with many parameters, only so many keep their bounds: those nearest to them."""
+_MAX_KEPT = 6
+"""At most so many parameters, those nearest their bounds, are integrated numerically."""
+_CLEAR_OF_BOUNDS = 4
+"""A bound so many standard deviations away cuts off a negligible part of the posterior."""
+_GAUSSIAN_PRIOR = 0.01
+"""A log prior counts as quadratic if its third differences across the posterior are smaller."""
+_FLAT_PRECISION = 300
+"""Holds an unidentified direction within 1/300 of its scale, so that the quadratic is proper."""
 
 
 @frozen(eq=False)
 class Quadratic:
-    """A `Model` whose one observation holds the sums: a level at `column`, then the slopes."""
+    """A quadratic log-likelihood. Its one point holds a value at `column`, then a gradient."""
 
     name: str
     parameters: tuple[Parameter, ...]
@@ -26,8 +32,10 @@ class Quadratic:
     def _expand(self, sums: Array, theta: Array) -> tuple[Array, Array]:
         offset = theta - self.centre.reshape(-1, *[1] * (theta.ndim - 1))
         slope = np.moveaxis(sums[..., self.column + 1 : self.column + 1 + len(theta)], -1, 0)
-        fall = np.tensordot(self.precision, offset, axes=1)
-        return sums[..., self.column] + (offset * (slope - fall / 2)).sum(axis=0), slope - fall
+        gradient_change = np.tensordot(self.precision, offset, axes=1)
+        return sums[..., self.column] + (offset * (slope - gradient_change / 2)).sum(
+            axis=0
+        ), slope - gradient_change
 
     def log_density(self, x: Array, theta: Array) -> Array:
         return self._expand(x, theta)[0]
@@ -41,29 +49,29 @@ class Quadratic:
 
 
 def quadratic(fit: LocalFit, nodes: Nodes, n: float, sums: Array) -> tuple[Quadratic, Array]:
-    """The model at size n and its data, from draws (R, 1 + d) of the log-likelihood and scores.
+    """The quadratic at size n and its data, from draws (R, 1 + d) of log-likelihood and score.
 
-    Parameters that stay clear of their bounds, under a prior that is as good as Gaussian there,
-    are integrated out at once.
+    Parameters that are far from their bounds, under a locally Gaussian prior, are integrated out by
+    Laplace's method. The rest keep the Schur complement of the precision matrix.
     """
     precision = _precision(fit, n)
-    far, prior = _far(fit, nodes, n)
+    far, prior = _laplace_parameters(fit, nodes, n)
     kept = np.setdiff1d(np.arange(len(fit.theta)), far)
     block = precision[np.ix_(far, far)] + np.diag(prior[2])
-    inverse, across = np.linalg.inv(block), precision[np.ix_(far, kept)]
-    pull = sums[:, 1 + far] + prior[1]
-    level = sums[:, 0] + (pull @ inverse * pull).sum(axis=1) / 2 + prior[0].sum()
+    inverse, coupling = np.linalg.inv(block), precision[np.ix_(far, kept)]
+    gradient = sums[:, 1 + far] + prior[1]
+    level = sums[:, 0] + (gradient @ inverse * gradient).sum(axis=1) / 2 + prior[0].sum()
     level -= np.linalg.slogdet(block / (2 * np.pi))[1] / 2
     model = Quadratic(
         fit.submodel.model.name,
         tuple(fit.submodel.model.parameters[fit.submodel.free[j]] for j in kept),
         fit.theta[kept],
-        precision[np.ix_(kept, kept)] - across.T @ inverse @ across,
+        precision[np.ix_(kept, kept)] - coupling.T @ inverse @ coupling,
     )
-    return model, np.c_[level, sums[:, 1 + kept] - pull @ inverse @ across]
+    return model, np.c_[level, sums[:, 1 + kept] - gradient @ inverse @ coupling]
 
 
-def side_by_side(parts: list[tuple[Quadratic, Array]]) -> tuple[list[Quadratic], Batch]:
+def stack_quadratics(parts: list[tuple[Quadratic, Array]]) -> tuple[list[Quadratic], Batch]:
     """Several quadratics, with one batch that holds the data of all."""
     columns = np.cumsum([0, *(sums.shape[1] for _, sums in parts)])
     points = np.concatenate([sums for _, sums in parts], axis=1)
@@ -76,35 +84,37 @@ def side_by_side(parts: list[tuple[Quadratic, Array]]) -> tuple[list[Quadratic],
 def _precision(fit: LocalFit, n: float) -> Array:
     curvature = fit.curvature
     if len(curvature) and np.linalg.eigvalsh(curvature)[0] < 0:
-        # Past a pressed bound the surface may curve upward, which must not draw mass from afar.
+        # At an active bound the Hessian may be indefinite, which would put mass far from θ*.
         curvature = decouple(curvature[..., None], fit.pressed[:, None])[..., 0]
     _, flat = fit.directions()
-    across = np.eye(len(curvature)) - flat @ np.linalg.pinv(flat)
-    # Flat directions are pinned. What they add is measured apart, on expected data.
-    pin = np.linalg.pinv(flat) * 300
-    return np.asarray(n * across.T @ curvature @ across + pin.T @ pin)
+    projection = np.eye(len(curvature)) - flat @ np.linalg.pinv(flat)
+    # Unidentified directions are held fixed. `limits` measures their part on expected data.
+    pin = np.linalg.pinv(flat) * _FLAT_PRECISION
+    return np.asarray(n * projection.T @ curvature @ projection + pin.T @ pin)
 
 
-def _far(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
+def _laplace_parameters(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
     """The parameters to integrate out; and their log priors' value, slope and curvature, (3, k)."""
     box, (curved, flat) = fit.submodel.box, fit.directions()
-    spread = curved @ curved.T
-    # A posterior's own width, and that of its centre from one data set to the next.
+    covariance = curved @ curved.T
+    # The posterior variance, plus the sandwich variance of its centre over data sets.
     width = np.sqrt(
-        (np.diag(spread) + (nodes.standardise(spread @ fit.scores) ** 2).sum(axis=1)) / n
+        (np.diag(covariance) + (nodes.standardise(covariance @ fit.scores) ** 2).sum(axis=1)) / n
     )
-    room = np.minimum(fit.theta - box.low[:, 0], box.high[:, 0] - fit.theta)
-    room[fit.powers != 0] = 0  # A singular point of the prior matters as a bound does.
-    clearance = room / np.maximum(width, 1e-300)
-    forced = np.argsort(np.argsort(clearance)) >= _MOST_KEPT
-    far, shapes = [], []
-    for j in np.flatnonzero((clearance > 4) & (not flat.size) | forced & (room > 0)):
-        step = max(min(width[j], room[j] / 4), 1e-6 * min(room[j], box.scale[j, 0]))
+    distance = np.minimum(fit.theta - box.low[:, 0], box.high[:, 0] - fit.theta)
+    distance[fit.powers != 0] = 0  # A singular point of the prior matters as a bound does.
+    clearance = distance / np.maximum(width, 1e-300)
+    forced = np.argsort(np.argsort(clearance)) >= _MAX_KEPT
+    far, expansions = [], []
+    for j in np.flatnonzero(
+        (clearance > _CLEAR_OF_BOUNDS) & (not flat.size) | forced & (distance > 0)
+    ):
+        step = max(min(width[j], distance[j] / 4), 1e-6 * min(distance[j], box.scale[j, 0]))
         values = fit.submodel.priors[j].log_density(
             fit.theta[j] + step * np.array([-2.0, -1, 0, 1, 2])
         )
-        if forced[j] or abs(np.diff(values, 3)).max() < 0.01:
-            bend = max(0, -np.diff(values, 2)[1] / step**2)
+        if forced[j] or abs(np.diff(values, 3)).max() < _GAUSSIAN_PRIOR:
+            curvature = max(0, -np.diff(values, 2)[1] / step**2)
             far.append(j)
-            shapes.append([values[2], (values[3] - values[1]) / (2 * step), bend])
-    return np.array(far, dtype=int), np.reshape(shapes, (-1, 3)).T
+            expansions.append([values[2], (values[3] - values[1]) / (2 * step), curvature])
+    return np.array(far, dtype=int), np.reshape(expansions, (-1, 3)).T

@@ -1,4 +1,4 @@
-"""How each model stands: against the truth, and against the least wrong of its rivals."""
+"""Summaries of each model's pseudo-true fit, and of each pair with the least wrong model."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import wins
 from equallywrong.core.errors import ComputationError
 
-_WAYS = {0: "free", 1: "up", -1: "down"}
+_DIRECTIONS = {0: "free", 1: "up", -1: "down"}
 
 
 @frozen
@@ -28,7 +28,7 @@ class ModelSummary:
     dimension: float | None
     """The d of the factor n^(-d/2) in the marginal likelihood."""
     cone: Mapping[str, str]
-    """How each continuous parameter can move: freely, one way, or not at all."""
+    """How each continuous parameter can move: "free", "up", "down", or "pressed" on a bound."""
     win_share: float
     """The share of data sets that the model wins as n grows."""
     win_share_error: float
@@ -51,12 +51,12 @@ class Pair:
     horizon: float
     """The sample size up to which the pair acts as a tie: C / gap², unless tails are heavy."""
     orders: tuple[str, str, str]
-    """Of ΔA (the Occam factors), ΔB (the gains from fitting) and ΔC (the fit at θ*)."""
+    """The orders in n of ΔA (Occam factors), ΔB (gains from fitting) and ΔC (the fit at θ*)."""
 
 
 def summarise(pseudo_true: PseudoTrueFits) -> tuple[ModelSummary, ...]:
     """Every model, in the comparison's order."""
-    integrating = any(len(group) > 1 for group in pseudo_true.finalists)
+    integrating = any(len(group) > 1 for group in pseudo_true.dominant_groups)
     limit, failed = posteriors(pseudo_true, np.inf, draws=2**13 if integrating else 2**16)
     if failed.any():
         raise ComputationError(f"{failed.sum()} of {len(failed)} limiting posteriors failed.")
@@ -92,8 +92,8 @@ def _cone(fit: LocalFit) -> dict[str, str]:
     for axis, (_, edge) in fit.reparameterised.items():
         side[axis] *= -edge.sign
     return {
-        name: "pressed" if pressed else _WAYS[int(way)]
-        for name, pressed, way in zip(fit.as_written()[1], fit.pressed, side, strict=True)
+        name: "pressed" if pressed else _DIRECTIONS[int(direction)]
+        for name, pressed, direction in zip(fit.as_written()[1], fit.pressed, side, strict=True)
     }
 
 

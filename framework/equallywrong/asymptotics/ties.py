@@ -16,6 +16,7 @@ from equallywrong.core.protocols import Experiment
 from equallywrong.optimize.submodels import submodels
 
 _STEPS = 12
+"""The interval is cut into so many parts, to bracket the first root."""
 
 
 @frozen
@@ -44,17 +45,17 @@ def _gap(experiment: Experiment, pair: tuple[str, str] | None) -> tuple[float, f
                 for submodel in submodels(model)
                 for fit in local_fits(0, submodel, nodes)
             ]
-            hopeless = np.full(len(nodes.weights), -1e100)
-            best[name] = max(fits, key=lambda values: float(nodes.mean(values)), default=hopeless)
-    contrast = best[first] - max(
-        (best[name] for name in rivals), key=lambda v: float(nodes.mean(v))
-    )
+            impossible = np.full(len(nodes.weights), -1e100)
+            best[name] = max(fits, key=lambda values: float(nodes.mean(values)), default=impossible)
+    closest = max(rivals, key=lambda name: float(nodes.mean(best[name])))
+    contrast = best[first] - best[closest]
     return float(nodes.mean(contrast)), float(nodes.error(contrast))
 
 
 def solve_tie(
     build: Callable[[float], Experiment], between: tuple[float, float], pair: tuple[str, str] | None
 ) -> Tie:
+    """The first root of the gap in divergence, by bracketing and Brent's method."""
     low, high = between
     if not -np.inf < low < high < np.inf:
         raise InputError(
@@ -68,7 +69,7 @@ def solve_tie(
         if abs(gap(left)[0]) < 1e-14:
             return Tie(float(left), 0.0)
         if side * gap(right)[0] < 1e-14:
-            # The gap may stay at 0 over a stretch. Its start is where the margin runs out.
+            # The gap may be 0 over an interval. Solving for a tiny offset finds where that begins.
             root = scipy.optimize.brentq(
                 lambda value, side=side: side * gap(value)[0] - 1e-14, left, right, xtol=1e-15
             )

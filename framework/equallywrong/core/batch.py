@@ -1,4 +1,4 @@
-"""The one shape of data: points with weights."""
+"""Data sets as weighted points, and small array routines that every layer uses."""
 
 from typing import Any, Self, TypeAlias
 
@@ -20,12 +20,20 @@ def _rows(weights: ArrayLike) -> Array:
 
 @frozen(eq=False)
 class Batch:
-    """R data sets, each a weight on P points.
+    """R data sets, each given as weights on P points.
 
-    A sample has counts for weights, expected data fractional counts, and a distribution
-    probabilities, so one routine fits them all, at a cost that follows P and not n.
+    A sample has counts for weights, expected data have fractional counts, and a distribution has
+    probabilities. One routine therefore fits them all, at a cost that grows with P and not with n.
+    `Batch.of(observations)` makes one data set from raw observations.
 
-    `weights` is (R, P). `points` is (P, ...) if `shared`, else (R, P, ...).
+    Parameters
+    ----------
+    points : array_like
+        (P, ...) if `shared`, else (R, P, ...).
+    weights : array_like
+        (R, P), or (P,) for one data set.
+    shared : bool
+        Whether all the data sets have the same points.
     """
 
     points: Array = field(converter=np.asarray)
@@ -55,13 +63,13 @@ class Batch:
         return np.asarray(self.weights.sum(axis=1))
 
     def take(self, rows: Array | slice) -> Self:
-        """Some of the data sets."""
+        """The batch of the data sets that `rows` selects."""
         points = self.points if self.shared else self.points[rows]
         return evolve(self, points=points, weights=self.weights[rows])
 
 
 def distinct(observations: Array) -> tuple[Array, Array]:
-    """The distinct points among observations (n, ...), in order, and which one each is."""
+    """The sorted distinct points among observations (n, ...), and each one's index into them."""
     if observations.ndim == 1:
         return np.unique(observations, return_inverse=True)
     # Many times faster than `np.unique` along an axis.
@@ -74,7 +82,7 @@ def distinct(observations: Array) -> tuple[Array, Array]:
 
 
 def chunks(count: int, cost: int, budget: int) -> list[slice]:
-    """Slices of `count` items, of `cost` each, that keep within `budget` where one item does."""
+    """Split `count` items, each of `cost`, into slices within `budget`, or of one item."""
     step = max(1, budget // max(1, cost))
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
@@ -88,14 +96,14 @@ def log_sum_exp(values: Array, axis: int = -1) -> Array:
 
 
 def normalise(log_values: Array, axis: int = -1) -> Array:
-    """Probabilities in proportion to exp(log_values); NaN where every one is impossible."""
+    """The softmax of `log_values`; NaN where all of them are -inf."""
     with np.errstate(invalid="ignore"):
         values = np.exp(log_values - log_values.max(axis=axis, keepdims=True))
     return np.asarray(values / values.sum(axis=axis, keepdims=True))
 
 
 def wins(support: Array, tolerance: Array | float = 1e-9) -> Array:
-    """Each model's share of first place in each row of (..., K), with ties split evenly."""
+    """Indicators of the largest entry in each row of (..., K), with ties split evenly."""
     top = support >= support.max(axis=-1, keepdims=True) - tolerance
     with np.errstate(invalid="ignore"):
         return np.asarray(top / top.sum(axis=-1, keepdims=True))

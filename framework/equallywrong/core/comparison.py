@@ -19,16 +19,25 @@ Behavior: TypeAlias = Literal["good", "bad", "ugly", "decided"]
 
 @frozen
 class Theory:
-    """What an author claims of a problem. Claims are shown and tested; no result rests on one."""
+    """An author's claims about a problem. They are shown and tested, but no result uses them.
+
+    Parameters
+    ----------
+    behavior : {"good", "bad", "ugly", "decided"}, optional
+        The class that `classify` should find.
+    winner : str, optional
+        The model whose posterior probability tends to 1.
+    formulas : mapping of str to callable
+        Named approximations. Each takes n and returns statistics of the posterior by name.
+    """
 
     behavior: Behavior | None = None
     winner: str | None = None
     formulas: Mapping[str, Callable[[int], Mapping[str, float]]] = field(factory=dict)
-    """Named approximations, each from n to some statistics of the posterior."""
 
 
 def sample_sizes(values: Iterable[float]) -> tuple[int, ...]:
-    """Checked values of n, each once."""
+    """Validate sample sizes, and drop repeats."""
     sizes = list(values)
     for n in sizes:
         if not (1 <= n <= MAX_SIZE and n == int(n)):
@@ -63,23 +72,45 @@ def _models(models: Iterable[Model]) -> tuple[Model, ...]:
 
 @frozen(eq=False)
 class Comparison:
-    """An `Experiment` made from its parts."""
+    """An `Experiment` assembled from a true distribution and candidate models.
+
+    Parameters
+    ----------
+    truth : TrueDistribution or scipy.stats distribution
+        The data-generating distribution.
+    models : iterable of Model
+        Two or more, with different names.
+    weights : iterable of float
+        The models' prior probabilities, up to a factor; equal by default.
+    sizes : iterable of int
+        The sample sizes to use when none is asked for.
+    name : str
+        The title of its reports.
+    generating : str, optional
+        The model that counts as correct even if it loses, such as the tree that generated the data.
+    theory : Theory
+        Claims for `verify` to test.
+    methods : sequence of str
+        The methods that a run uses when none is asked for.
+    precision : float
+        The standard error to which a run computes each posterior probability.
+    fixed_truth : bool
+        False if each data set comes from a different distribution, and the truth's `expectation` is
+        only their average. Such an experiment can be run, but not classified or forecast.
+    plugin : str, optional
+        The plugin to name in error messages. `Problem.build` sets it.
+    """
 
     truth: TrueDistribution = field(converter=as_truth)
-    """A `scipy.stats` distribution will do."""
     models: tuple[Model, ...] = field(converter=_models)
     weights: tuple[float, ...] = field(converter=floats, kw_only=True)
     sizes: tuple[int, ...] = field(default=(100, 1000), converter=sample_sizes, kw_only=True)
     name: str = field(default="experiment", kw_only=True)
     generating: str | None = field(default=None, kw_only=True)
-    """The model that counts as right, such as the tree that made the data, even if it loses."""
     theory: Theory = field(factory=Theory, kw_only=True)
     methods: Sequence[str] = field(default=("posterior",), kw_only=True)
-    """The methods that a run uses when none is asked for."""
     precision: float = field(default=0.0015, kw_only=True)
-    """The standard error to which a run computes each posterior."""
     fixed_truth: bool = field(default=True, kw_only=True)
-    """False if each data set has a truth of its own, and `expectation` is only their average."""
     plugin: str | None = field(default=None, kw_only=True)
 
     @weights.default
@@ -108,7 +139,7 @@ class Comparison:
 
 
 def as_comparison(experiment: Experiment) -> Comparison:
-    """Any `Experiment`, checked, and with defaults for the optional parts."""
+    """Validate any `Experiment`, and fill in defaults for its optional parts."""
     if isinstance(experiment, Comparison):
         return experiment
     if not isinstance(experiment, Experiment):
@@ -126,7 +157,7 @@ def as_comparison(experiment: Experiment) -> Comparison:
 
 @contextmanager
 def attributing_errors(comparison: Comparison) -> Iterator[None]:
-    """Say which plugin and problem a faulty model came from."""
+    """Add the names of the plugin and the problem to any `ModelError` raised inside."""
     try:
         yield
     except ModelError as error:

@@ -5,9 +5,13 @@ from typing import Any, ClassVar
 
 
 class Displayable:
-    """A result whose `reporter`, written "module:function", turns it into a `Report`.
+    """A base class for results that show as their report when printed or in a notebook.
 
-    It is named as an entry point is, so that reports load only when one is shown.
+    Attributes
+    ----------
+    reporter : str
+        "module:function", naming the function that turns the result into a `Report`. It is imported
+        only when a result is shown.
     """
 
     __slots__ = ()

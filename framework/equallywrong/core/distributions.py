@@ -1,4 +1,4 @@
-"""One face for the `scipy.stats` distributions, old and new, without importing them."""
+"""An adapter over both `scipy.stats` interfaces (frozen distributions and random variables)."""
 
 from typing import Any
 
@@ -18,6 +18,8 @@ def is_scipy(thing: object) -> bool:
 
 @frozen(eq=False)
 class Distribution:
+    """Wraps a `scipy.stats` distribution, without importing `scipy.stats`."""
+
     source: Any
 
     def __attrs_post_init__(self) -> None:
@@ -55,12 +57,12 @@ class Distribution:
     def quantile(self, u: Array) -> Array:
         return self._call("ppf", "icdf", u)
 
-    def above(self, x: float) -> float:
-        """The mass above x."""
+    def survival(self, x: float) -> float:
+        """The survival function."""
         return float(self._call("sf", "ccdf", x))
 
-    def upper(self, tail: Array) -> Array:
-        """The quantile with this much mass above it."""
+    def inverse_survival(self, tail: Array) -> Array:
+        """The inverse survival function."""
         return self._call("isf", "iccdf", tail)
 
     def sample(self, rng: "np.random.Generator", size: int) -> Array:
@@ -69,7 +71,7 @@ class Distribution:
         return np.asarray(self.source.sample(size, rng=rng))
 
     def likely_values(self) -> Array:
-        """The values of a discrete distribution, but for tails below rounding."""
+        """The support of a discrete distribution, less tails whose mass is below rounding error."""
         if hasattr(listed := getattr(self.source, "dist", self.source), "xk"):
             return np.asarray(listed.xk[listed.pk > 0] - listed.xk[0] + self.source.support()[0])
         first = int(self.quantile(np.array(1e-15)))

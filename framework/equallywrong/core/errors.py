@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """The user gave something that cannot be used. The message names the cause."""
+    """Raised for input that cannot be used. The message names the cause; a command exits with 2."""
 
 
 class ModelError(InputError):
@@ -13,11 +13,32 @@ class ModelError(InputError):
 
 
 class ComputationError(RuntimeError):
-    """Valid input led to a result that cannot be trusted."""
+    """Raised when valid input leads to a result that cannot be trusted. A command exits with 1."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that does not exist, with the nearest one that does."""
+    """Make the error for a name that does not exist, suggesting the nearest one that does.
+
+    Parameters
+    ----------
+    kind : str
+        What the name should have named, such as "model".
+    name : str
+        The name that was given.
+    known : iterable of str
+        The valid names.
+
+    Returns
+    -------
+    InputError
+        For the caller to raise.
+
+    Examples
+    --------
+    >>> from equallywrong.extending import unknown
+    >>> print(unknown("model", "gama", ["gamma", "weibull"]))
+    Unknown model 'gama'. Did you mean 'gamma'?
+    """
     names = list(known)
     by_folded = {candidate.casefold(): candidate for candidate in names}
     if nearest := get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):

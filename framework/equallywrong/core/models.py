@@ -17,6 +17,8 @@ from equallywrong.core.protocols import Model
 
 @frozen(eq=False)
 class ArrayModel:
+    """A `Model` whose log-density is `function(x, theta)`."""
+
     name: str
     parameters: Sequence[Parameter]
     function: Callable[[Array, Array], Array]
@@ -26,8 +28,8 @@ class ArrayModel:
 
 
 @frozen(eq=False)
-class _Drawable(ArrayModel):
-    """With `sampler(rng, theta, size)`, for observations of one number."""
+class _SimulatingModel(ArrayModel):
+    """A model of scalar observations that also draws them, by `sampler(rng, theta, size)`."""
 
     sampler: Callable[["np.random.Generator", Array, tuple[int, int]], Array]
 
@@ -37,13 +39,13 @@ class _Drawable(ArrayModel):
 
 
 @frozen(eq=False)
-class Circular(_Drawable):
-    """For angles, whose density repeats. `circle(theta)` is the start and length of a turn."""
+class Circular(_SimulatingModel):
+    """A model of angles. `circle(theta)` gives the start and the length of one period."""
 
     circle: Callable[[Array], tuple[Array, Array]]
 
     def wrapped(self, angles: Array, theta: Array) -> Array:
-        """The same angles, on the turn where `simulate` draws them."""
+        """The angles, wrapped onto the period in which `simulate` draws them."""
         start, turn = self.circle(theta)
         return np.asarray(start + (angles - start) % turn)
 
@@ -56,9 +58,31 @@ def _parameter(model: str, name: str, prior: Any) -> Parameter:
 
 
 def density_model(name: str, log_density: Callable[..., Array], /, **parameters: Any) -> Model:
-    """A model from `log_density(x, **parameters)`, written with NumPy as if for single numbers.
+    """Make a model from a log-density function.
 
-    Each keyword gives a parameter's prior, or a number or array at which it is fixed.
+    Parameters
+    ----------
+    name : str
+        The model's name.
+    log_density : callable
+        `log_density(x, **parameters)`, normalised, and written with NumPy as if for single numbers.
+    **parameters
+        For each argument of `log_density`, its prior, or a number or array at which it is fixed.
+
+    Returns
+    -------
+    Model
+        Its parameters are those that were given priors, in that order.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> import numpy as np
+    >>> def log_density(x, rate):
+    ...     return np.log(rate) - rate * x
+    >>> model = ew.density_model("exponential", log_density, rate=ew.Exponential(1))
+    >>> [parameter.name for parameter in model.parameters]
+    ['rate']
     """
     fixed = {key: v for key, v in parameters.items() if isinstance(v, Real | np.ndarray)}
     free = [_parameter(name, key, prior) for key, prior in parameters.items() if key not in fixed]
@@ -72,14 +96,14 @@ def density_model(name: str, log_density: Callable[..., Array], /, **parameters:
 
 
 def _laplace(x: Array, loc: Array | float = 0, scale: Array | float = 1) -> Array:
-    """SciPy takes the logarithm of this density, which underflows under a heavy-tailed truth."""
+    """The Laplace log-density. SciPy's is the log of a density that underflows in the tails."""
     return np.asarray(-abs(x - loc) / scale - np.log(2 * scale))
 
 
 def _student(
     x: Array, df: Array | float, loc: Array | float = 0, scale: Array | float = 1
 ) -> Array:
-    """SciPy works out this density's constant again for every observation."""
+    """Student's t log-density. SciPy's recomputes its constant for every observation."""
     df = np.minimum(df, 1e18)
     constant = scipy.special.betaln(df / 2, 0.5) + np.log(scale * np.sqrt(df))
     return np.asarray(-(df + 1) / 2 * np.log1p(((x - loc) / scale) ** 2 / df) - constant)
@@ -89,9 +113,29 @@ _FORMULAS: dict[str, Callable[..., Array]] = {"laplace": _laplace, "t": _student
 
 
 def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
-    """A model from a `scipy.stats` family: `scipy_model("gamma", stats.gamma, a=prior, scale=2)`.
+    """Make a model from a `scipy.stats` family.
 
-    A distribution with all of its parameters set is a model without any.
+    Parameters
+    ----------
+    name : str
+        The model's name.
+    family : scipy.stats family or distribution
+        A distribution with all of its parameters set gives a model with no free parameter.
+    **parameters
+        For each of the family's parameters, its prior, or a number at which it is fixed.
+
+    Returns
+    -------
+    Model
+        For a classic univariate family it can also simulate, as Cox's test needs.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from scipy import stats
+    >>> model = ew.scipy_model("gamma", stats.gamma, a=ew.Uniform(0.5, 5), scale=2)
+    >>> [parameter.name for parameter in model.parameters]
+    ['a']
     """
 
     def log_density(x: Array, **values: Array) -> Array:
@@ -118,11 +162,11 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
     def sampler(rng: "np.random.Generator", theta: Array, size: tuple[int, int]) -> Array:
         return np.asarray(family.rvs(**values_at(theta), size=size, random_state=rng))
 
-    return _Drawable(name, model.parameters, model.log_density, sampler)
+    return _SimulatingModel(name, model.parameters, model.log_density, sampler)
 
 
 def _von_mises(model: Model, family: Any, values_at: Callable[[Array], dict[str, Any]]) -> Model:
-    """SciPy wraps its draws onto (-π, π), whatever the location and the scale."""
+    """Add a von Mises sampler. SciPy's wraps onto (-π, π), whatever the location and scale."""
     given = dict(zip(("kappa", "loc", "scale"), getattr(family, "args", ()), strict=False))
     given = {"loc": 0.0, "scale": 1.0} | given | getattr(family, "kwds", {})
 

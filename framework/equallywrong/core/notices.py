@@ -2,4 +2,4 @@
 
 
 class Notice(UserWarning):
-    """How an input was read. Issue it with `warnings.warn`; a command shows it once, as a note."""
+    """A warning that says how an input was read. A command shows each one once, as a note."""

@@ -15,7 +15,15 @@ from equallywrong.core.errors import InputError
 
 @runtime_checkable
 class Prior(Protocol):
-    """A proper density on the interval from `low` to `high`."""
+    """The protocol of a continuous prior: a proper density on an interval.
+
+    It has the methods `log_density(x)` and `quantile(u)`, both elementwise.
+
+    Attributes
+    ----------
+    low, high : float
+        The ends of the support, which may be infinite. They are the parameter's bounds.
+    """
 
     @property
     def low(self) -> float: ...
@@ -32,6 +40,14 @@ class Prior(Protocol):
 
 @frozen
 class Uniform:
+    """A uniform prior.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of its support.
+    """
+
     low: float
     high: float
 
@@ -44,6 +60,14 @@ class Uniform:
 
 @frozen
 class Exponential:
+    """An exponential prior on (0, ∞).
+
+    Parameters
+    ----------
+    mean : float
+        The reciprocal of its rate.
+    """
+
     mean: float
     low: float = field(default=0.0, init=False, repr=False)
     high: float = field(default=math.inf, init=False, repr=False)
@@ -57,7 +81,15 @@ class Exponential:
 
 @frozen
 class Normal:
-    """A normal distribution, truncated to `low` and `high` if they are given."""
+    """A normal prior, optionally truncated.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The mean and standard deviation before truncation.
+    low, high : float
+        The ends of its support.
+    """
 
     mean: float
     sd: float
@@ -65,7 +97,9 @@ class Normal:
     high: float = math.inf
 
     def _tails(self) -> tuple[float, float, float]:
-        """The side measured from, which keeps a far tail precise; the mass before; the mass."""
+        """A sign that reflects a far upper tail, for precision; the CDF at `low`; the mass
+        retained.
+        """
         side = -1.0 if self.low > self.mean else 1.0
         first, last = (
             math.erfc(-side * (end - self.mean) / self.sd / math.sqrt(2)) / 2
@@ -88,7 +122,15 @@ def floats(values: Iterable[float]) -> tuple[float, ...]:
 
 @frozen
 class Discrete:
-    """A prior on finitely many values, in proportion to `weights` (equal by default)."""
+    """A prior on finitely many values.
+
+    Parameters
+    ----------
+    values : iterable of float
+        The support.
+    weights : iterable of float
+        The values' probabilities, up to a factor; equal by default.
+    """
 
     values: tuple[float, ...] = field(converter=floats)
     weights: tuple[float, ...] = field(converter=floats)
@@ -100,13 +142,17 @@ class Discrete:
 
 @frozen(eq=False)
 class _Truncated:
+    """A truncated SciPy distribution.
+
+    `inverse` is its quantile function or its inverse survival function, whichever is more precise
+    here. `first` and `last` are the matching tail probabilities at `low` and `high`.
+    """
+
     distribution: Distribution
     low: float
     high: float
     inverse: Callable[[Array], Array]
-    """From the mass in one tail to the point that bounds it."""
     first: float
-    """That tail's mass at `low`."""
     last: float
 
     def log_density(self, x: Array) -> Array:
@@ -119,7 +165,28 @@ class _Truncated:
 def scipy_prior(
     distribution: Any, low: float = -math.inf, high: float = math.inf
 ) -> Prior | Discrete:
-    """A `scipy.stats` distribution as a prior, truncated to `low` and `high` if they are given."""
+    """Make a prior from a `scipy.stats` distribution, optionally truncated.
+
+    Parameters
+    ----------
+    distribution : scipy.stats distribution
+        Univariate, with all of its parameters set.
+    low, high : float
+        The interval to truncate it to.
+
+    Returns
+    -------
+    Prior or Discrete
+        Normalised on that interval.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from scipy import stats
+    >>> half_cauchy = ew.scipy_prior(stats.cauchy(), low=0)
+    >>> half_cauchy.low, half_cauchy.high
+    (0.0, inf)
+    """
     wrapped = Distribution(distribution)
     if wrapped.discrete:
         values = wrapped.likely_values()
@@ -129,8 +196,10 @@ def scipy_prior(
         return Discrete(values, np.exp(wrapped.log_density(values)))
     first, last = distribution.support()
     low, high = float(max(low, first)), float(min(high, last))
-    if wrapped.above(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
-        return _Truncated(wrapped, low, high, wrapped.upper, *map(wrapped.above, (low, high)))
+    if wrapped.survival(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
+        return _Truncated(
+            wrapped, low, high, wrapped.inverse_survival, *map(wrapped.survival, (low, high))
+        )
     return _Truncated(wrapped, low, high, wrapped.quantile, *map(distribution.cdf, (low, high)))
 
 
@@ -140,13 +209,22 @@ def _as_prior(prior: Any) -> Prior | Discrete:
 
 @frozen
 class Parameter:
+    """A model's parameter.
+
+    Parameters
+    ----------
+    name : str
+        Its name in reports.
+    prior : Prior, Discrete or scipy.stats distribution
+        Its support gives the parameter's bounds.
+    """
+
     name: str
     prior: Prior | Discrete = field(converter=_as_prior)
-    """A `scipy.stats` distribution will do."""
 
 
 def impropriety(prior: Prior | Discrete) -> str | None:
-    """What keeps a prior from being a probability distribution, if a quick look shows anything."""
+    """Why a prior is improper, or None. Compares its density with the slope of its quantiles."""
     if isinstance(prior, Discrete):
         proper = len(prior.values) == len(prior.weights) > 0
         proper = proper and all(0 < weight < math.inf for weight in prior.weights)

@@ -15,15 +15,27 @@ Value: TypeAlias = float | int | str | None
 
 @frozen
 class Setting:
-    """One parameter of a problem. Its default's type is its type; `None` stands for a number."""
+    """One parameter of a problem, which users give with `--set`.
+
+    Parameters
+    ----------
+    name : str
+        The keyword under which the problem's recipe receives it.
+    default : float, int, str or None
+        Its type is the setting's type. `None` stands for an optional number.
+    doc : str
+        One sentence, for `run-experiment list`.
+    allowed : str or tuple of str, optional
+        An interval, such as "(0, 1]" or "(0, inf]"; or the words to choose from.
+    typical : tuple, optional
+        The range or the words that `verify` draws from, if not all that are allowed.
+    """
 
     name: str
     default: Value
     doc: str
     allowed: str | tuple[str, ...] | None = None
-    """An interval, such as "(0, 1]" or "(0, inf]"; or the words to choose from."""
     typical: tuple[float, float] | tuple[str, ...] | None = field(default=None, kw_only=True)
-    """The range or the words that `verify` draws from, if not all that are allowed."""
 
     def interval(self) -> tuple[float, float, bool, bool]:
         """The ends of the allowed interval, and whether each belongs to it."""
@@ -72,24 +84,43 @@ def show(value: Value) -> str:
 
 @frozen
 class Problem:
+    """A named family of experiments. `problem.build(**settings)` gives one of them.
+
+    Parameters
+    ----------
+    name : str
+        Its name in commands.
+    summary : str
+        One sentence, for `run-experiment list`.
+    recipe : callable
+        Takes every setting as a keyword, and returns an `Experiment`.
+    settings : sequence of Setting
+        Its parameters.
+    citation : str
+        The source of the problem.
+    plugin : str, optional
+        The plugin that offers it. The registry sets this.
+    """
+
     name: str
     summary: str
     recipe: Callable[..., Experiment]
-    """Called with every setting as a keyword."""
     settings: Sequence[Setting] = ()
     citation: str = ""
     plugin: str | None = field(default=None, kw_only=True)
-    """Filled in by the registry."""
+
+    def setting(self, key: str) -> Setting:
+        """Look a setting up by name. Hyphens may stand for underscores."""
+        known = {setting.name: setting for setting in self.settings}
+        if (name := key.replace("-", "_")) not in known:
+            raise unknown(f"{self.name} parameter", key, known)
+        return known[name]
 
     def resolve(self, given: Mapping[str, Value]) -> dict[str, Value]:
         """Every setting's checked value, with defaults for those not given."""
-        known = {setting.name: setting for setting in self.settings}
-        values = {name: setting.default for name, setting in known.items()}
-        for key, value in given.items():
-            if (name := key.replace("-", "_")) not in known:
-                raise unknown(f"{self.name} parameter", key, known)
-            values[name] = value
-        return {name: known[name].parse(value) for name, value in values.items()}
+        values = {setting.name: setting.default for setting in self.settings}
+        values |= {self.setting(key).name: value for key, value in given.items()}
+        return {setting.name: setting.parse(values[setting.name]) for setting in self.settings}
 
     def build(self, /, **settings: Value) -> Comparison:
         """The experiment. Its name spells out every setting, and so identifies the condition."""

@@ -14,7 +14,18 @@ from equallywrong.core.priors import Parameter
 
 @runtime_checkable
 class Model(Protocol):
-    """A family of distributions for one observation, with a prior on its parameters."""
+    """The protocol of a model: a family of distributions for one observation, with a prior.
+
+    Its one method, `log_density(x, theta)`, gives the log-density (..., P) of points `x`, (..., P),
+    at parameter values `theta`, (d, ..., 1).
+
+    Attributes
+    ----------
+    name : str
+        Unique within an experiment.
+    parameters : sequence of Parameter
+        Their priors are independent.
+    """
 
     @property
     def name(self) -> str: ...
@@ -32,7 +43,11 @@ class Model(Protocol):
 
 @runtime_checkable
 class TrueDistribution(Protocol):
-    """The distribution that the data really come from."""
+    """The protocol of the data-generating distribution, or "truth".
+
+    `draw(rng, n, replicates)` gives a `Batch` of independent data sets. `expectation()` gives a
+    `Batch` of quadrature nodes and weights for expectations over one observation.
+    """
 
     def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         """Independent data sets of n observations."""
@@ -47,7 +62,21 @@ class TrueDistribution(Protocol):
 
 @runtime_checkable
 class Experiment(Protocol):
-    """A truth, and the models that compete to explain it."""
+    """The protocol of an experiment: a true distribution, and the models to be compared.
+
+    Attributes
+    ----------
+    name : str
+        The title of its reports.
+    truth : TrueDistribution
+        The source of the data.
+    models : sequence of Model
+        The candidates.
+    weights : sequence of float
+        The models' prior probabilities, up to a factor.
+    sizes : sequence of int
+        The sample sizes to use when none is asked for.
+    """
 
     @property
     def name(self) -> str: ...
@@ -77,14 +106,14 @@ class HasDerivatives(Protocol):
 
 @runtime_checkable
 class HasStart(Protocol):
-    """A model that knows where its peaks lie, which spares a search of its whole prior."""
+    """A model that knows where its modes lie, which spares a search of its whole prior."""
 
     def start(self, batch: Batch) -> Array:
-        """(d, R, M): for each data set, M points from which Newton's method finds every peak."""
+        """(d, R, M): for each data set, M points from which Newton's method finds every mode."""
 
 
 @runtime_checkable
-class HasManyPeaks(Protocol):
+class DeclaresMultimodality(Protocol):
     """A model that may have more modes than any search finds, as a mixture does."""
 
     @property
@@ -93,7 +122,26 @@ class HasManyPeaks(Protocol):
 
 
 def is_multimodal(model: Model) -> bool:
-    return isinstance(model, HasManyPeaks) and model.many_peaked
+    """Tell whether a model declares that it may have more modes than a search would find.
+
+    Parameters
+    ----------
+    model : Model
+        Any model.
+
+    Returns
+    -------
+    bool
+        If true, its marginal likelihood is estimated by sequential Monte Carlo.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from equallywrong.extending import is_multimodal
+    >>> is_multimodal(ew.experiment("fair-coin").models[0])
+    False
+    """
+    return isinstance(model, DeclaresMultimodality) and model.many_peaked
 
 
 @runtime_checkable
@@ -114,7 +162,7 @@ class CanSimulate(Protocol):
 
 @runtime_checkable
 class HasDiscrepancies(Protocol):
-    """A model that knows where to look for its own misfit."""
+    """A model with discrepancy statistics of its own for the goodness-of-fit check."""
 
     def discrepancies(self, batch: Batch) -> Mapping[str, Array]:
         """Named statistics (R,) of the data, of which a large value speaks against the model."""
@@ -130,7 +178,7 @@ class HasDensity(Protocol):
 
 @runtime_checkable
 class HasOutcomes(Protocol):
-    """A truth that can list its data sets, which makes every statistic exact."""
+    """A truth that can enumerate its data sets, which makes every statistic exact."""
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
         """All data sets of size n that are not negligible, with their probabilities, in parts.

@@ -10,7 +10,23 @@ from threadpoolctl import ThreadpoolController
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Set up for many small matrices, on which BLAS threads would only wait for each other."""
+    """Limit BLAS to one thread inside a `with` block.
+
+    On many small matrices its threads only wait for each other, and their number can change
+    rounding.
+
+    Yields
+    ------
+    None
+        The earlier limit is restored on exit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from equallywrong.extending import single_threaded
+    >>> with single_threaded():
+    ...     inverse = np.linalg.inv(np.eye(3))
+    """
     # Freeing one large array stops glibc from handing memory back to the kernel after every
     # smaller one, which would cost more than the arithmetic.
     np.empty(3 * 2**20)

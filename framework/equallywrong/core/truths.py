@@ -17,16 +17,24 @@ from equallywrong.core.protocols import TrueDistribution
 Sampler: TypeAlias = Callable[["np.random.Generator", int], Array]
 MAX_OBSERVATIONS = 10**7
 """The largest data set that is drawn an observation at a time."""
-_AT_ONCE = 10**6
+_OBSERVATIONS_PER_DRAW = 10**6
 _GROUPS = 32
+"""Batches into which a fixed sample is split, for a batch-means estimate of its error."""
 
 
 @frozen(eq=False)
 class Categorical:
-    """A truth on finitely many points. A draw costs the same at any n.
+    """A true distribution on finitely many points. Data sets are multinomial counts, at any n.
 
-    A point may stand for a class of `multiplicity` outcomes that no model tells apart; its
-    probability is then that of the whole class.
+    Parameters
+    ----------
+    points : array_like
+        (P, ...): the outcomes.
+    probabilities : array_like
+        (P,), summing to 1.
+    multiplicity : array_like
+        How many outcomes each point stands for, where no model tells them apart. A point's
+        probability is that of its whole class.
     """
 
     points: Array = field(converter=np.asarray)
@@ -62,9 +70,15 @@ class Categorical:
 
 @frozen(eq=False)
 class Sampled:
-    """A truth that can only be sampled: `sampler(rng, size)` returns observations (size, ...).
+    """A true distribution that is known only through a sampler.
 
-    Expectations are means over one fixed sample of `size`, and carry its error.
+    Parameters
+    ----------
+    sampler : callable
+        `sampler(rng, size)` returns independent observations, (size, ...).
+    size : int
+        The size of the one fixed sample whose means serve as expectations. Results carry its Monte
+        Carlo error.
     """
 
     sampler: Sampler
@@ -98,11 +112,11 @@ class Sampled:
                 f"{MAX_OBSERVATIONS:.0e}. A forecast takes any n."
             )
         # Whole numbers shrink to counts, so drawing in parts bounds the memory.
-        sizes = [rows.stop - rows.start for rows in chunks(replicates, n, _AT_ONCE)]
+        sizes = [rows.stop - rows.start for rows in chunks(replicates, n, _OBSERVATIONS_PER_DRAW)]
         first = self._sample(rng, n * sizes[0])
         parts = chain([first], (self._sample(rng, n * size) for size in sizes[1:]))
         if first.dtype.kind != "f" and len(distinct(first)[0]) <= n:
-            return _counted(parts, n)
+            return _tabulate(parts, n)
         points = np.concatenate(list(parts)).reshape(replicates, n, *first.shape[1:])
         return Batch(points, np.ones((replicates, n)), shared=False)
 
@@ -121,7 +135,7 @@ class Sampled:
         return Batch(points, np.vstack([mean, perturbed]) / each)
 
 
-def _counted(parts: Iterable[Array], n: int) -> Batch:
+def _tabulate(parts: Iterable[Array], n: int) -> Batch:
     """Counts on shared points, from parts that each hold some whole data sets of size n."""
     seen, tables = [], []
     for values in parts:
@@ -131,17 +145,31 @@ def _counted(parts: Iterable[Array], n: int) -> Batch:
     points, index = distinct(np.concatenate(seen))
     columns = np.split(index, np.cumsum([len(part) for part in seen])[:-1])
     counts = [
-        np.bincount(own, row, len(points))
-        for own, table in zip(columns, tables, strict=True)
+        np.bincount(part_columns, row, len(points))
+        for part_columns, table in zip(columns, tables, strict=True)
         for row in table
     ]
     return Batch(points, counts)
 
 
 def normal_nodes() -> Batch:
-    """The trapezoid rule for the standard normal, fine enough for densities with a kink.
+    """Give quadrature nodes and weights for expectations under the standard normal distribution.
 
-    On smooth functions it is exact to rounding. Coarser rules within it measure the error.
+    This is the trapezoid rule, which is exact to rounding for smooth functions, with a step fine
+    enough for densities with a kink.
+
+    Returns
+    -------
+    Batch
+        Its first row of weights is the rule. The others are coarser rules on the same nodes, which
+        estimate the error, as `TrueDistribution.expectation` asks.
+
+    Examples
+    --------
+    >>> from equallywrong.extending import normal_nodes
+    >>> nodes = normal_nodes()
+    >>> print(f"{nodes.weights[0] @ nodes.points**4:.3f}")
+    3.000
     """
     step = np.arange(-820, 821)
     z = step / 100
@@ -152,7 +180,7 @@ def normal_nodes() -> Batch:
 
 
 @frozen(eq=False)
-class _Known(Sampled):
+class _SampledWithDensity(Sampled):
     """A sampled truth with a known density."""
 
     distribution: Distribution = field(kw_only=True)
@@ -162,17 +190,19 @@ class _Known(Sampled):
 
 
 @frozen(eq=False)
-class _Continuous(_Known):
-    """On the real line, where quantiles give expectations by quadrature."""
+class _Continuous(_SampledWithDensity):
+    """A univariate continuous truth. Its quantile function maps `normal_nodes` to its own."""
 
     def expectation(self) -> Batch:
         nodes, distribution = normal_nodes(), self.distribution
         tail = scipy.special.ndtr(-abs(nodes.points))
-        x = np.where(nodes.points < 0, distribution.quantile(tail), distribution.upper(tail))
+        x = np.where(
+            nodes.points < 0, distribution.quantile(tail), distribution.inverse_survival(tail)
+        )
         # Rounding puts the farthest nodes on an end of the support, where densities may vanish.
         low, high = distribution.source.support()
         inside = np.nextafter(low, high), np.nextafter(high, low)
-        # What the last nodes add shows how much a heavy tail may hold beyond them.
+        # Dropping the outermost nodes estimates the error from truncating a heavy tail.
         trimmed = nodes.weights[0] * (tail > 1e-12)
         return Batch(x.clip(*inside), np.vstack([nodes.weights, trimmed / trimmed.sum()]))
 
@@ -181,13 +211,13 @@ def scipy_truth(distribution: Any) -> TrueDistribution:
     """A `scipy.stats` distribution, with all of its parameters set, as a truth."""
     wrapped = Distribution(distribution)
     if not wrapped.univariate:
-        return _Known(wrapped.sample, distribution=wrapped)
+        return _SampledWithDensity(wrapped.sample, distribution=wrapped)
     if not np.isfinite(wrapped.quantile(np.array(0.5))):
         raise InputError("The truth's distribution has parameters outside their range.")
     if not wrapped.discrete:
         return _Continuous(wrapped.sample, distribution=wrapped)
     if len(values := wrapped.likely_values()) >= MAX_VALUES:
-        return _Known(wrapped.sample, distribution=wrapped)
+        return _SampledWithDensity(wrapped.sample, distribution=wrapped)
     return Categorical(values, np.exp(wrapped.log_density(values)))
 
 

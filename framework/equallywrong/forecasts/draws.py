@@ -11,23 +11,22 @@ from equallywrong.core.truths import Sampled
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.simulation.blocks import Source, blocks, largest_block, reference_sample
 
-TOO_ROUGH = 0.1
+MAX_APPROXIMATION_ERROR = 0.1
 """Where the large-sample approximation may be off by more, no conclusion is drawn from it."""
 _WORK = 6 * 10**7
 """A few seconds of simulation, in data sets times points times (parameters + 1)³."""
-_FEWEST_POINTS = 200
+_MIN_POINTS = 200
 """A smaller data set costs no less, since its posterior is further from normal."""
 _TOLERANCE = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
 
 
 @frozen(eq=False)
 class Draws:
+    """Posteriors (R, K) of R data sets, with each one's probability and whether it failed, (R,)."""
+
     posterior: Array
-    """(R, K)"""
-    chance: Array
-    """(R,)"""
+    probability: Array
     failed: Array
-    """(R,)"""
     source: Literal["exact", "approximation", "simulation"]
 
 
@@ -38,7 +37,7 @@ def affordable(pseudo_true: PseudoTrueFits, n: float) -> int:
     if np.isinf(n) or drawing > _WORK / 1000:
         return 0
     size = sum((len(model.parameters) + 1) ** 3 for model in comparison.models)
-    points = max(reference_sample(comparison, int(n)).weights.size, _FEWEST_POINTS)
+    points = max(reference_sample(comparison, int(n)).weights.size, _MIN_POINTS)
     return int(_WORK // max(points * size, 10 * drawing))
 
 

@@ -8,12 +8,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from equallywrong.asymptotics.horizon import share_behind
-from equallywrong.asymptotics.limits import approximation_error, posteriors, share_error
+from equallywrong.asymptotics.accuracy import approximation_error, probability_error
+from equallywrong.asymptotics.horizon import probability_behind
+from equallywrong.asymptotics.limits import posteriors
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import MAX_SIZE, Array, wins
 from equallywrong.core.protocols import HasOutcomes
-from equallywrong.forecasts.draws import TOO_ROUGH, Draws, affordable, simulated
+from equallywrong.forecasts.draws import MAX_APPROXIMATION_ERROR, Draws, affordable, simulated
 from equallywrong.simulation.exact import exact_posteriors
 from equallywrong.simulation.statistics import Row, statistics
 
@@ -23,24 +24,30 @@ _SMALLEST, _SMALL = 10, 1000
 """The least n that is approximated or simulated, and the most that may be left unsearched."""
 _CERTAIN = 0.998
 """A mean posterior of the leader above which a larger n changes nothing."""
+_TIE_CONVERGED = 1e7
+"""At an exact tie, the posterior's distribution is taken to be its limit from this n on."""
+_GAP_PRECISION = 0.03
+"""A size goes as 1/gap², so a larger relative error in a gap leaves it one significant digit."""
+_JUMP_MARGIN = 1.2
+"""The steps of an exact probability vary with n, so allow for one this much above the current."""
 
 
 @frozen
 class Scan:
-    """What the search found. `Forecast` describes each part."""
+    """What the search found. `Forecast` describes each part; `overconfident` is its `twilight`."""
 
     first: int | None
-    twilight: tuple[float, float] | None
+    overconfident: tuple[float, float] | None
     reliable_from: float | None
     unsearched: tuple[float, float] | None
     curve: tuple[Row, ...]
 
 
 class _Margin(NamedTuple):
-    """How safely a condition on a probability holds at one n."""
+    """The signed distance of a probability from its level, at one n."""
 
     value: float
-    """Positive where it holds."""
+    """Positive where the condition holds."""
     jump: float
     """The most that one data set adds to an exact probability; 0 for any other."""
     digits: int
@@ -52,24 +59,28 @@ _DrawsAt: TypeAlias = Callable[[int], Draws]
 
 
 def scan(pseudo_true: PseudoTrueFits, support: float, level: float, seed: int) -> Scan:
+    """Search a logarithmic grid of n, and refine each boundary by bisection."""
     # Enough draws for about twenty to show an event as rare as the level, or ten if simulated.
-    count, fewer = 2 ** max(11, math.ceil(math.log2(20 / level))), max(500, round(10 / level))
+    count, simulated_count = (
+        2 ** max(11, math.ceil(math.log2(20 / level))),
+        max(500, round(10 / level)),
+    )
     best, first = pseudo_true.best, _first_approximated(pseudo_true)
-    digits = 1 if _gaps_are_rough(pseudo_true) else 2
+    digits = 1 if _gaps_are_uncertain(pseudo_true) else 2
 
     @cache
     def draws_at(n: int) -> Draws:
         if n < first:
-            return simulated(pseudo_true, n, fewer, seed)
+            return simulated(pseudo_true, n, simulated_count, seed)
         return _without_simulation(pseudo_true, n, count, seed)
 
     def margin(n: int, event: Array, sign: int) -> _Margin:
         draws = draws_at(n)
-        parts = draws.chance * event
+        parts = draws.probability * event
         jump = float(parts.max()) if draws.source == "exact" else 0.0
         return _Margin(sign * (float(parts.sum()) - level), jump, 1 if n < first else digits)
 
-    def overconfident(n: int) -> _Margin:
+    def overconfidence(n: int) -> _Margin:
         posterior = draws_at(n).posterior
         wrong = posterior if best is None else np.delete(posterior, best, axis=1)
         return margin(n, wrong.max(axis=1) > support, 1)
@@ -77,68 +88,75 @@ def scan(pseudo_true: PseudoTrueFits, support: float, level: float, seed: int) -
     def reliable(n: int) -> _Margin:
         return margin(n, 1 - wins(draws_at(n).posterior)[:, best], -1)
 
-    grid, unsearched = _until_settled(pseudo_true, first, draws_at), None
+    grid, unsearched = _grid_until_converged(pseudo_true, first, draws_at), None
     if first > _SMALL or (best is not None and all(reliable(n).value > 0 for n in grid)):
-        smaller, unsearched = _simulated_sizes(pseudo_true, first, fewer, level, draws_at)
+        smaller, unsearched = _simulated_sizes(pseudo_true, first, simulated_count, level, draws_at)
         grid, unsearched = smaller + grid, unsearched if smaller or first > _SMALL else None
     if not grid:
         return Scan(None, None, None, unsearched, ())
     open_ended = unsearched is not None and math.isinf(unsearched[1])
-    twilight = _stretch(overconfident, grid)
-    if twilight and open_ended:
-        twilight = twilight[0], min(twilight[1], grid[-1])
+    overconfident = _interval_where(overconfidence, grid)
+    if overconfident and open_ended:
+        overconfident = overconfident[0], min(overconfident[1], grid[-1])
     return Scan(
         grid[0],
-        twilight,
+        overconfident,
         None if best is None or open_ended else _onset(reliable, grid),
         unsearched,
         tuple(row for n in grid for row in _curve(pseudo_true, n, draws_at(n))),
     )
 
 
-def _listable(pseudo_true: PseudoTrueFits, n: int) -> HasOutcomes | None:
+def _enumerable(pseudo_true: PseudoTrueFits, n: int) -> HasOutcomes | None:
     """The truth, if its data sets of size n can be listed quickly."""
     truth = pseudo_true.comparison.truth
     return truth if isinstance(truth, HasOutcomes) and n <= _EXACT_UNTIL else None
 
 
 def _without_simulation(pseudo_true: PseudoTrueFits, n: int, count: int, seed: int) -> Draws:
-    if (truth := _listable(pseudo_true, n)) is None:
+    if (truth := _enumerable(pseudo_true, n)) is None:
         posterior, failed = posteriors(pseudo_true, n, count, seed)
         return Draws(posterior, np.full(count, 1 / count), failed, "approximation")
-    values, chances, failures = zip(*exact_posteriors(pseudo_true, truth, n), strict=True)
-    chance = np.concatenate(chances, axis=1)[0]
-    return Draws(np.concatenate(values), chance, np.concatenate(failures), "exact")
+    values, probabilities, failures = zip(*exact_posteriors(pseudo_true, truth, n), strict=True)
+    probability = np.concatenate(probabilities, axis=1)[0]
+    return Draws(np.concatenate(values), probability, np.concatenate(failures), "exact")
 
 
 def _first_approximated(pseudo_true: PseudoTrueFits) -> float:
     """The least n of the grid that needs no simulation."""
 
     def usable(n: int) -> bool:
-        exact = _listable(pseudo_true, n) is not None
-        return exact or (n >= _SMALLEST and approximation_error(pseudo_true, n) < TOO_ROUGH)
+        exact = _enumerable(pseudo_true, n) is not None
+        return exact or (
+            n >= _SMALLEST and approximation_error(pseudo_true, n) < MAX_APPROXIMATION_ERROR
+        )
 
     return next(filter(usable, _GRID), math.inf)
 
 
-def _gaps_are_rough(pseudo_true: PseudoTrueFits) -> bool:
-    """Whether noisy expectations leave a gap unsure by over 3%, and so a size by over 6%."""
+def _gaps_are_uncertain(pseudo_true: PseudoTrueFits) -> bool:
+    """Whether inexact expectations leave any gap in divergence imprecise."""
     errors = (
         pseudo_true.nodes.error(pseudo_true.contrast(i)) for i in range(len(pseudo_true.fits))
     )
-    return any(0 < 0.03 * gap < error for gap, error in zip(pseudo_true.gaps, errors, strict=True))
+    return any(
+        0 < _GAP_PRECISION * gap < error
+        for gap, error in zip(pseudo_true.gaps, errors, strict=True)
+    )
 
 
-def _until_settled(pseudo_true: PseudoTrueFits, first: float, draws_at: _DrawsAt) -> list[int]:
+def _grid_until_converged(
+    pseudo_true: PseudoTrueFits, first: float, draws_at: _DrawsAt
+) -> list[int]:
     """Sizes from the `first` to the one past which nothing changes."""
 
-    def settled(n: int) -> bool:
+    def converged(n: int) -> bool:
         if n < _SMALL or pseudo_true.rivals(n) != pseudo_true.rivals(math.inf):
             return False
-        certain = draws_at(n).posterior.max(axis=1) @ draws_at(n).chance > _CERTAIN
-        return bool(certain or (n >= 1e7 and not pseudo_true.gaps.any()))
+        certain = draws_at(n).posterior.max(axis=1) @ draws_at(n).probability > _CERTAIN
+        return bool(certain or (n >= _TIE_CONVERGED and not pseudo_true.gaps.any()))
 
-    last = next((n for n in _GRID if n >= first and settled(n)), _GRID[-1])
+    last = next((n for n in _GRID if n >= first and converged(n)), _GRID[-1])
     return [n for n in _GRID if first <= n <= last]
 
 
@@ -152,7 +170,7 @@ def _simulated_sizes(
     def stays_ahead(later: list[int]) -> bool:
         return pseudo_true.fits[0].model == winner and all(
             pseudo_true.gaps[i]
-            and share_behind(pseudo_true.contrast(i), n, pseudo_true.nodes) < level
+            and probability_behind(pseudo_true.contrast(i), n, pseudo_true.nodes) < level
             for i in rivals
             for n in later
         )
@@ -169,25 +187,25 @@ def _simulated_sizes(
 def _curve(pseudo_true: PseudoTrueFits, n: int, draws: Draws) -> list[Row]:
     values = statistics(draws.posterior, pseudo_true.comparison.names, pseudo_true.best)
     table = np.array(list(values.values()), dtype=float)
-    shares = table @ draws.chance
+    means = table @ draws.probability
     if draws.source == "simulation":
-        errors = table.std(axis=1) / np.sqrt(len(draws.chance))
+        errors = table.std(axis=1) / np.sqrt(len(draws.probability))
     else:
-        rough = 0.0 if draws.source == "exact" else approximation_error(pseudo_true, n)
-        errors = share_error(shares, rough)
+        bias = 0.0 if draws.source == "exact" else approximation_error(pseudo_true, n)
+        errors = probability_error(means, bias)
     return [
-        Row(n, "posterior", name, float(share), float(error + draws.chance @ draws.failed))
-        for name, share, error in zip(values, shares, errors, strict=True)
+        Row(n, "posterior", name, float(mean), float(error + draws.probability @ draws.failed))
+        for name, mean, error in zip(values, means, errors, strict=True)
     ]
 
 
-def _stretch(condition: _Condition, grid: list[int]) -> tuple[float, float] | None:
-    """The unbroken range of n around the one at which the condition holds best."""
-    peak = max(grid, key=condition)
-    if condition(peak).value <= 0:
+def _interval_where(condition: _Condition, grid: list[int]) -> tuple[float, float] | None:
+    """The interval of n in which the condition holds, around its largest margin."""
+    strongest = max(grid, key=condition)
+    if condition(strongest).value <= 0:
         return None
-    start = _edge(condition, [n for n in reversed(grid) if n <= peak])
-    end = _edge(condition, [n for n in grid if n >= peak])
+    start = _boundary(condition, [n for n in reversed(grid) if n <= strongest])
+    end = _boundary(condition, [n for n in grid if n >= strongest])
     return start or float(grid[0]), end or math.inf
 
 
@@ -195,10 +213,10 @@ def _onset(condition: _Condition, grid: list[int]) -> float | None:
     """The n from which the condition always holds."""
     if condition(grid[-1]).value <= 0:
         return None
-    return _edge(condition, grid[::-1]) or float(grid[0])
+    return _boundary(condition, grid[::-1]) or float(grid[0])
 
 
-def _edge(condition: _Condition, path: list[int]) -> float | None:
+def _boundary(condition: _Condition, path: list[int]) -> float | None:
     """The last n before the condition first fails, along a path that starts where it holds."""
     failing = next((j for j, n in enumerate(path) if condition(n).value <= 0), None)
     if failing is None:
@@ -220,16 +238,17 @@ def _edge(condition: _Condition, path: list[int]) -> float | None:
     return float(round(float(f"{crossing:.{digits}g}")))
 
 
-def _last_crossing(condition: _Condition, edge: int, origin: int) -> int:
-    """Whole counts make a probability a sawtooth in n, so it can cross a level many times.
+def _last_crossing(condition: _Condition, boundary: int, origin: int) -> int:
+    """Find the last crossing of a level by a probability that is not monotone in n.
 
-    Go back toward the origin until no jump could reach the level, and keep the last crossing.
+    With discrete data the probability oscillates. Step toward `origin` until the margin exceeds any
+    one step.
     """
-    step = 1 if origin > edge else -1
-    for n in range(edge + step, origin + step, step):
+    step = 1 if origin > boundary else -1
+    for n in range(boundary + step, origin + step, step):
         value, jump, _ = condition(n)
         if value <= 0:
-            edge = n + step
-        elif value > 1.2 * jump or (jump < 1e-4 and abs(n - edge) > 3):
+            boundary = n + step
+        elif value > _JUMP_MARGIN * jump or (jump < 1e-4 and abs(n - boundary) > 3):
             break
-    return edge
+    return boundary

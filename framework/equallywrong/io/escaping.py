@@ -1,4 +1,4 @@
-"""Users' text, kept as text in a terminal and in a spreadsheet."""
+"""Escape users' text, so that neither a terminal nor a spreadsheet interprets it."""
 
 import csv
 import io
@@ -10,7 +10,24 @@ from typing import Any
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that could command a terminal or reorder a line."""
+    """Escape the characters that could control a terminal or reorder a line.
+
+    Parameters
+    ----------
+    text : str
+        Text from a user's file, such as a model's name.
+
+    Returns
+    -------
+    str
+        With control and formatting characters written as Python escapes.
+
+    Examples
+    --------
+    >>> from equallywrong.extending import printable
+    >>> printable("red" + chr(27)).isprintable()
+    True
+    """
     if text.isprintable():
         return text
     return "".join(

@@ -1,4 +1,4 @@
-"""Pages and figures get passed around, so they show a file's name and not where it lies."""
+"""Shorten paths to file names, so that a shared page or figure does not reveal folders."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import PureWindowsPath
 
-# By its look, since a stored run outlives its input files: it has a root, or ends in a suffix.
+# A stored run outlives its input files, so a path is recognised by its root or its suffix.
 _PATH = re.compile(r"(?s)(?:[A-Za-z]:|~|\.{1,2})?[/\\].*|.*[/\\].*\.[A-Za-z]\w*")
 
 

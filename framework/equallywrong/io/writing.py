@@ -1,4 +1,4 @@
-"""The one way to write a file: whole or not at all, and never over an input."""
+"""Atomic writes, and the check that an output is not also an input."""
 
 import os
 import re
@@ -15,7 +15,26 @@ TEMPORARY = re.compile(r"\.writing(-[0-9a-f]{16})?")
 
 
 def check_output(path: Path, others: Iterable[str | Path] = ()) -> None:
-    """Refuse, before any work, a path that cannot be written or is one of `others` by any name."""
+    """Check, before any work is done, that a file can be written and is not otherwise in use.
+
+    Parameters
+    ----------
+    path : Path
+        The file to write.
+    others : iterable of str or Path
+        Inputs and other outputs. Links and other spellings of them count too.
+
+    Raises
+    ------
+    InputError
+        If `path` is one of `others`, is a folder, or cannot be written.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong.extending import check_output
+    >>> check_output(Path("result.csv"), ["data.csv"])
+    """
     for other in others:
         if _same_file(path, other):
             raise InputError(
@@ -40,10 +59,24 @@ def _same_file(path: Path, other: str | Path) -> bool:
 
 
 def write_whole(path: str | Path, content: str | bytes | memoryview, *, sync: bool = True) -> None:
-    """Write a file, with text as UTF-8. A failure leaves the earlier one, and names the path.
+    """Write a file atomically: a failure leaves the earlier file, and its error names the path.
 
-    A link at `path` is replaced, and what it points to is untouched. Without `sync`, the write
-    does not wait for the disk, and so may not survive a power cut.
+    Parameters
+    ----------
+    path : str or Path
+        A link here is replaced, and its target is untouched.
+    content : str, bytes or memoryview
+        Text is written as UTF-8.
+    sync : bool
+        Whether to wait for the disk, so that the file survives a power cut.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong.extending import write_whole
+    >>> write_whole("note.txt", "done")
+    >>> Path("note.txt").read_text()
+    'done'
     """
     with _renamed_to(path := Path(path)) as temporary, temporary.open("xb") as file:
         if os.path.lexists(path) and stat.S_ISREG(mode := path.lstat().st_mode):

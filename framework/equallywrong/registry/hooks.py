@@ -1,4 +1,4 @@
-"""The hooks. Each only hands over objects; a plugin marks the ones that it has with `hookimpl`."""
+"""The pluggy hook specifications. A plugin marks its implementations with `hookimpl`."""
 
 from collections.abc import Iterable
 

@@ -33,13 +33,24 @@ _KINDS: dict[str, type] = {
 
 @frozen(eq=False)
 class Registry:
+    """Everything that the core and the plugins offer: the result of `load_registry`.
+
+    Attributes
+    ----------
+    problems, methods, readers, commands : mapping
+        By name. `problem(name)` and `method(name)` raise an `InputError` for an unknown one.
+    exhibits : tuple of Exhibit
+        The papers' tables and figures.
+    faults : tuple of str
+        What went wrong while loading: a plugin that failed, or a name given twice.
+    """
+
     problems: Mapping[str, Problem]
     methods: Mapping[str, Method]
     readers: Mapping[str, Reader]
     commands: Mapping[str, click.Command]
     exhibits: tuple[Exhibit, ...]
     faults: tuple[str, ...]
-    """What went wrong while loading: a plugin that failed, or a name given twice."""
 
     def problem(self, name: str) -> Problem:
         return _find("problem", name, self.problems)
@@ -55,9 +66,28 @@ def _find(kind: str, name: str, known: Mapping[str, T]) -> T:
 
 
 def load_registry(files: Iterable[str | Path] = ()) -> Registry:
-    """The installed plugins, and those in `files`.
+    """Load the installed plugins, and any that are given as files.
 
-    A fault in an installed plugin is listed. A fault in a file, which was asked for, is raised.
+    Parameters
+    ----------
+    files : iterable of str or Path
+        Python files to load as plugins, without installing them.
+
+    Returns
+    -------
+    Registry
+        A fault in an installed plugin is listed in its `faults`.
+
+    Raises
+    ------
+    InputError
+        For a fault in one of the `files`.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> "fair-coin" in ew.load_registry().problems
+    True
     """
     # The plugins that ship with the core come first, so that no other can take their names.
     installed = sorted(
@@ -71,29 +101,29 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
     owners: dict[tuple[str, str], str] = {}
     exhibits: list[Exhibit] = []
     faults: list[str] = []
-    for plugin, load, asked_for in sources:
-        own = []
+    for plugin, load, is_file in sources:
+        plugin_faults = []
         try:
-            offers = _offers(load())
+            items_by_kind = _collect(load())
         except (Exception, SystemExit) as error:
             cause = (
                 str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             )
-            offers, own = [], [f"Plugin {plugin!r} could not be loaded. {cause}"]
-        for kind, item in offers:
+            items_by_kind, plugin_faults = [], [f"Plugin {plugin!r} could not be loaded. {cause}"]
+        for kind, item in items_by_kind:
             if kind == "exhibit":
                 exhibits.append(item)
             elif (owner := owners.get((kind, item.name))) is not None:
-                own.append(
+                plugin_faults.append(
                     f"Plugin {plugin!r} offers the {kind} {item.name!r}, but plugin {owner!r} "
                     "has that name already and keeps it."
                 )
             else:
                 owners[kind, item.name] = plugin
                 named[kind][item.name] = evolve(item, plugin=plugin) if kind == "problem" else item
-        if own and asked_for:
-            raise InputError(own[0])
-        faults += own
+        if plugin_faults and is_file:
+            raise InputError(plugin_faults[0])
+        faults += plugin_faults
     return Registry(
         named["problem"],
         named["method"],
@@ -104,14 +134,14 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
     )
 
 
-def _offers(plugin: object) -> list[tuple[str, Any]]:
+def _collect(plugin: object) -> list[tuple[str, Any]]:
     manager = pluggy.PluginManager(hooks.PROJECT)
     manager.add_hookspecs(hooks)
     manager.register(plugin)
     manager.check_pending()
     if not manager.get_hookcallers(plugin):
         raise InputError("It has no function marked with @hookimpl.")
-    offers = []
+    items_by_kind = []
     for kind, expected in _KINDS.items():
         for items in getattr(manager.hook, hook := f"{hooks.PROJECT}_{kind}s")():
             for item in items:
@@ -119,8 +149,8 @@ def _offers(plugin: object) -> list[tuple[str, Any]]:
                     raise InputError(
                         f"{hook} gave a {type(item).__name__}, not a {expected.__name__}."
                     )
-                offers.append((kind, item))
-    return offers
+                items_by_kind.append((kind, item))
+    return items_by_kind
 
 
 def _import_file(path: Path) -> ModuleType:

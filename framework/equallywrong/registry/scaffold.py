@@ -12,7 +12,27 @@ from equallywrong.io.writing import write_folder
 
 
 def new_plugin(name: str, parent: str | Path = ".") -> Path:
-    """Write an installable package, whose problem is called `name`, into a new folder so named."""
+    """Write an installable plugin, with a working problem and its tests, into a new folder.
+
+    Parameters
+    ----------
+    name : str
+        The name of the folder and of the problem: lower-case words and hyphens.
+    parent : str or Path
+        Where to make the folder.
+
+    Returns
+    -------
+    Path
+        The folder, ready for `pip install -e`.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> folder = ew.new_plugin("my-dice")
+    >>> (folder / "pyproject.toml").is_file()
+    True
+    """
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 60:
         raise InputError(
             f"A plugin's name is lower-case words and hyphens, like my-dice: not {name!r}."

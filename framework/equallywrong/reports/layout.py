@@ -13,23 +13,49 @@ from equallywrong.io.escaping import csv_text
 
 @frozen
 class Table:
+    """A table in a `Report`.
+
+    Parameters
+    ----------
+    title : str
+        Its caption.
+    columns : sequence of str
+        The headings.
+    rows : sequence of sequence of str
+        The cells, already formatted.
+    text_columns : frozenset of int
+        The columns that hold words, which are aligned left and may wrap.
+    """
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: frozenset[int] = frozenset({0})
-    """Those that hold words, and so are set to the left."""
 
 
 @frozen
 class Report:
+    """A result, ready to be written as text, HTML, JSON or CSV.
+
+    Parameters
+    ----------
+    title : str
+        Its heading.
+    blocks : sequence of str or Table
+        Paragraphs and tables, for text and HTML.
+    data : mapping
+        The content of the JSON.
+    records : sequence of mapping
+        The rows of the CSV.
+    alarms : sequence of str
+        Those of the paragraphs that must be seen even with JSON or CSV.
+    """
+
     title: str
     blocks: Sequence[str | Table]
     data: Mapping[str, Any]
-    """For JSON."""
     records: Sequence[Mapping[str, Any]]
-    """For CSV."""
     alarms: Sequence[str] = ()
-    """Those of its paragraphs that must be seen even when it is written as JSON or CSV."""
 
 
 def size_text(n: float) -> str:

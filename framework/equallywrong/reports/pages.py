@@ -118,8 +118,8 @@ def page(sections: Sequence[Section]) -> str:
     """The first section's title is the page's. There is no script, and nothing is fetched."""
     title, parts = _text(sections[0].report.title), []
     links = "".join(
-        f'<a href="#s{j}">{_text(own.label or own.report.title)}</a> '
-        for j, own in enumerate(sections[1:], start=1)
+        f'<a href="#s{j}">{_text(section.label or section.report.title)}</a> '
+        for j, section in enumerate(sections[1:], start=1)
     )
     for j, section in enumerate(sections):
         if j:
@@ -142,4 +142,23 @@ def check_page(path: Path) -> None:
 
 
 def save_page(report: Report, path: Path, *figures: "Figure") -> None:
+    """Write a report as one self-contained web page.
+
+    Parameters
+    ----------
+    report : Report
+        The page's text and tables.
+    path : Path
+        The file to write, atomically.
+    *figures : matplotlib.figure.Figure
+        Figures to embed below the report.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong.terminal import Report, save_page
+    >>> save_page(Report("Tosses", ["7 heads"], {}, []), Path("tosses.html"))
+    >>> "7 heads" in Path("tosses.html").read_text("utf-8")
+    True
+    """
     write_whole(path, page([Section(report, figures), citations()]))

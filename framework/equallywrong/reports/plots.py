@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,6 +34,12 @@ def label(text: str) -> str:
     return printable(text).replace("$", r"\$")
 
 
+def _axes(figure: "Figure", *position: Any) -> "Axes":
+    ax: Axes = figure.add_subplot(*position)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
 def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
     from matplotlib.figure import Figure
 
@@ -41,30 +47,68 @@ def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", 
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(max(3.4 * columns, 6), 3.1 * rows + 0.4), layout="constrained")
     figure.suptitle(label(title), fontsize=10, wrap=True)
-    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    axes = [_axes(figure, rows, columns, index + 1) for index in range(count)]
     return figure, axes
 
 
 def plot_distributions(summary: Summary) -> "Figure":
-    """A panel for each n, and a row for each method."""
+    """Plot the distribution of support over data sets: histograms, or ternary plots for 3 models.
+
+    Parameters
+    ----------
+    summary : Simulation or Forecast
+        The result of `run` or `forecast`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each n, in a row for each method.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> result = ew.run(ew.experiment("fair-coin"), n=[100, 1000], replicates=100)
+    >>> len(ew.plot_distributions(result).axes)
+    2
+    """
     sizes, methods = (list(dict.fromkeys(keys)) for keys in zip(*summary.histograms, strict=True))
     columns = len(sizes) if len(methods) > 1 and len(sizes) > 1 else None
     figure, axes = grid(len(summary.histograms), without_folders(summary.name), columns)
     for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
-        _draw(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
-    _finish(axes)
+        _histogram(
+            ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}"
+        )
+    _share_axes(axes)
     return figure
 
 
 def plot_forecast(result: "Forecast") -> "Figure":
-    """How often support is strong, against n; and below, its distribution at each n asked for."""
+    """Plot the probability of strong support against n, above its distribution at each n.
+
+    Parameters
+    ----------
+    result : Forecast
+        The result of `forecast`. Its first six sizes get a panel.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The curves have bands of one error.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> figure = ew.plot_forecast(ew.forecast(ew.experiment("fair-coin"), n=1000))
+    >>> figure.axes[0].get_xlabel()
+    'n'
+    """
     from matplotlib.figure import Figure
 
     shown = list(result.histograms.items())[:6]
     figure = Figure(figsize=(max(7.5, 2.9 * len(shown)), 6.6), layout="constrained")
     figure.suptitle(label(without_folders(result.name)), fontsize=10, wrap=True)
     cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
-    ax = figure.add_subplot(cells[0, :])
+    ax = _axes(figure, cells[0, :])
     curves = (
         {"max>0.95": INK, "max>0.99": "#7fb3d5"}
         if result.best is None
@@ -83,12 +127,11 @@ def plot_forecast(result: "Forecast") -> "Figure":
     ax.set(
         xscale="log", xlabel="n", ylabel="share of data sets", ylim=(0, 1.02), xlim=(n[0], n[-1])
     )
-    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(fontsize=9, framealpha=1, edgecolor="0.8")
-    panels = [figure.add_subplot(cells[1, j]) for j in range(len(shown))]
+    panels = [_axes(figure, cells[1, j]) for j in range(len(shown))]
     for panel, ((size, _), counts) in zip(panels, shown, strict=True):
-        _draw(panel, counts, result.models, f"n = {size_text(size)}")
-    _finish(panels)
+        _histogram(panel, counts, result.models, f"n = {size_text(size)}")
+    _share_axes(panels)
     return figure
 
 
@@ -99,14 +142,13 @@ def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
             _chart(ax, panel)
             continue
         (((n, _), counts),) = panel.summary.histograms.items()
-        _draw(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
-    _add_scale(axes)
+        _histogram(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
+    _add_colour_bar(axes)
     return figure
 
 
 def _chart(ax: "Axes", chart: Chart) -> None:
     """A series of two rows is values and their standard errors."""
-    ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(label(chart.title), fontsize=10)
     ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
     if chart.kind == "surface":
@@ -145,9 +187,8 @@ def _chart(ax: "Axes", chart: Chart) -> None:
     ax.set_title(label(chart.title), fontsize=10, pad=pad)
 
 
-def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
+def _histogram(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
     ax.set_title(label(title), fontsize=10)
-    ax.spines[["top", "right"]].set_visible(False)
     shares = counts / counts.sum()
     if counts.ndim == 3:
         _triangle(ax, shares, models)
@@ -158,7 +199,7 @@ def _draw(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
 
 
 def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
-    """Each corner is certainty of one model; the centre is a third for each."""
+    """A ternary plot: each corner is certainty of one model, and the centre is a third for each."""
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import LogNorm
     from matplotlib.patches import Polygon
@@ -196,16 +237,16 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
     ax.set_axis_off()
 
 
-def _finish(axes: Sequence["Axes"]) -> None:
+def _share_axes(axes: Sequence["Axes"]) -> None:
     """Give panels that are to be compared one scale."""
     histograms = [ax for ax in axes if ax.axison]
     top = max((ax.get_ylim()[1] for ax in histograms), default=1)
     for ax in histograms:
         ax.set_ylim(0, top)
-    _add_scale(axes)
+    _add_colour_bar(axes)
 
 
-def _add_scale(axes: Sequence["Axes"]) -> None:
+def _add_colour_bar(axes: Sequence["Axes"]) -> None:
     """Every triangle has the same colours, so only the last explains them."""
     if not (triangles := [ax for ax in axes if not ax.axison]):
         return
@@ -224,6 +265,22 @@ def check_destination(path: Path) -> None:
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
+    """Write a figure atomically.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+        What to write.
+    path : Path
+        Its suffix gives the format: .png, .pdf or .svg.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from matplotlib.figure import Figure
+    >>> from equallywrong.terminal import save_figure
+    >>> save_figure(Figure(), Path("empty.svg"))
+    """
     buffer = io.BytesIO()
     figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
     write_whole(path, buffer.getvalue())

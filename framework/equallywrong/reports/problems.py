@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _WORDS = frozenset(range(4))
 
 
-def _allowed(setting: Setting) -> str:
+def allowed_text(setting: Setting) -> str:
     return (
         ", ".join(setting.allowed) if isinstance(setting.allowed, tuple) else setting.allowed or ""
     )
@@ -22,7 +22,7 @@ def _allowed(setting: Setting) -> str:
 
 def _settings(problem: Problem) -> list[dict[str, object]]:
     return [
-        {"name": s.name, "default": s.default, "allowed": _allowed(s), "meaning": s.doc}
+        {"name": s.name, "default": s.default, "allowed": allowed_text(s), "meaning": s.doc}
         for s in problem.settings
     ]
 
@@ -48,7 +48,7 @@ def describe_registry(registry: Registry) -> Report:
 
 
 def describe_problem(problem: Problem) -> Report:
-    rows = [[s.name, show(s.default), _allowed(s), s.doc] for s in problem.settings]
+    rows = [[s.name, show(s.default), allowed_text(s), s.doc] for s in problem.settings]
     blocks: list[str | Table] = [problem.summary]
     if rows:
         blocks.append(Table("Parameters", ["name", "default", "allowed", "meaning"], rows, _WORDS))

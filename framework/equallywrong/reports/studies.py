@@ -20,20 +20,22 @@ def varied(conditions: Sequence[Condition]) -> dict[str, dict[str, list[Any]]]:
     """For each problem, the values that each of its settings takes."""
     found: dict[str, dict[str, dict[Any, None]]] = {}
     for condition in conditions:
-        own = found.setdefault(condition.problem or condition.name, {})
+        taken = found.setdefault(condition.problem or condition.name, {})
         for key, value in condition.settings.items():
-            own.setdefault(key, {})[value] = None
-    return {name: {key: list(values) for key, values in own.items()} for name, own in found.items()}
+            taken.setdefault(key, {})[value] = None
+    return {
+        name: {key: list(values) for key, values in taken.items()} for name, taken in found.items()
+    }
 
 
 def _lines(results: Results) -> Iterator[list[str]]:
     values = varied(results.manifest.conditions)
-    for number, condition, own in results.numbered():
+    for number, condition, result in results.numbered():
         problem = condition.problem or condition.name
         keys = [key for key, taken in values[problem].items() if len(taken) > 1]
         name = " ".join([problem, *(f"{key}={show(condition.settings[key])}" for key in keys)])
-        rows = {(row.n, row.method, row.statistic): row for row in own.rows}
-        for (n, method), failures in own.failures.items():
+        rows = {(row.n, row.method, row.statistic): row for row in result.rows}
+        for (n, method), failures in result.failures.items():
             found = (rows.get((n, method, statistic)) for statistic in _HEADLINES)
             cells = [estimate_text(row.value, row.error) if row else "" for row in found]
             yield [f"{number}. {name}", size_text(n), method, *cells, f"{failures:,}"]
@@ -45,7 +47,7 @@ def _capped(title: str, shown: int, total: int) -> str:
 
 def overview(results: Results, most: int) -> Table:
     rows = list(islice(_lines(results), most))
-    total = sum(len(own.failures) for own in results.simulations.values())
+    total = sum(len(result.failures) for result in results.simulations.values())
     columns = ["condition", "n", "method", *_HEADLINES, "failed"]
     return Table(_capped("Shares and means", most, total), columns, rows, frozenset({0, 2}))
 
@@ -53,14 +55,14 @@ def overview(results: Results, most: int) -> Table:
 def failure_table(results: Results, most: int) -> Table:
     rows = [
         [
-            f"{number}. {own.name}",
+            f"{number}. {result.name}",
             size_text(n),
             method,
-            f"{own.failures[n, method]:,}",
+            f"{result.failures[n, method]:,}",
             " ".join(why),
         ]
-        for number, _, own in results.numbered()
-        for (n, method), why in own.causes.items()
+        for number, _, result in results.numbered()
+        for (n, method), why in result.causes.items()
     ]
     columns = ["condition", "n", "method", "failed", "causes"]
     return Table(_capped("Failures", most, len(rows)), columns, rows[:most], frozenset({0, 2, 4}))
@@ -78,7 +80,7 @@ def alarms(results: Results) -> list[str]:
         lines.append(
             f"{results.failures:,} results failed. They are included, and widen the errors."
         )
-    cautions = (measure.caution for own in conditions for measure in own.methods.values())
+    cautions = (measure.caution for c in conditions for measure in c.methods.values())
     return [*lines, *filter(None, dict.fromkeys(cautions))]
 
 
@@ -87,7 +89,9 @@ def opening(results: Results) -> str:
     count = f"{len(conditions):,} condition{'s' * (len(conditions) > 1)}"
     if sampling.expected_data:
         return f"{count}, with every outcome at its expected count; ± is numerical error."
-    total = sum(own.replicates * len(asked.sizes) for _, asked, own in results.numbered())
+    total = sum(
+        result.replicates * len(condition.sizes) for _, condition, result in results.numbered()
+    )
     return f"{count} and {total:,} data sets, seed {sampling.seed}; ± is one standard error."
 
 
@@ -107,21 +111,25 @@ def describe_study(results: Results, most: int = 60, *, records: bool = False) -
 def describe_replay(result: Replay) -> Report:
     words = {True: "the same", False: "DIFFERENT", None: "not stored"}
     rows = [
-        [method, *map(estimate_text, own.support, own.error), words[own.agrees]]
-        if not np.isnan(own.support).any()
-        else [method, *[""] * len(result.models), words[own.agrees]]
-        for method, own in result.answers.items()
+        [method, *map(estimate_text, answer.support, answer.error), words[answer.agrees]]
+        if not np.isnan(answer.support).any()
+        else [method, *[""] * len(result.models), words[answer.agrees]]
+        for method, answer in result.answers.items()
     ]
     blocks: list[str | Table] = [
         f"Replicate {result.replicate:,} at n = {size_text(result.n)}. JSON holds its data.",
         Table("Support", ["method", *result.models, "stored"], rows),
-        *(f"{name} failed. {own.cause}" for name, own in result.answers.items() if own.cause),
+        *(
+            f"{name} failed. {answer.cause}"
+            for name, answer in result.answers.items()
+            if answer.cause
+        ),
     ]
     records = [
         {"method": method, "model": model, "support": float(value), "error": float(error)}
-        | {"cause": own.cause, "agrees": own.agrees}
-        for method, own in result.answers.items()
-        for model, value, error in zip(result.models, own.support, own.error, strict=True)
+        | {"cause": answer.cause, "agrees": answer.agrees}
+        for method, answer in result.answers.items()
+        for model, value, error in zip(result.models, answer.support, answer.error, strict=True)
     ]
     batch = result.data
     data = {"condition": result.condition, "n": result.n, "replicate": result.replicate}

@@ -44,15 +44,38 @@ def report(
     conditions: Iterable[str | int] = (),
     registry: Registry | None = None,
 ) -> Path:
-    """Write a stored run as one HTML page, by default `report.html` in its folder.
+    """Write a stored run as one self-contained web page.
 
-    The `conditions`, by name or number, are shown in full; by default, up to twelve.
+    Parameters
+    ----------
+    folder : str or Path
+        A stored run, finished or not.
+    path : str or Path, optional
+        The page; by default `report.html` in the folder.
+    conditions : iterable of str or int
+        The conditions to show in full, by name or number; by default, up to twelve.
+    registry : Registry, optional
+        The source of the problems for its forecasts; by default, the installed plugins.
+
+    Returns
+    -------
+    Path
+        The page that was written.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> _ = ew.run(ew.experiment("fair-coin"), n=100, replicates=10, out="coins")
+    >>> ew.report("coins").name
+    'report.html'
     """
     results = load(folder)
     check_page(path := Path(folder) / "report.html" if path is None else Path(path))
     names = {condition_in(results.manifest, which).name for which in conditions}
     everything = list(results.numbered())
-    chosen = [own for own in everything if own[1].name in names] or _some(everything, _MOST_DETAILS)
+    chosen = [entry for entry in everything if entry[1].name in names] or _evenly_spaced(
+        everything, _MOST_DETAILS
+    )
     registry, manifest = registry or installed(), results.manifest
     inputs = {*manifest.text_settings(), *(p.plugin or "" for p in registry.problems.values())}
     check_output(path, [*stored_files(Path(folder)), *inputs])
@@ -64,20 +87,14 @@ def report(
             "summary.csv holds every statistic of a finished run."
         )
     failures = studies.failure_table(results, _MOST_ROWS) if results.failures else "None failed."
+    sources = (f"{c.problem}: {c.citation}." for c in manifest.conditions if c.citation)
     sections = [
         Section(Report(manifest.title, lines, {}, [], warnings)),
         _section("Settings", _settings(results)),
         _section("Results", [_KEY, studies.overview(results, _MOST_ROWS)], list(_trends(results))),
         _section("Failures", [failures]),
-        *(_detail(number, asked, result, registry) for number, asked, result in chosen),
-        citations(
-            list(
-                dict.fromkeys(
-                    f"{c.problem}: {c.citation}." for c in manifest.conditions if c.citation
-                )
-            ),
-            manifest.versions.get("equallywrong"),
-        ),
+        *(_detail(number, condition, result, registry) for number, condition, result in chosen),
+        citations(list(dict.fromkeys(sources)), manifest.versions.get("equallywrong")),
     ]
     shorten = path_shortener(inputs)
     write_whole(path, page([reworded(section, shorten) for section in sections]))
@@ -97,8 +114,8 @@ def _section(
     return Section(Report(title, blocks, {}, []), figures)
 
 
-def _some(items: Sequence[Any], most: int) -> list[Any]:
-    """Evenly spread, with the first and the last."""
+def _evenly_spaced(items: Sequence[Any], most: int) -> list[Any]:
+    """At most `most` of the items, including the first and the last."""
     places = np.linspace(0, len(items) - 1, min(most, len(items)))
     return [items[round(place)] for place in places]
 
@@ -113,13 +130,13 @@ def _listed(values: Iterable[Any]) -> str:
 def _settings(results: Results) -> list[str | Table]:
     manifest, rows = results.manifest, []
     for problem, values in studies.varied(manifest.conditions).items():
-        own = [c for c in manifest.conditions if (c.problem or c.name) == problem]
-        asked: dict[str, list[Any]] = {
-            "n": [n for c in own for n in c.sizes],
-            "methods": [method for c in own for method in c.methods],
-            "replicates": [c.replicates for c in own],
+        conditions = [c for c in manifest.conditions if (c.problem or c.name) == problem]
+        design: dict[str, list[Any]] = {
+            "n": [n for c in conditions for n in c.sizes],
+            "methods": [method for c in conditions for method in c.methods],
+            "replicates": [c.replicates for c in conditions],
         }
-        for j, (key, taken) in enumerate([*values.items(), *asked.items()]):
+        for j, (key, taken) in enumerate([*values.items(), *design.items()]):
             rows.append(["" if j else problem, key, _listed(taken)])
     common = {"seed": manifest.sampling.seed, "resamples": manifest.sampling.resamples}
     pairs = [[key, show(value)] for key, value in common.items()]
@@ -132,26 +149,25 @@ def _settings(results: Results) -> list[str | Table]:
 
 def _trends(results: Results) -> Iterator["Figure"]:
     """For each problem, how often support is strong, against what the study varies most."""
-    for problem, values in list(studies.varied(results.manifest.conditions).items())[
-        :_MOST_DETAILS
-    ]:
-        own = [(c, s) for _, c, s in results.numbered() if (c.problem or c.name) == problem]
+    problems = studies.varied(results.manifest.conditions)
+    for problem, values in list(problems.items())[:_MOST_DETAILS]:
+        runs = [(c, s) for _, c, s in results.numbered() if (c.problem or c.name) == problem]
         counts = {
             key: len(taken)
             for key, taken in values.items()
             if len(taken) > 1 and all(isinstance(value, int | float) for value in taken)
         }
-        if own and (counts or any(len(c.sizes) > 1 for c, _ in own)):
-            yield _trend(problem, own, max(counts, key=counts.__getitem__, default=None))
+        if runs and (counts or any(len(c.sizes) > 1 for c, _ in runs)):
+            yield _trend(problem, runs, max(counts, key=counts.__getitem__, default=None))
 
 
-def _trend(problem: str, own: Sequence[tuple[Condition, Simulation]], key: str | None) -> "Figure":
+def _trend(problem: str, runs: Sequence[tuple[Condition, Simulation]], key: str | None) -> "Figure":
     """A panel for each method, a colour for each n, and a line for each of the other settings."""
-    statistic = "wrong>0.95" if all(s.best is not None for _, s in own) else "max>0.95"
-    methods = list(dict.fromkeys(method for c, _ in own for method in c.methods))
-    sizes = _some(sorted({n for c, _ in own for n in c.sizes}), len(COLOURS))
+    statistic = "wrong>0.95" if all(s.best is not None for _, s in runs) else "max>0.95"
+    methods = list(dict.fromkeys(method for c, _ in runs for method in c.methods))
+    sizes = _evenly_spaced(sorted({n for c, _ in runs for n in c.sizes}), len(COLOURS))
     lines: dict[tuple[str, int, str], list[tuple[Any, float, float]]] = {}
-    for condition, simulation in own:
+    for condition, simulation in runs:
         rest = str([value for name, value in condition.settings.items() if name != key])
         for row in simulation.rows:
             if row.statistic == statistic and (key is None or row.n in sizes):
@@ -163,7 +179,7 @@ def _trend(problem: str, own: Sequence[tuple[Condition, Simulation]], key: str |
     figure, axes = grid(len(methods), title)
     for ax, method in zip(axes, methods, strict=True):
         drawn = [(colour, points) for (m, colour, _), points in lines.items() if m == method]
-        shown, labelled = _some(drawn, 150), set()
+        shown, labelled = _evenly_spaced(drawn, 150), set()
         for colour, points in shown:
             x, value, error = np.array(sorted(points), dtype=float).T
             name = None if colour in labelled else f"n = {size_text(sizes[colour])}"
@@ -180,7 +196,6 @@ def _trend(problem: str, own: Sequence[tuple[Condition, Simulation]], key: str |
         part = f" ({len(shown)} of {len(drawn):,} lines)" * (len(shown) < len(drawn))
         ax.set_title(label(method) + part, fontsize=10)
         ax.set(xlabel=label(key or "n"), ylabel="share of data sets", ylim=(-0.02, 1.02))
-        ax.spines[["top", "right"]].set_visible(False)
         if key is None:
             ax.set_xscale("log")
         elif labelled:
@@ -189,7 +204,7 @@ def _trend(problem: str, own: Sequence[tuple[Condition, Simulation]], key: str |
 
 
 def _detail(number: int, condition: Condition, result: Simulation, registry: Registry) -> Section:
-    sizes, methods = _some(list(condition.sizes), _MOST_SIZES), list(condition.methods)
+    sizes, methods = _evenly_spaced(list(condition.sizes), _MOST_SIZES), list(condition.methods)
     try:
         notes, forecasts = _theory(condition, result, sizes, registry)
     except (InputError, ComputationError) as error:

@@ -65,12 +65,12 @@ def describe_simulation(result: Simulation) -> Report:
     )
 
 
-def _is_first(result: Forecast, n: float) -> bool:
+def _at_search_boundary(result: Forecast, n: float) -> bool:
     """Whether the sizes just below n were not searched."""
     return n == result.scanned_from != 1 or n in (result.unsearched or ())[1:]
 
 
-def _twilight(result: Forecast) -> str:
+def _overconfidence(result: Forecast) -> str:
     who = "some model" if result.best is None else "a wrong model"
     claim = f"{who} passes {result.support:g} in more than {100 * result.level:g}% of data sets"
     if result.twilight is None:
@@ -79,7 +79,7 @@ def _twilight(result: Forecast) -> str:
             f"There is no n{' that was searched' if result.unsearched else start} at which {claim}."
         )
     first, last = result.twilight
-    start = f"{first:,.0f}" + " or less" * _is_first(result, first)
+    start = f"{first:,.0f}" + " or less" * _at_search_boundary(result, first)
     end = f"to {last:,.0f}" + " or more" * (last in (result.unsearched or ())[:1])
     return f"{claim.capitalize()} from n = {start} {'on' if math.isinf(last) else end}."
 
@@ -90,7 +90,7 @@ def _reliability(result: Forecast) -> str:
         return f"{subject} wins in the end, but from which n cannot be told."
     if result.reliable_from is None:
         return f"{subject} does not win reliably at any n up to 10¹²."
-    sooner = ", or sooner" * _is_first(result, result.reliable_from)
+    sooner = ", or sooner" * _at_search_boundary(result, result.reliable_from)
     return (
         f"{subject} comes first in {100 * (1 - result.level):g}% of data sets from "
         f"n = {result.reliable_from:,.0f} on{sooner}."
@@ -102,7 +102,7 @@ def _headline(result: Forecast) -> Iterator[str]:
     if result.unresolved_gap is not None:
         yield noise_caveat(result.unresolved_gap)
     if result.scanned_from is not None:
-        yield _twilight(result)
+        yield _overconfidence(result)
         if result.best is not None:
             yield _reliability(result)
     if result.unsearched:

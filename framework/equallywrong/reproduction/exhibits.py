@@ -1,4 +1,4 @@
-"""A paper's numbers beside our own. The printed and right values are claims, never inputs."""
+"""A paper's numbers beside the computed ones. Printed and reference values are never inputs."""
 
 import math
 import re
@@ -19,7 +19,28 @@ Status: TypeAlias = Literal["agrees", "misprint", "refuted", "missed", "unchecke
 
 @frozen
 class Finding:
-    """One claim. Numbers to compare with are text, since their last digit sets the tolerance."""
+    """One computed value, and what a paper prints for it.
+
+    Values to compare with are text, since their last digit sets the tolerance. `status` gives the
+    outcome.
+
+    Parameters
+    ----------
+    label : str
+        What the quantity is.
+    computed : float or str
+        The value computed here.
+    printed : str or None
+        The paper's value.
+    error, printed_error, right_error : float
+        The standard errors of the three values.
+    right : str, optional
+        A reference value from an independent calculation. Only this can show the paper wrong;
+        without it, a disagreement counts as a miss.
+    argued : bool
+        Whether the paper argues for the printed value, so that a wrong one is refuted and not a
+        misprint.
+    """
 
     label: str
     computed: float | str
@@ -27,16 +48,11 @@ class Finding:
     error: float = field(default=0.0, kw_only=True)
     printed_error: float = field(default=0.0, kw_only=True)
     right: str | None = field(default=None, kw_only=True)
-    """The outcome to expect, from an independent calculation, if it is better than the printed one.
-
-    Only this can show the paper wrong. Without it, a disagreement counts as ours.
-    """
     right_error: float = field(default=0.0, kw_only=True)
     argued: bool = field(default=False, kw_only=True)
-    """Whether the paper argues for the printed value, so that a wrong one is no mere misprint."""
 
     def __attrs_post_init__(self) -> None:
-        if not all(isinstance(own, str | None) for own in (self.printed, self.right)):
+        if not all(isinstance(text, str | None) for text in (self.printed, self.right)):
             raise InputError(f"In {self.label!r}, write the values to compare with as text.")
 
     @property
@@ -72,7 +88,15 @@ class Finding:
 
 @frozen(eq=False)
 class Panel:
-    """One panel of a figure: the distribution of support in a summary of one n and one method."""
+    """One panel of a figure, showing the distribution of support over data sets.
+
+    Parameters
+    ----------
+    title : str
+        The panel's title.
+    summary : Simulation or Forecast
+        Of one n and one method.
+    """
 
     title: str
     summary: Summary
@@ -84,10 +108,21 @@ class Panel:
 
 @frozen(eq=False)
 class Chart:
-    """One panel of a figure: named series of values over `x`.
+    """One panel of a figure, showing named series of values.
 
-    A series of two rows is values and their errors. A surface has one series, of shape
-    (len(y), len(x)).
+    Parameters
+    ----------
+    title, x_label, y_label : str
+        The panel's text.
+    x : sequence of float or str
+        The horizontal coordinates, or the names of the bars.
+    series : mapping of str to array_like
+        Values over `x`; or two rows, of values and their errors. A surface has one series, of shape
+        (len(y), len(x)).
+    kind : {"lines", "log-lines", "bars", "surface"}
+        How to draw it.
+    y : sequence of float
+        The vertical coordinates of a surface.
     """
 
     title: str
@@ -105,17 +140,28 @@ class Chart:
 
 @frozen
 class Exhibit:
-    """A table, figure or passage of a paper. Several plugins may each give a part of one."""
+    """A table, figure or passage of a paper. Several plugins may each give a part of one.
+
+    Parameters
+    ----------
+    paper, name : str
+        The names by which `reproduce` selects it, such as "yang-zhu" and "table-1".
+    title : str
+        What it shows.
+    compute : callable
+        Takes the seed, and yields `Finding`, `Panel` and `Chart` objects.
+    """
 
     paper: str
     name: str
     title: str
     compute: Callable[[int], Iterable[Finding | Panel | Chart]]
-    """Called with the seed."""
 
 
 @frozen(eq=False)
 class Reproduction(Displayable):
+    """The findings and the panels of one exhibit, from every plugin that has a part of it."""
+
     reporter = "equallywrong.reports.reproduction:describe_reproductions"
 
     paper: str
@@ -130,12 +176,12 @@ def _key(name: str) -> str:
 
 
 def choose(exhibits: Sequence[Exhibit], names: Iterable[str]) -> list[Exhibit]:
-    """Those that papers' names, exhibits' names or `paper/exhibit` select; all if none is given."""
+    """Select exhibits by paper, by name or by `paper/name`; all of them if no name is given."""
 
     def aliases(exhibit: Exhibit) -> list[str]:
         whole = re.sub(r"(?<=\d)[a-z]$", "", exhibit.name)  # fig-3 takes in fig-3a
-        own = [exhibit.name, whole]
-        return [exhibit.paper, *own, *(f"{exhibit.paper}/{name}" for name in own)]
+        spellings = [exhibit.name, whole]
+        return [exhibit.paper, *spellings, *(f"{exhibit.paper}/{name}" for name in spellings)]
 
     known = dict.fromkeys(alias for exhibit in exhibits for alias in aliases(exhibit))
     for name in (names := list(names)):

@@ -1,1 +1,1 @@
-"""Many conditions at once: read from a file, spread over workers, stored and resumed."""
+"""Many conditions at once: read from a file, distributed over workers, stored and resumed."""

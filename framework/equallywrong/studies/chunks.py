@@ -20,7 +20,7 @@ _FOOTER = b"equallywrong"
 
 @frozen
 class Stored:
-    """Where one method's piece lies."""
+    """The location in a Parquet file of one method's results for consecutive replicates."""
 
     file: Path
     first_row: int
@@ -71,7 +71,7 @@ def encode(done: Sequence[tuple[Job, Outcome]]) -> memoryview:
         for method, result in outcome.results.items()
     ]
     footer = {
-        "pieces": [[*series, start, *own.values.shape] for series, start, _, own in pieces],
+        "pieces": [[*series, start, *result.values.shape] for series, start, _, result in pieces],
         "facts": [
             [job.condition.name, job.n, *astuple(outcome.facts)]
             for job, outcome in done
@@ -95,7 +95,7 @@ def encode(done: Sequence[tuple[Job, Outcome]]) -> memoryview:
 
 
 def _table(pieces: Sequence[tuple[Series, int, Sequence[str], Result]]) -> Any:
-    lengths = np.array([own.values.size for *_, own in pieces], dtype=int)
+    lengths = np.array([result.values.size for *_, result in pieces], dtype=int)
     total, words = int(lengths.sum()), dict[str, dict[str, int]]()
 
     def code(column: str, word: str) -> int:
@@ -107,13 +107,13 @@ def _table(pieces: Sequence[tuple[Series, int, Sequence[str], Result]]) -> Any:
 
     replicate, support, error = np.empty(total, np.int64), np.empty(total), np.empty(total)
     model, cause = np.empty(total, np.int32), np.full(total, -1, np.int32)
-    for end, (_, start, models, own) in zip(lengths.cumsum(), pieces, strict=True):
-        part, (size, count) = slice(end - own.values.size, end), own.values.shape
+    for end, (_, start, models, result) in zip(lengths.cumsum(), pieces, strict=True):
+        part, (size, count) = slice(end - result.values.size, end), result.values.shape
         for k, name in enumerate(models):
             replicate[part][k::count] = np.arange(start, start + size)
             model[part][k::count] = code("model", name)
-        support[part], error[part] = own.values.ravel(), own.error.ravel()
-        for row, why in own.causes.items():
+        support[part], error[part] = result.values.ravel(), result.error.ravel()
+        for row, why in result.causes.items():
             cause[part][row * count : (row + 1) * count] = code("cause", why)
     columns = {
         "condition": each([code("condition", series[0]) for series, *_ in pieces], np.int32),
@@ -158,7 +158,7 @@ def _arrow(columns: Mapping[str, Array], words: Mapping[str, Mapping[str, int]])
 
 
 def contents(file: Path) -> Contents | None:
-    """None if the file is not what its name says."""
+    """What a file's footer lists; None if the file fails its checksum."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -171,7 +171,7 @@ def contents(file: Path) -> Contents | None:
         pieces.append(((name, n, method), Stored(file, row, start, size, models)))
         row += size * models
     facts = {
-        (name, n): Facts(best, None if rows is None else tuple(Row(*own) for own in rows))
+        (name, n): Facts(best, None if rows is None else tuple(Row(*fields) for fields in rows))
         for name, n, best, rows in footer["facts"]
     }
     return Contents(pieces, facts)

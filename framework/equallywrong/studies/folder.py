@@ -59,8 +59,8 @@ class StoredWork:
         found = {m: self.pieces.get((name, job.n, m), {}).get(start) for m in job.methods}
         return {method: piece for method, piece in found.items() if piece is not None}
 
-    def lacks(self, job: Job) -> Job | None:
-        """What is left of a job."""
+    def remaining(self, job: Job) -> Job | None:
+        """The part of a job that is not stored; None if all of it is."""
         if job.piece is None:
             facts = self.facts.get((job.condition.name, job.n))
             needed = "posterior" in job.condition.methods
@@ -99,7 +99,7 @@ class Writer:
         content = chunks.encode(self._done)
         name = f"{REPLICATES}/{self._number + 1:06d}-{chunks.checksum(content)}.parquet"
         try:
-            # A chunk that a power cut tears fails its checksum, so none need wait for the disk.
+            # A chunk cut short by a power failure fails its checksum, so none needs fsync.
             store(self._folder, name, content, sync=False)
         finally:
             # After Ctrl-C they must be written still, but never twice.
@@ -122,7 +122,7 @@ def opened(
         raise InputError(f"{folder} is in use by a run that is still going.") from None
     with lock:
         stored_work = StoredWork(folder)
-        _adopt(folder, manifest, stored_work)
+        _update_manifest(folder, manifest, stored_work)
         for file in [*folder.iterdir(), *(folder / REPLICATES).iterdir()]:
             if TEMPORARY.fullmatch(file.name) and not file.is_dir():
                 file.unlink(missing_ok=True)
@@ -155,7 +155,8 @@ def _prepare(folder: Path, inputs: Sequence[str | Path]) -> None:
         check_output(folder / name, inputs)
 
 
-def _adopt(folder: Path, manifest: Manifest, stored_work: StoredWork) -> None:
+def _update_manifest(folder: Path, manifest: Manifest, stored_work: StoredWork) -> None:
+    """Store the new manifest, unless it conflicts with the replicates that the folder holds."""
     text, path = manifest.text().encode(), folder / NAME
     if not path.exists() or path.read_bytes() != text:
         if path.exists() and (
@@ -164,7 +165,9 @@ def _adopt(folder: Path, manifest: Manifest, stored_work: StoredWork) -> None:
             raise InputError(f"{folder} cannot be used: {why}. Choose another folder.")
         # No check has covered facts that have no replicates beside them.
         checked = {(name, n) for name, n, _ in stored_work.pieces}
-        stored_work.facts = {key: own for key, own in stored_work.facts.items() if key in checked}
+        stored_work.facts = {
+            key: value for key, value in stored_work.facts.items() if key in checked
+        }
         store(folder, NAME, text)
         (folder / SUMMARY).unlink(missing_ok=True)
     (folder / REPLICATES).mkdir(exist_ok=True)

@@ -86,7 +86,7 @@ _SCHEMA = {
 
 
 def _conforming(value: Any, schema: Any, place: str) -> Any:
-    """The value, without keys that the schema lacks. The key `str` stands for any key."""
+    """Validate a JSON value, and drop keys that the schema lacks. The key `str` matches any key."""
     allowed = (type(schema),) if isinstance(schema, dict | list) else schema
     if type(value) not in (allowed if isinstance(allowed, tuple) else (allowed,)):
         raise InputError(f"{place} cannot be {json.dumps(value)[:40]}.")
@@ -157,20 +157,20 @@ def read_manifest(folder: Path) -> Manifest:
     raise InputError(f"{folder} is in format {found}, and this version reads format {FORMAT}.")
 
 
-def differences(old: Manifest, new: Manifest, held: Iterable[Series]) -> Iterator[str]:
-    """Why the replicates that are `held` under the old manifest cannot stay under the new one."""
+def differences(old: Manifest, new: Manifest, stored: Iterable[Series]) -> Iterator[str]:
+    """Why the replicates `stored` under the old manifest cannot be kept under the new one."""
     for key, was in asdict(old.sampling).items():
         if (now := getattr(new.sampling, key)) != was:
             yield f"it was made with {key} = {show(was)}, and this run has {show(now)}"
     for name, was in old.versions.items():
         if (now := new.versions.get(name, was)) != was:
             yield f"it was made with {name} {was}, and this run has {now}"
-    before, after = ({own.name: own for own in side.conditions} for side in (old, new))
-    for name, n, method in held:
+    before, after = ({c.name: c for c in side.conditions} for side in (old, new))
+    for name, n, method in stored:
         if name not in before:
             yield f"it holds replicates of {name}, which its manifest does not list"
         elif name not in after:
-            yield _absent(before[name], [own for own in new.conditions if own.name not in before])
+            yield _absent(before[name], [c for c in new.conditions if c.name not in before])
         elif n not in after[name].sizes:
             yield f"it holds n = {n} of {name}, which this run leaves out"
         elif method not in after[name].methods:
@@ -190,12 +190,12 @@ def _absent(stored: Condition, added: Sequence[Condition]) -> str:
     """Name the settings that set it apart from the most similar of the new conditions."""
     changes = [
         [
-            f"{key} = {show(value)}, where this run has {show(own.settings.get(key))}"
+            f"{key} = {show(value)}, where this run has {show(candidate.settings.get(key))}"
             for key, value in stored.settings.items()
-            if show(own.settings.get(key)) != show(value)
+            if show(candidate.settings.get(key)) != show(value)
         ]
-        for own in added
-        if own.problem == stored.problem
+        for candidate in added
+        if candidate.problem == stored.problem
     ]
     if nearest := min(changes, key=len, default=[]):
         return f"it holds {stored.problem} with {', and '.join(nearest)}"

@@ -39,16 +39,13 @@ class Plan:
     def inputs(self) -> list[str | Path]:
         return [*self.files, *filter(None, [self.study_file])]
 
-    def runner(self) -> JobRunner:
-        return JobRunner(self.build, self.methods, self.sampling)
-
 
 def builder(registry: Registry) -> Callable[[Condition], Comparison]:
     return lambda condition: registry.problem(condition.problem or "").build(**condition.settings)
 
 
 def fingerprint(comparison: Comparison, n: int) -> list[float]:
-    """A few numbers that depend on the truth, the models and their priors, to 9 digits or so."""
+    """Numbers that change with the truth, the models or the priors, to detect a stale folder."""
     with attributing_errors(comparison), np.errstate(all="ignore"):
         batch = reference_sample(comparison, n)
         points = batch.points if batch.shared else batch.points[0]
@@ -56,18 +53,18 @@ def fingerprint(comparison: Comparison, n: int) -> list[float]:
         numbers = [comparison.precision, *comparison.weights]
         for model in comparison.models:
             # Unequal quantiles, since equal parameters can make rival models alike.
-            shares = np.linspace(0.3, 0.6, len(model.parameters))
-            theta = [_typical(p.prior, u) for p, u in zip(model.parameters, shares, strict=True)]
+            levels = np.linspace(0.3, 0.6, len(model.parameters))
+            theta = [_quantile(p.prior, u) for p, u in zip(model.parameters, levels, strict=True)]
             values = model.log_density(points, np.reshape(theta, (len(theta), 1, 1, 1)))
             terms = (np.ravel(values) * batch.weights[0])[seen]
             numbers += [np.sum(theta), terms[np.isfinite(terms)].sum()]
     return [float(number) for number in numbers]
 
 
-def _typical(prior: Prior | Discrete, share: float) -> float:
+def _quantile(prior: Prior | Discrete, level: float) -> float:
     if isinstance(prior, Discrete):
-        return float(prior.values[int(share * len(prior.values))])
-    return float(prior.quantile(np.array([share]))[0])
+        return float(prior.values[int(level * len(prior.values))])
+    return float(prior.quantile(np.array([level]))[0])
 
 
 def unchanged(condition: Condition, comparison: Comparison, n: int) -> bool:
@@ -76,7 +73,7 @@ def unchanged(condition: Condition, comparison: Comparison, n: int) -> bool:
     return comparison.name == condition.name and same_experiment(condition, now, n)
 
 
-def _marked(condition: Condition, comparison: Comparison) -> Condition:
+def _with_fingerprints(condition: Condition, comparison: Comparison) -> Condition:
     return evolve(condition, fingerprints={n: fingerprint(comparison, n) for n in condition.sizes})
 
 
@@ -93,7 +90,7 @@ def plan_experiment(
     return Plan(
         comparison.name,
         sampling,
-        [_marked(condition, comparison) if stored else condition],
+        [_with_fingerprints(condition, comparison) if stored else condition],
         lambda _: comparison,
         {method.name: method for method in methods},
         frozenset([comparison.plugin]),
@@ -104,7 +101,7 @@ def plan_experiment(
 def plan_study(
     study: Study, registry: Registry, files: Iterable[str | Path], *, stored: bool
 ) -> Plan:
-    """Build every experiment, to check it, and keep none but the last."""
+    """Expand the grids into conditions. Each experiment is built, to check it, but not kept."""
 
     @lru_cache(maxsize=1)
     def build(problem: str, /, **settings: Value) -> Comparison:
@@ -112,7 +109,7 @@ def plan_study(
 
     conditions: list[Condition] = []
     places: dict[str, str] = {}
-    firsts: list[Condition] = []
+    first_of_each_grid: list[Condition] = []
     count = 0
     for grid in study.grids:
         problem, start = registry.problem(grid.problem), len(conditions)
@@ -125,35 +122,39 @@ def plan_study(
                 sizes = sizes_of(comparison, grid.sizes)
                 check_size(count := count + len(sizes))
                 methods = methods_named(grid.methods or comparison.methods, registry)
-                own = Condition.of(comparison, sizes, methods, grid.replicates, study.sampling)
-                own = evolve(
-                    own, problem=problem.name, settings=settings, citation=problem.citation
+                condition = Condition.of(
+                    comparison, sizes, methods, grid.replicates, study.sampling
                 )
-                conditions.append(_marked(own, comparison) if stored else own)
-        firsts.append(conditions[start])
+                condition = evolve(
+                    condition, problem=problem.name, settings=settings, citation=problem.citation
+                )
+                conditions.append(
+                    _with_fingerprints(condition, comparison) if stored else condition
+                )
+        first_of_each_grid.append(conditions[start])
     plan = Plan(
         study.title or conditions[0].name,
         study.sampling,
         conditions,
         lambda condition: build(condition.problem or "", **condition.settings),
-        {name: registry.method(name) for own in conditions for name in own.methods},
+        {name: registry.method(name) for c in conditions for name in c.methods},
         frozenset(registry.problem(grid.problem).plugin for grid in study.grids),
         tuple(str(Path(file).resolve()) for file in files),
         study_file=study.file,
     )
-    for condition in firsts if len(conditions) > 1 else ():
+    for condition in first_of_each_grid if len(conditions) > 1 else ():
         with at(places[condition.name]):
-            _rehearse(plan, condition)
+            _dry_run(plan, condition)
     return plan
 
 
-def _rehearse(plan: Plan, condition: Condition) -> None:
+def _dry_run(plan: Plan, condition: Condition) -> None:
     """Only a call can tell whether a method suits a problem, so try each on one data set."""
-    doubtful = [
+    untested = [
         m for m in condition.methods if m not in QUICK_METHODS or plan.sampling.expected_data
     ]
-    if doubtful:
+    if untested:
         runner = JobRunner(plan.build, plan.methods, evolve(plan.sampling, resamples=20))
         runner.do(
-            Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(doubtful))
+            Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(untested))
         )

@@ -26,7 +26,7 @@ Notify: TypeAlias = Callable[[str], None]
 Keep: TypeAlias = Callable[[Job, Outcome], None]
 
 MAX_JOBS = 1024
-_LONGEST_TASK = 64
+_MAX_JOBS_PER_TASK = 64
 _CONNECT_SECONDS = 5
 
 
@@ -98,24 +98,27 @@ def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
                 raise ComputationError(f"The scheduler at {address} was lost.") from error
 
 
-def spread(jobs: Iterator[Job], pool: Pool, setup: WorkerSetup, keep: Keep) -> Iterator[Outcome]:
-    """Each job's outcome, in order. `keep` gets it as soon as it comes, whatever the order.
+def distribute(
+    jobs: Iterator[Job], pool: Pool, setup: WorkerSetup, keep: Keep
+) -> Iterator[Outcome]:
+    """Run jobs on a pool, and yield their outcomes in order.
 
-    Timing decides how many jobs travel together, and nothing else.
+    `keep` receives each outcome as soon as it arrives. The number of jobs in a task adapts to their
+    duration, which affects no result.
     """
-    fresh = enumerate(jobs)
+    unsent = enumerate(jobs)
     running: dict[Future[list[Outcome]], list[tuple[int, Job]]] = {}
-    returned: list[tuple[int, Job]] = []
-    early: dict[int, Outcome] = {}
-    due, length, width, counted = 0, 1, 1, -math.inf
+    to_resend: list[tuple[int, Job]] = []
+    finished: dict[int, Outcome] = {}
+    next_number, length, width, counted_at = 0, 1, 1, -math.inf
     while True:
-        if time.monotonic() > counted + 2:  # A cluster may grow or shrink.
-            width, counted = max(1, pool.width()), time.monotonic()
+        if time.monotonic() > counted_at + 2:  # A cluster may grow or shrink.
+            width, counted_at = max(1, pool.width()), time.monotonic()
         while len(running) < 2 * width:
-            task, returned = returned[:length], returned[length:]
+            task, to_resend = to_resend[:length], to_resend[length:]
             # Behind one slow job, the outcomes that wait their turn must not pile up for ever.
-            if not task and len(early) < 16 * _LONGEST_TASK * width:
-                task = list(itertools.islice(fresh, length))
+            if not task and len(finished) < 16 * _MAX_JOBS_PER_TASK * width:
+                task = list(itertools.islice(unsent, length))
             if not task:
                 break
             running[pool.executor.submit(work, setup, [job for _, job in task])] = task
@@ -125,12 +128,12 @@ def spread(jobs: Iterator[Job], pool: Pool, setup: WorkerSetup, keep: Keep) -> I
             task, outcomes = running.pop(future), future.result()
             for (number, job), outcome in zip(task, outcomes, strict=False):
                 keep(job, outcome)
-                early[number] = evolve(outcome, results={})
+                finished[number] = evolve(outcome, results={})
             if rest := task[len(outcomes) :]:
-                returned = sorted(returned + rest, key=lambda pair: pair[0])
+                to_resend = sorted(to_resend + rest, key=lambda pair: pair[0])
                 length = len(outcomes)
             else:
-                length = min(max(length, 2 * len(task)), _LONGEST_TASK)
-        while due in early:
-            yield early.pop(due)
-            due += 1
+                length = min(max(length, 2 * len(task)), _MAX_JOBS_PER_TASK)
+        while next_number in finished:
+            yield finished.pop(next_number)
+            next_number += 1

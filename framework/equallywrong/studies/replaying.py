@@ -37,6 +37,8 @@ class Answer:
 
 @frozen(eq=False)
 class Replay(Displayable):
+    """One replicate's data, and each method's recomputed `Answer`: the result of `replay`."""
+
     reporter = "equallywrong.reports.studies:describe_replay"
 
     condition: str
@@ -57,45 +59,77 @@ def replay(
     methods: Iterable[str | Method] = (),
     registry: Registry | None = None,
 ) -> Replay:
-    """Draw the data set numbered `replicate`, from 0, and apply each stored method to it again.
+    """Draw one stored replicate's data set again, and recompute each method's support for it.
 
-    An `experiment` or `methods` that were made in Python must be given again.
+    Parameters
+    ----------
+    folder : str or Path
+        A stored run.
+    replicate : int
+        Its number, from 0.
+    condition : str or int, optional
+        The condition's name or number, if the run has several.
+    n : int, optional
+        The sample size, if the condition has several.
+    experiment : Experiment, optional
+        Needed if the run's experiment was made in Python.
+    methods : iterable of str or Method
+        Any of the run's methods that were made in Python.
+    registry : Registry, optional
+        Where to look names up; by default, among the installed plugins.
+
+    Returns
+    -------
+    Replay
+        The `data`, and for each method an answer that says whether it `agrees` with the folder.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> coin = ew.experiment("fair-coin")
+    >>> _ = ew.run(coin, n=100, replicates=10, out="coins")
+    >>> ew.replay("coins", 3, experiment=coin).answers["posterior"].agrees
+    True
     """
     manifest, registry = read_manifest(Path(folder)), registry or installed()
-    asked = condition_in(manifest, condition)
-    if n is None and len(asked.sizes) == 1:
-        (n,) = asked.sizes
-    if n is None or n not in asked.sizes:
-        raise InputError(f"Give n as one of {', '.join(map(str, asked.sizes))}.")
-    if not 0 <= replicate < asked.replicates:
-        raise InputError(f"The replicates run from 0 to {asked.replicates - 1}, not {replicate}.")
-    if experiment is None and asked.problem is None:
-        raise InputError(f"{asked.name} was made in Python. Give it to `replay` as `experiment`.")
-    comparison = builder(registry)(asked) if experiment is None else as_comparison(experiment)
+    planned = condition_in(manifest, condition)
+    if n is None and len(planned.sizes) == 1:
+        (n,) = planned.sizes
+    if n is None or n not in planned.sizes:
+        raise InputError(f"Give n as one of {', '.join(map(str, planned.sizes))}.")
+    if not 0 <= replicate < planned.replicates:
+        raise InputError(f"The replicates run from 0 to {planned.replicates - 1}, not {replicate}.")
+    if experiment is None and planned.problem is None:
+        raise InputError(f"{planned.name} was made in Python. Give it to `replay` as `experiment`.")
+    comparison = builder(registry)(planned) if experiment is None else as_comparison(experiment)
     size, given = int(n), {method.name: method for method in methods_named(methods, registry)}
-    if not unchanged(asked, comparison, size):
-        raise InputError(f"The truth, models or priors of {asked.name} are not those in {folder}.")
+    if not unchanged(planned, comparison, size):
+        raise InputError(
+            f"The truth, models or priors of {planned.name} are not those in {folder}."
+        )
     runner = JobRunner(lambda _: comparison, {}, manifest.sampling)
     stored_work, answers = StoredWork(Path(folder)), {}
     with single_threaded(), attributing_errors(comparison):
-        for name in asked.methods:
-            pieces = asked.sizes[size].pieces(replicate + 1, quick=name in QUICK_METHODS)
-            piece = max(pieces, key=lambda own: own.start)
-            analysis, row = runner.analysis(asked, size, piece), replicate - piece.start
-            fresh = attempt(given.get(name) or registry.method(name), analysis)
-            held = stored_work.pieces.get((asked.name, size, name), {}).get(piece.start)
-            if held is not None and held.size != piece.size:
-                raise damaged_manifest(Path(folder), f"{asked.name} is stored by another schedule")
-            agrees = None if held is None else _same(fresh, stored_work.result(held), row)
+        for name in planned.methods:
+            pieces = planned.sizes[size].pieces(replicate + 1, quick=name in QUICK_METHODS)
+            piece = max(pieces, key=lambda candidate: candidate.start)
+            analysis, row = runner.analysis(planned, size, piece), replicate - piece.start
+            recomputed = attempt(given.get(name) or registry.method(name), analysis)
+            stored = stored_work.pieces.get((planned.name, size, name), {}).get(piece.start)
+            if stored is not None and stored.size != piece.size:
+                raise damaged_manifest(
+                    Path(folder), f"{planned.name} is stored by another schedule"
+                )
+            agrees = None if stored is None else _same(recomputed, stored_work.result(stored), row)
             answers[name] = Answer(
-                fresh.values[row], fresh.error[row], fresh.causes.get(row), agrees
+                recomputed.values[row], recomputed.error[row], recomputed.causes.get(row), agrees
             )
     data = analysis.batch.take(slice(row, row + 1))
-    return Replay(asked.name, size, replicate, asked.models, data, answers)
+    return Replay(planned.name, size, replicate, planned.models, data, answers)
 
 
 def _same(first: Result, second: Result, row: int) -> bool:
-    one, other = ([own.values[row], own.error[row]] for own in (first, second))
+    one, other = ([result.values[row], result.error[row]] for result in (first, second))
     return np.array_equal(one, other, equal_nan=True) and (
         first.causes.get(row) == second.causes.get(row)
     )

@@ -21,11 +21,26 @@ _COLUMNS = "n", "method", "statistic", "value", "error", "replicates", "failed"
 
 @frozen(eq=False, repr=False)
 class Results(Displayable):
+    """The summaries of every condition of a study: the result of `run_study` or `load`.
+
+    `records()` and `csv()` give every statistic, and `replicates()` every stored replicate.
+
+    Attributes
+    ----------
+    manifest : Manifest
+        The study's conditions, seed and versions.
+    simulations : dict of str to Simulation
+        By the condition's name. An unfinished folder has fewer, or they have fewer replicates.
+    folder : Path or None
+        Where the replicates are stored.
+    damaged : sequence of Path
+        Files that failed their checksum, and were left out.
+    """
+
     reporter = "equallywrong.reports.studies:describe_study"
 
     manifest: Manifest
     simulations: dict[str, Simulation]
-    """By the condition's name. An unfinished folder has fewer, or they have fewer replicates."""
     folder: Path | None = None
     damaged: Sequence[Path] = ()
 
@@ -36,15 +51,15 @@ class Results(Displayable):
     def unfinished(self) -> list[str]:
         """The conditions that lack some of their replicates."""
         return [
-            own.name
-            for own in self.manifest.conditions
-            if own.name not in self.simulations
-            or self.simulations[own.name].replicates < own.replicates
+            condition.name
+            for condition in self.manifest.conditions
+            if condition.name not in self.simulations
+            or self.simulations[condition.name].replicates < condition.replicates
         ]
 
     @property
     def failures(self) -> int:
-        return sum(sum(own.failures.values()) for own in self.simulations.values())
+        return sum(sum(result.failures.values()) for result in self.simulations.values())
 
     def numbered(self) -> Iterator[tuple[int, Condition, Simulation]]:
         """The conditions that have results, each with its place in the study, from 1."""
@@ -55,12 +70,12 @@ class Results(Displayable):
     def records(self) -> Iterator[dict[str, Any]]:
         """The rows of the summary: `pandas.DataFrame(results.records())`."""
         keys = self._settings()
-        for _, condition, own in self.numbered():
+        for _, condition, result in self.numbered():
             common: dict[str, Any] = {"condition": condition.name, "problem": condition.problem}
             common |= {f"set_{key}": condition.settings.get(key) for key in keys}
-            for row in own.rows:
-                values = row.n, row.method, row.statistic, row.value, row.error, own.replicates
-                failed = own.failures[row.n, row.method]
+            for row in result.rows:
+                values = row.n, row.method, row.statistic, row.value, row.error, result.replicates
+                failed = result.failures[row.n, row.method]
                 yield common | dict(zip(_COLUMNS, (*values, failed), strict=True))
 
     def csv(self) -> str:
@@ -68,7 +83,7 @@ class Results(Displayable):
         return csv_text(["condition", "problem", *settings, *_COLUMNS], self.records())
 
     def _settings(self) -> list[str]:
-        return list(dict.fromkeys(key for own in self.manifest.conditions for key in own.settings))
+        return list(dict.fromkeys(key for c in self.manifest.conditions for key in c.settings))
 
     def replicates(self) -> Any:
         """Every stored replicate, as a `pyarrow.dataset.Dataset`, which reads only on demand."""
@@ -96,34 +111,58 @@ def condition_in(manifest: Manifest, which: str | int | None) -> Condition:
 
 
 def load(folder: str | Path) -> Results:
-    """Summarise a stored folder, finished or not. This needs no plugin, and changes nothing."""
+    """Summarise a stored run, finished or not. This needs no plugin, and changes nothing.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The `out` of `run` or `run_study`.
+
+    Returns
+    -------
+    Results
+        The summary of each condition that has replicates.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> _ = ew.run(ew.experiment("fair-coin"), n=100, replicates=10, out="coins")
+    >>> (simulation,) = ew.load("coins").simulations.values()
+    >>> simulation.replicates
+    10
+    """
     manifest = read_manifest(folder := Path(folder))
     stored_work, simulations = StoredWork(folder), {}
-    for asked in manifest.conditions:
+    for planned in manifest.conditions:
         runs = {
-            (n, method): _unbroken(stored_work.pieces.get((asked.name, n, method), {}), asked)
-            for n in asked.sizes
-            for method in asked.methods
+            (n, method): _contiguous(stored_work.pieces.get((planned.name, n, method), {}), planned)
+            for n in planned.sizes
+            for method in planned.methods
         }
         for piece in (piece for run in runs.values() for piece in run):
-            if piece.models != len(asked.models):
-                raise damaged_manifest(folder, f"{asked.name} is stored with {piece.models} models")
+            if piece.models != len(planned.models):
+                raise damaged_manifest(
+                    folder, f"{planned.name} is stored with {piece.models} models"
+                )
             if piece.size > 1 and manifest.sampling.expected_data:
-                raise damaged_manifest(folder, f"{asked.name} was not run with expected_data")
-        reach = {
-            n: min(sum(piece.size for piece in runs[n, method]) for method in asked.methods)
-            for n in asked.sizes
-            if (asked.name, n) in stored_work.facts
+                raise damaged_manifest(folder, f"{planned.name} was not run with expected_data")
+        available = {
+            n: min(sum(piece.size for piece in runs[n, method]) for method in planned.methods)
+            for n in planned.sizes
+            if (planned.name, n) in stored_work.facts
         }
-        if len(reach) == len(asked.sizes) and all(reach.values()):
-            condition = evolve(asked, replicates=min(asked.replicates, *reach.values()))
-            done = _recalled(condition, runs, stored_work, manifest.sampling)
-            simulations[asked.name] = summarise(condition, manifest.sampling, done)
+        if len(available) == len(planned.sizes) and all(available.values()):
+            condition = evolve(planned, replicates=min(planned.replicates, *available.values()))
+            done = _stored_outcomes(condition, runs, stored_work, manifest.sampling)
+            simulations[planned.name] = summarise(condition, manifest.sampling, done)
     return Results(manifest, simulations, folder, stored_work.damaged)
 
 
-def _unbroken(pieces: dict[int, Stored], condition: Condition) -> list[Stored]:
-    """From the stored pieces and not from a schedule, which a later release may change."""
+def _contiguous(pieces: dict[int, Stored], condition: Condition) -> list[Stored]:
+    """The stored pieces from replicate 0 to the first gap.
+
+    It does not use the schedule, which a later release may change.
+    """
     run, start = [], 0
     while start < condition.replicates and start in pieces:
         run.append(pieces[start])
@@ -131,7 +170,7 @@ def _unbroken(pieces: dict[int, Stored], condition: Condition) -> list[Stored]:
     return run
 
 
-def _recalled(
+def _stored_outcomes(
     condition: Condition,
     runs: dict[tuple[int, str], list[Stored]],
     stored_work: StoredWork,
@@ -140,8 +179,8 @@ def _recalled(
     for n in condition.sizes:
         yield Job(condition, n), Outcome(facts := stored_work.facts[condition.name, n])
         for method in condition.methods:
-            for own in runs[n, method]:
-                piece = Piece(Block(0, own.start, own.size), own.start, own.size)
+            for stored in runs[n, method]:
+                piece = Piece(Block(0, stored.start, stored.size), stored.start, stored.size)
                 if (job := Job(condition, n, piece, (method,))).wanted > 0:
-                    tally = tally_of(job, method, stored_work.result(own), facts.best, sampling)
+                    tally = tally_of(job, method, stored_work.result(stored), facts.best, sampling)
                     yield job, Outcome(tallies={method: tally})

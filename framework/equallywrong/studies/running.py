@@ -1,4 +1,4 @@
-"""The one runner: here, on local cores or on a cluster, with or without a folder."""
+"""Run a simulation in this process, on local cores or on a cluster, and store it if asked."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -12,13 +12,28 @@ from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
 from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
-from equallywrong.simulation.jobs import Condition, Job, Outcome, Sampling, jobs_of, tally_of
+from equallywrong.simulation.jobs import (
+    Condition,
+    Job,
+    JobRunner,
+    Outcome,
+    Sampling,
+    jobs_of,
+    tally_of,
+)
 from equallywrong.simulation.summary import Progress, Simulation, meter, summarise
 from equallywrong.studies import versions
 from equallywrong.studies.folder import SUMMARY, StoredWork, opened, store
 from equallywrong.studies.manifest import Manifest
 from equallywrong.studies.plan import Plan, plan_experiment, plan_study
-from equallywrong.studies.pools import Keep, Notify, check_workers, dask_pool, local_pool, spread
+from equallywrong.studies.pools import (
+    Keep,
+    Notify,
+    check_workers,
+    dask_pool,
+    distribute,
+    local_pool,
+)
 from equallywrong.studies.results import Results
 from equallywrong.studies.study import read_study
 from equallywrong.studies.workers import WorkerSetup
@@ -56,18 +71,50 @@ def run(
     scheduler: str | None = None,
     progress: Progress = lambda _: None,
 ) -> Simulation:
-    """Draw data sets of each size n, and summarise each method's support on the same ones.
+    """Simulate data sets, and summarise the support that each method gives the models.
 
-    The sizes and methods default to the experiment's own. With `expected_data`, the one data set
-    of each size has every outcome at its expected count. Every replicate is stored in the folder
-    `out`, where a later call finds it. The work is shared by `jobs` local processes, or by the
-    workers of the Dask `scheduler` at that address.
+    Parameters
+    ----------
+    experiment : Experiment
+        The true distribution and the models.
+    n : float or iterable of float, optional
+        Sample sizes; by default the experiment's.
+    replicates : int
+        The number of data sets at each size. Every method sees the same ones.
+    methods : iterable of str or Method
+        Measures of support; by default the experiment's.
+    resamples : int, optional
+        How many resamples each resampling method draws.
+    expected_data : bool
+        Use, at each size, the one data set with every outcome at its expected count.
+    seed : int
+        Seeds the data and the methods.
+    out : str or Path, optional
+        A folder in which to store every replicate. A later call resumes from it.
+    jobs : int
+        The number of local processes. No result depends on it.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used in place of `jobs`.
+    progress : callable
+        Called with the fraction done.
+
+    Returns
+    -------
+    Simulation
+        Statistics over the data sets, each with its standard error.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> result = ew.run(ew.experiment("fair-coin"), n=1000, replicates=2000)
+    >>> print(f"{result.row('max>0.99').value:.1f}")
+    0.7
     """
-    means, comparison = Execution(out, jobs, scheduler, progress), as_comparison(experiment)
+    execution, comparison = Execution(out, jobs, scheduler, progress), as_comparison(experiment)
     chosen = methods_named(methods) or methods_named(comparison.methods)
     sampling = Sampling(seed, resamples, expected_data)
     plan = plan_experiment(comparison, n, replicates, chosen, sampling, stored=out is not None)
-    return execute(plan, means).simulations[comparison.name]
+    return execute(plan, execution).simulations[comparison.name]
 
 
 def run_study(
@@ -79,43 +126,81 @@ def run_study(
     plugins: Iterable[str | Path] = (),
     progress: Progress = lambda _: None,
 ) -> Results:
-    """Check a study file, then `run` all its conditions. `plugins` are files to load first."""
-    means, registry = Execution(out, jobs, scheduler, progress), installed(files := list(plugins))
+    """Check a study file, and then simulate all of its conditions.
+
+    Parameters
+    ----------
+    file : str or Path
+        The study, in TOML.
+    out : str or Path, optional
+        A folder in which to store every replicate. A later call resumes from it.
+    jobs : int
+        The number of local processes. No result depends on it.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers are used in place of `jobs`.
+    plugins : iterable of str or Path
+        Plugin files to load first.
+    progress : callable
+        Called with the fraction done.
+
+    Returns
+    -------
+    Results
+        A `Simulation` for each condition.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from pathlib import Path
+    >>> _ = Path("study.toml").write_text('''
+    ... n = 100
+    ... replicates = 10
+    ... [[grid]]
+    ... problem = "fair-coin"
+    ... set.p1 = [0.40, 0.42]
+    ... ''')
+    >>> len(ew.run_study("study.toml").simulations)
+    2
+    """
+    execution, registry = (
+        Execution(out, jobs, scheduler, progress),
+        installed(files := list(plugins)),
+    )
     study = read_study(Path(file), registry)
-    return execute(plan_study(study, registry, files, stored=out is not None), means)
+    return execute(plan_study(study, registry, files, stored=out is not None), execution)
 
 
-def execute(plan: Plan, means: Execution) -> Results:
+def execute(plan: Plan, execution: Execution) -> Results:
     needed = versions.needed(plan.plugins, plan.methods.values(), plan.files)
     manifest = Manifest(plan.title, plan.sampling, needed, plan.conditions)
-    folder = None if means.out is None else Path(means.out)
+    folder = None if execution.out is None else Path(execution.out)
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
         pool = None
-        if means.scheduler is not None:
-            pool = stack.enter_context(dask_pool(means.scheduler, means.notify))
-        elif means.jobs > 1:
-            pool = stack.enter_context(local_pool(means.jobs))
+        if execution.scheduler is not None:
+            pool = stack.enter_context(dask_pool(execution.scheduler, execution.notify))
+        elif execution.jobs > 1:
+            pool = stack.enter_context(local_pool(execution.jobs))
         stored_work, writer = StoredWork(), None
         if folder is not None:
             stored_work, writer = stack.enter_context(
-                opened(folder, manifest, plan.inputs, means.notify)
+                opened(folder, manifest, plan.inputs, execution.notify)
             )
         keep: Keep = (lambda *_: None) if writer is None else writer.keep
-        every = (job for condition in plan.conditions for job in jobs_of(condition))
-        missing = filter(None, map(stored_work.lacks, every))
+        jobs = (job for condition in plan.conditions for job in jobs_of(condition))
+        missing = filter(None, map(stored_work.remaining, jobs))
         if pool is None:
-            fresh = _in_turn(missing, plan, keep)
+            computed = _run_serially(missing, plan, keep)
         else:
-            fresh = spread(
+            computed = distribute(
                 missing, pool, WorkerSetup.of(plan, needed, keep=writer is not None), keep
             )
-        advance = meter(plan.conditions, means.progress)
+        advance = meter(plan.conditions, execution.progress)
         simulations = {
-            own.name: summarise(
-                own, plan.sampling, _merged(own, plan.sampling, stored_work, fresh, advance)
+            c.name: summarise(
+                c, plan.sampling, _merged(c, plan.sampling, stored_work, computed, advance)
             )
-            for own in plan.conditions
+            for c in plan.conditions
         }
         results = Results(manifest, simulations, folder)
         if folder is not None and writer is not None:
@@ -124,8 +209,8 @@ def execute(plan: Plan, means: Execution) -> Results:
     return results
 
 
-def _in_turn(jobs: Iterator[Job], plan: Plan, keep: Keep) -> Iterator[Outcome]:
-    runner = plan.runner()
+def _run_serially(jobs: Iterator[Job], plan: Plan, keep: Keep) -> Iterator[Outcome]:
+    runner = JobRunner(plan.build, plan.methods, plan.sampling)
     for job in jobs:
         keep(job, outcome := runner.do(job))
         yield outcome
@@ -135,22 +220,22 @@ def _merged(
     condition: Condition,
     sampling: Sampling,
     stored_work: StoredWork,
-    fresh: Iterator[Outcome],
+    computed: Iterator[Outcome],
     advance: Callable[[Job], Job],
 ) -> Iterator[tuple[Job, Outcome]]:
-    """Each job's outcome, from what was stored and, for the rest, from the next `fresh` one."""
+    """Each job's outcome, from what was stored and, for the rest, from the next `computed` one."""
     best = None
     for job in jobs_of(condition):
-        if stored_work.lacks(job):
-            outcome = next(fresh)
+        if stored_work.remaining(job):
+            outcome = next(computed)
         else:
             outcome = Outcome(
                 stored_work.facts[condition.name, job.n] if job.piece is None else None
             )
         if outcome.facts is not None:
             best = outcome.facts.best
-        recalled = {
+        stored = {
             method: tally_of(job, method, stored_work.result(piece), best, sampling)
             for method, piece in stored_work.of(job).items()
         }
-        yield advance(job), evolve(outcome, tallies={**outcome.tallies, **recalled})
+        yield advance(job), evolve(outcome, tallies={**outcome.tallies, **stored})

@@ -96,7 +96,7 @@ def read_study(path: Path, registry: Registry) -> Study:
         )
         if not top["grid"]:
             raise InputError("There is no [[grid]].")
-    defaults = _asked(top, registry, str(path))
+    defaults = _inherited_fields(top, registry, str(path))
     grids, count = [], 0
     for number, table in enumerate(top["grid"], start=1):
         grids.append(grid := _grid(table, defaults, registry, f"{path}, grid {number}"))
@@ -130,18 +130,21 @@ def _grid(table: Any, defaults: Mapping[str, Any], registry: Registry, place: st
             if (name := key.replace("-", "_")) in values:
                 raise InputError(f"{name} is set twice.")
             values[name] = _settings(problem, key, given)
-    return Grid(problem.name, values, place=place, **{**defaults, **_asked(table, registry, place)})
+    return Grid(
+        problem.name,
+        values,
+        place=place,
+        **{**defaults, **_inherited_fields(table, registry, place)},
+    )
 
 
 def _settings(problem: Problem, key: str, given: Any) -> list[Value]:
-    known = {setting.name: setting for setting in problem.settings}
-    if (setting := known.get(key.replace("-", "_"))) is None:
-        raise unknown(f"{problem.name} parameter", key, known)
+    setting = problem.setting(key)
     values = _values(given, (*_NUMBER, str), "a number or text")
     return list(dict.fromkeys(map(setting.parse, values)))
 
 
-def _asked(table: Mapping[str, Any], registry: Registry, place: str) -> dict[str, Any]:
+def _inherited_fields(table: Mapping[str, Any], registry: Registry, place: str) -> dict[str, Any]:
     """Those of a `Grid`'s fields that may also be given once, at the top of the file."""
     fields: dict[str, Any] = {}
     if "n" in table:

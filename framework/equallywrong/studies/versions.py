@@ -22,9 +22,9 @@ def _installed() -> dict[str, tuple[str, str]]:
 
 
 def available(files: Iterable[str]) -> dict[str, str]:
-    """All that is here. A plugin file's version is a hash of its text."""
+    """The versions installed here. A plugin file's version is a hash of its text."""
     found = {name: version(name) for name in _ALWAYS}
-    found |= {f"plugin {name}": own for name, (_, own) in _installed().items()}
+    found |= {f"plugin {name}": release for name, (_, release) in _installed().items()}
     for path in map(Path, files):
         if path.is_file():
             digest = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -35,12 +35,12 @@ def available(files: Iterable[str]) -> dict[str, str]:
 def needed(
     plugins: Iterable[str | None], methods: Iterable[Method], files: Iterable[str]
 ) -> dict[str, str]:
-    """Without the installed plugins that play no part, which may come and go freely."""
+    """The versions that a run depends on, which leaves out the plugins that it does not use."""
     modules = {getattr(m.compute, "__module__", "").partition(".")[0] for m in methods}
     used = set(plugins)
-    idle = {
+    unused = {
         f"plugin {name}"
         for name, (module, _) in _installed().items()
         if name not in used and module not in modules
     }
-    return {name: own for name, own in available(files).items() if name not in idle}
+    return {name: release for name, release in available(files).items() if name not in unused}

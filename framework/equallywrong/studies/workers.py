@@ -79,7 +79,7 @@ def work(setup: WorkerSetup, jobs: Sequence[Job]) -> list[Outcome]:
     """Do the first of these jobs, for about a second, and leave the rest to be sent again."""
     if getattr(_local, "run", None) != setup.run:
         _local.runner, _local.run = setup.runner(), setup.run
-        threadpool_limits(1)  # For good, or one thread's end would lift another's limit.
+        threadpool_limits(1)  # Never restored, or one thread would lift another's limit.
     outcomes, deadline = [], time.monotonic() + _TASK_SECONDS
     with single_threaded():
         for job in jobs:

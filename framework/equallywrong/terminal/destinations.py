@@ -11,7 +11,15 @@ from equallywrong.io.writing import check_output
 
 
 class OutputFile(click.Path):
-    """The type of an option that names a file to write. `check` may refuse it, as by its suffix."""
+    """The click type of an option that names a file to write.
+
+    Before its work begins, the command refuses a path that any of its other arguments also names.
+
+    Parameters
+    ----------
+    check : callable
+        Takes the path, and raises `InputError` to refuse it, as for a wrong suffix.
+    """
 
     def __init__(self, check: Callable[[Path], None] = check_output) -> None:
         super().__init__(path_type=Path, readable=False)

@@ -54,7 +54,7 @@ def _run(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 2 for bad input, 1 for a computation or a check that failed, and otherwise 0."""
-    if arguments is None:  # Nothing loaded so far is garbage, so no time goes on searching it.
+    if arguments is None:  # Spare the garbage collector from scanning the imported modules.
         gc.freeze()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

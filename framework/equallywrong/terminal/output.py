@@ -32,6 +32,18 @@ def warn(message: str, prefix: str = "Warning") -> None:
 
 
 def notify(notices: Sequence[str]) -> None:
+    """Write notes to standard error, each on a line that begins "Note:".
+
+    Parameters
+    ----------
+    notices : sequence of str
+        What the user should know about how the input was read.
+
+    Examples
+    --------
+    >>> from equallywrong.terminal import notify
+    >>> notify(["Column 1 is an index, not data."])
+    """
     for notice in notices:
         warn(notice, prefix="Note")
 
@@ -54,7 +66,22 @@ def notices_as_notes() -> Iterator[None]:
 
 
 def emit(report: Report, form: str) -> None:
-    """Write a report as a `table`, as `json` or as `csv`."""
+    """Write a report to standard output.
+
+    Parameters
+    ----------
+    report : Report
+        What to write.
+    form : {"table", "json", "csv"}
+        The value of `format_option`. With JSON and CSV, the report's alarms go to standard error.
+
+    Examples
+    --------
+    >>> from equallywrong.terminal import Report, emit
+    >>> emit(Report("Tosses", [], {}, [{"heads": 7, "tails": 3}]), "csv")
+    heads,tails
+    7,3
+    """
     if form == "table":
         _write(as_text(report, styled=True))
     else:
@@ -64,14 +91,47 @@ def emit(report: Report, form: str) -> None:
 
 
 def conclude(failed: Sequence[str]) -> None:
-    """End with status 1, after the results, if any of them is less precise than it should be."""
+    """End a command with exit status 1 if any of its results failed. Call it after `emit`.
+
+    Parameters
+    ----------
+    failed : sequence of str
+        The names of the results that did not reach their precision.
+
+    Raises
+    ------
+    ComputationError
+        Unless `failed` is empty.
+
+    Examples
+    --------
+    >>> from equallywrong.terminal import conclude
+    >>> conclude([])
+    """
     if failed:
         raise ComputationError(f"These did not reach their usual precision: {', '.join(failed)}.")
 
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """A bar that shows on a terminal while the work lasts."""
+    """Show a progress bar inside a `with` block, if standard error is a terminal.
+
+    Parameters
+    ----------
+    description : str
+        The bar's label.
+
+    Yields
+    ------
+    callable
+        Call it with the fraction done.
+
+    Examples
+    --------
+    >>> from equallywrong.terminal import progress_bar
+    >>> with progress_bar("Fitting") as progress:
+    ...     progress(0.5)
+    """
     if not sys.stderr.isatty():
         yield lambda _: None
         return

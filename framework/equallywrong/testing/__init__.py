@@ -1,11 +1,4 @@
-"""Named checks for any problem: as the call `verify`, or as cases for a plugin's own tests.
-
-```python
-@pytest.mark.parametrize("check", checks(PROBLEM), ids=str)
-def test_problem(check):
-    check()
-```
-"""
+"""Named checks of any problem: `verify` runs them, and `checks` lists them for pytest."""
 
 from equallywrong.testing.verification import Outcome, Verification, checks, verify
 

@@ -18,25 +18,28 @@ from equallywrong.optimize.objectives import LogLikelihood
 from equallywrong.simulation.blocks import largest_block, schedule_of
 from equallywrong.simulation.statistics import Row
 from equallywrong.simulation.summary import simulate
-from equallywrong.testing.case import Case, Inconclusive, place, require
+from equallywrong.testing.case import Case, Inconclusive, model_at, require
 
-_VAGUE = 0.15
+_MAX_ERROR = 0.15
 """An estimate with a larger error agrees with nearly anything, so it confirms nothing."""
+_SLACK = 0.015
+"""Probabilities may differ by this beyond four errors, since a forecast's error is itself rough."""
 
 
 def _require_precise(rows: Iterable[Row]) -> None:
-    if not all(row.error <= _VAGUE for row in rows):
+    if not all(row.error <= _MAX_ERROR for row in rows):
         raise Inconclusive
 
 
 def derivatives_match(case: Case) -> None:
+    """A model's analytic gradient and Hessian agree with finite differences."""
     fits = [fit for fit in case.best_fits() if fit.submodel.differentiable and len(fit.theta)]
     if not fits:
         raise Inconclusive
     for fit in fits:
         batch, theta = case.comparison.truth.draw(case.rng, 200, 4), case.around(fit, 4)
         width = fit.width(case.pseudo_true.nodes)
-        own, general = (
+        stated, numerical = (
             LogLikelihood(evolve(fit.submodel, differentiable=analytic), batch).expand(
                 theta, 1e-4 * width
             )
@@ -44,18 +47,18 @@ def derivatives_match(case: Case) -> None:
         )
         units = np.ones(1), width, (width * width.T)[..., None]
         for name, a, b, unit in zip(
-            ("value", "gradient", "Hessian"), own, general, units, strict=True
+            ("value", "gradient", "Hessian"), stated, numerical, units, strict=True
         ):
             wrong = ~(abs(a - b) * unit <= 1e-3 * (1 + abs(b) * unit)).reshape(-1, 4).all(axis=0)
             require(
                 not wrong.any(),
-                f"The {name} of {place(fit, theta[:, wrong.argmax()])} differs "
+                f"The {name} of {model_at(fit, theta[:, wrong.argmax()])} differs "
                 "from finite differences of its log_density. Look at derivatives.",
             )
 
 
 def closed_form_matches(case: Case) -> None:
-    """A closed form may decline a data set with NaN, but one never compared is unchecked."""
+    """A closed-form marginal likelihood agrees with numerical integration, where it is not NaN."""
     unchecked = False
     for model in case.comparison.models:
         if not (isinstance(model, HasMarginal) and model.parameters):
@@ -65,7 +68,7 @@ def closed_form_matches(case: Case) -> None:
             batch = case.comparison.truth.draw(case.rng, n, 2)
             found, stated = evidence([general], batch, seed=case.seed), model.log_marginal(batch)
             integral, error = found.log_marginal[:, 0], found.log_marginal_error[:, 0]
-            usable = ~np.isnan(stated) & ~found.failed & (error <= _VAGUE)
+            usable = ~np.isnan(stated) & ~found.failed & (error <= _MAX_ERROR)
             with np.errstate(invalid="ignore"):
                 off = np.where(usable & (stated != integral), abs(stated - integral), 0)
             require(
@@ -100,12 +103,13 @@ def seed_repeats(case: Case) -> None:
         once, again = (fit.submodel.log_likelihood(first, theta) for _ in range(2))
         require(
             np.array_equal(once, again),
-            f"Two calls of the log_density of {place(fit, theta[:, 0, 0])} differ. It must not "
+            f"Two calls of the log_density of {model_at(fit, theta[:, 0, 0])} differ. It must not "
             "be random, keep state, or change its arguments.",
         )
 
 
 def best_fit_is_minimum(case: Case) -> None:
+    """No point drawn from the prior, or near the pseudo-true value, has a smaller divergence."""
     nodes, truth = case.pseudo_true.nodes, case.comparison.truth
     count = int(np.clip(2e7 // len(nodes.weights), 200, 8192))
     for fit in case.best_fits():
@@ -114,26 +118,26 @@ def best_fit_is_minimum(case: Case) -> None:
             loss = truth.log_density(nodes.points) - fit.log_density
             require(
                 nodes.mean(loss) > -1e-9 - 6 * nodes.error(loss),
-                f"The divergence of {place(fit, fit.theta)} is {nodes.mean(loss):.3g}, below 0. "
+                f"The divergence of {model_at(fit, fit.theta)} is {nodes.mean(loss):.3g}, below 0. "
                 "Look at whether the model and the truth are normalised on the same measure.",
             )
-        spread = submodel.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
+        from_prior = submodel.quantile(lattices(len(fit.theta), 1, count, case.rng)[:, 0])
         centre = fit.theta[:, None]
         near = centre + (case.around(fit, 60) - centre) * np.geomspace(0.003, 1, 60)
-        theta = np.c_[spread, near].clip(*submodel.box.inner())
+        theta = np.c_[from_prior, near].clip(*submodel.box.inner())
         gain = submodel.log_likelihood(nodes.expected(1), theta[:, None])[0] - best
         require(
             gain.max() < 1e-8 + fit.noise + 4 * nodes.error(fit.log_density) * 1e-2,
-            f"The search stopped at {place(fit, fit.theta)}, but "
-            f"{place(fit, theta[:, gain.argmax()])} is less wrong by {gain.max():.3g}. "
-            "Look for a narrow second peak, or for wrong derivatives.",
+            f"The search stopped at {model_at(fit, fit.theta)}, but "
+            f"{model_at(fit, theta[:, gain.argmax()])} is less wrong by {gain.max():.3g}. "
+            "Look for a narrow second mode, or for wrong derivatives.",
         )
 
 
 def stated_theory_holds(case: Case) -> None:
     pseudo_true, theory = case.pseudo_true, case.comparison.theory
     found = behavior(pseudo_true)
-    winner = None if pseudo_true.winner is None else case.comparison.names[pseudo_true.winner]
+    winner = pseudo_true.name_of(pseudo_true.winner)
     require(
         theory.behavior in (None, found) and theory.winner in (None, winner),
         f"The problem states {theory.behavior or 'any class'} with winner {theory.winner}, but its "
@@ -148,7 +152,7 @@ def stated_theory_holds(case: Case) -> None:
                 statistic in rows, f"The formula {label!r} gives {statistic!r}: no such statistic."
             )
             require(
-                abs(value - rows[statistic].value) <= 0.015 + 4 * rows[statistic].error,
+                abs(value - rows[statistic].value) <= _SLACK + 4 * rows[statistic].error,
                 f"At n = {n}, the formula {label!r} gives {statistic} = {value:.3f}, but the "
                 f"forecast is {rows[statistic].value:.3f}. Look at the formula.",
             )
@@ -161,7 +165,7 @@ def drawn_as_counts(comparison: Comparison) -> bool:
 
 
 def forecast_matches(case: Case) -> None:
-    """At the horizon of a near-tie if that is large, since there the two have most to differ on."""
+    """Compare forecast and simulation, at the horizon of a near-tie, where errors show most."""
     comparison, pseudo_true = case.comparison, case.pseudo_true
     cheap = drawn_as_counts(comparison)
     horizons = [
@@ -178,11 +182,11 @@ def forecast_matches(case: Case) -> None:
     schedule = schedule_of(comparison, n)
     affordable = schedule.largest * (4 if schedule.shared else 2)
     replicates = int(np.clip(affordable, 60, 2000 if cheap else 250))
-    seen = simulate(comparison, n, replicates, (), case.seed, lambda _: None)
+    seen = simulate(comparison, n, replicates, case.seed)
     for row in predicted:
         other = seen.row(row.statistic)
         require(
-            abs(row.value - other.value) <= 0.015 + 4 * np.hypot(row.error, other.error),
+            abs(row.value - other.value) <= _SLACK + 4 * np.hypot(row.error, other.error),
             f"At n = {n}, the forecast of {row.statistic} is {row.value:.3f} ±{row.error:.3f}, but "
             f"simulation gives {other.value:.3f} ±{other.error:.3f}. Look at whether the truth's "
             "draw, expectation and outcomes agree at this n, and at each model's capabilities.",

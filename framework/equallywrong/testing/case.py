@@ -60,7 +60,7 @@ class Case:
         return self.rng.uniform(low, high, (len(centre), count))
 
 
-def place(fit: LocalFit, theta: Array) -> str:
+def model_at(fit: LocalFit, theta: Array) -> str:
     """For messages: "model 'gamma' at a=2, scale=0.5"."""
     at = ", ".join(f"{name}={value:.6g}" for name, value in fit.submodel.describe(theta).items())
     return f"model {fit.submodel.model.name!r}" + (f" at {at}" if at else "")

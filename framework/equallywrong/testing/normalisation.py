@@ -15,11 +15,11 @@ from equallywrong.core.priors import Discrete
 from equallywrong.core.protocols import HasDensity, TrueDistribution
 from equallywrong.core.truths import Categorical
 from equallywrong.testing import sample_spaces as spaces
-from equallywrong.testing.case import Case, place, require
+from equallywrong.testing.case import Case, model_at, require
 
 LogDensity: TypeAlias = Callable[[Array], Array]
-_BESIDE, _JUMP = 1e-4, 0.01
-"""So near a point, in units of the data's spread, a smooth density changes by a smaller share."""
+_ATOM_OFFSET, _JUMP = 1e-4, 0.01
+"""At this offset, in units of the data's scale, a smooth density changes by less than 1%."""
 
 
 def priors_normalised(case: Case) -> None:
@@ -58,13 +58,13 @@ def _flat(nodes: Nodes) -> Array:
     return nodes.points.reshape(len(nodes.points), -1) + 0
 
 
-def _singles_out_atom(log_density: LogDensity, nodes: Nodes, column: int) -> bool:
-    """Whether it jumps at an atom of the truth, and so gives that a probability, not a density."""
+def _has_atom(log_density: LogDensity, nodes: Nodes, column: int) -> bool:
+    """Whether the density jumps at an atom of the truth, and so gives it a probability."""
     flat = _flat(nodes)
     values = flat[:, column]
     for atom in spaces.atoms(values, nodes.weights):
         distances = values[values != atom] - atom
-        step = _BESIDE * np.median(abs(distances)) * np.unique(np.sign(distances))
+        step = _ATOM_OFFSET * np.median(abs(distances)) * np.unique(np.sign(distances))
         rule = np.r_[atom, atom + step], np.ones(1)
         x, _ = spaces.along(flat[np.argmax(values == atom)], column, rule)
         at, *beside = _mass(log_density, x.reshape(-1, *nodes.points.shape[1:]), np.ones(1))
@@ -74,9 +74,9 @@ def _singles_out_atom(log_density: LogDensity, nodes: Nodes, column: int) -> boo
 
 
 def _conditional_rules(nodes: Nodes, mixed: Sequence[bool]) -> Iterator[list[spaces.Rule]]:
-    """Spaces of one column given the rest, as a regression's is, each at several rows.
+    """Integration rules for one column given the others, as in a regression, each at several rows.
 
-    A `mixed` column has atoms that count.
+    A `mixed` column has both atoms and a continuous part.
     """
     flat, weights = _flat(nodes), nodes.weights
     columns = range(flat.shape[1])
@@ -143,13 +143,13 @@ def _log_density(fit: LocalFit, theta: Array, x: Array) -> Array:
 
 def densities_normalised(case: Case) -> None:
     densities = {
-        place(fit, theta): partial(_log_density, fit, theta)
+        model_at(fit, theta): partial(_log_density, fit, theta)
         for fit in case.best_fits()
         for theta in case.around(fit, 3).T
     }
     nodes = case.pseudo_true.nodes
     mixed = [
-        any(_singles_out_atom(density, nodes, column) for density in densities.values())
+        any(_has_atom(density, nodes, column) for density in densities.values())
         for column in range(nodes.points[0].size)
     ]
     for subject, density in densities.items():
@@ -159,22 +159,22 @@ def densities_normalised(case: Case) -> None:
 
 
 def sampler_matches(case: Case) -> None:
-    """Bounded functions of the data must have the same means by every route."""
+    """Bounded test functions have the same means under `draw`, `expectation` and `log_density`."""
     truth, nodes = case.comparison.truth, case.pseudo_true.nodes
-    flat = nodes.points.reshape(len(nodes.points), -1).astype(float)
+    flat = _flat(nodes).astype(float)
     centre = nodes.mean(flat.T)
-    spread = np.sqrt(nodes.mean((flat - centre).T ** 2)) + 1e-12
+    scale = np.sqrt(nodes.mean((flat - centre).T ** 2)) + 1e-12
 
-    def probes(points: Array) -> Array:
-        z = (points.reshape(-1, len(centre)) - centre) / spread
+    def test_functions(points: Array) -> Array:
+        z = (points.reshape(-1, len(centre)) - centre) / scale
         columns = np.c_[z, z**2 / 2, z * np.roll(z, 1, axis=1), z / 2 - 1, z / 2 + 1]
         return np.asarray(np.tanh(columns.T))
 
-    values = probes(nodes.points)
+    values = test_functions(nodes.points)
     expected, error = nodes.mean(values), nodes.error(values)
     sd = np.linalg.norm(nodes.standardise(values), axis=1)
     batch = truth.draw(case.rng, 100, 1000)
-    seen = probes(batch.points).reshape(len(values), -1, batch.weights.shape[1])
+    seen = test_functions(batch.points).reshape(len(values), -1, batch.weights.shape[1])
     means = (seen * batch.weights).sum(axis=2) / 100
     z = abs(means.mean(axis=1) - expected) / (np.hypot(sd / np.sqrt(1e5), error) + 1e-4)
     require(
@@ -200,6 +200,6 @@ def sampler_matches(case: Case) -> None:
         grids = [(x, _mass(truth.log_density, x, measure)) for x, measure in rules]
         x, mass = min(grids, key=lambda grid: abs(grid[1].sum() - 1))
         require(
-            (abs(probes(x) @ mass / mass.sum() - expected) < 0.003 + 6 * error).all(),
+            (abs(test_functions(x) @ mass / mass.sum() - expected) < 0.003 + 6 * error).all(),
             "The truth's log_density gives other expectations than its draws do. Look at both.",
         )

@@ -56,10 +56,13 @@ def _quartiles(values: Array, weights: Array) -> Array:
 
 
 def _interval(values: Array, weights: Array, low: float, high: float) -> Rule:
-    """A rule for an interval, finest where the values are. Logarithms tame a pole at an end."""
+    """The trapezoid rule on an interval, after a logistic or sinh change of variable.
+
+    Nodes are densest where the values are. On a half-line, logarithms remove a pole at the end.
+    """
     if np.isfinite(low) and np.isfinite(high):
-        share = scipy.special.expit(1.4 * _T)
-        return low + (high - low) * share, (high - low) * share * (1 - share) * 1.4 * _STEP
+        fraction = scipy.special.expit(1.4 * _T)
+        return low + (high - low) * fraction, (high - low) * fraction * (1 - fraction) * 1.4 * _STEP
     if np.isfinite(high):
         x, measure = _interval(-values, weights, -high, np.inf)
         return -x, measure
@@ -69,11 +72,11 @@ def _interval(values: Array, weights: Array, low: float, high: float) -> Rule:
         return middle + scale * np.sinh(_T), scale * np.cosh(_T) * _STEP
     inside = values > low
     lower, middle, upper = np.log(_quartiles(values[inside] - low, weights[inside]))
-    spread = (upper - lower) / 4 or 1.0
-    logs = middle + spread * np.sinh(_T / 3)
+    scale = (upper - lower) / 4 or 1.0
+    logs = middle + scale * np.sinh(_T / 3)
     kept = abs(logs) < 300
     distance = np.exp(logs[kept])
-    return low + distance, distance * spread * np.cosh(_T[kept] / 3) * _STEP / 3
+    return low + distance, distance * scale * np.cosh(_T[kept] / 3) * _STEP / 3
 
 
 def _natural_lows(values: Array) -> list[float]:
@@ -161,7 +164,7 @@ def summed_rules(flat: Array) -> Iterator[Rule]:
 
 
 def sampled_rules(flat: Array, nodes: Nodes) -> Iterator[Rule]:
-    """Groups of points from a wide logistic distribution around the truth, and their measure."""
+    """Quasi-Monte Carlo importance sampling from a wide logistic distribution around the truth."""
     mean, centred = nodes.mean(flat.T), nodes.standardise(flat.T)
     factor = 1.2 * np.linalg.cholesky(centred @ centred.T + 1e-12 * np.eye(len(mean)))
     u = lattices(len(mean), 16, 4096, np.random.default_rng(0))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from equallywrong.core.comparison import Comparison, Theory, as_comparison, attributing_errors
 from equallywrong.core.display import Displayable
@@ -52,15 +52,38 @@ _CHECKS = (
 
 @frozen
 class Outcome:
+    """The result of one check.
+
+    Attributes
+    ----------
+    check : str
+        Its name.
+    status : {"passed", "failed", "skipped"}
+        A check is skipped if it had nothing to compare.
+    examples : int
+        The number of settings that were tried.
+    detail : str
+        For a failure: the simplest failing settings, what went wrong, and what to look at.
+    """
+
     check: str
     status: Literal["passed", "failed", "skipped"]
     examples: int
     detail: str = ""
-    """For a failure: the smallest failing settings, what went wrong, and what to look at."""
 
 
 @frozen
 class Verification(Displayable):
+    """The result of `verify`; `passed` is true if no check failed.
+
+    Attributes
+    ----------
+    problem : str
+        The problem's name.
+    outcomes : tuple of Outcome
+        One for each check.
+    """
+
     reporter = "equallywrong.reports.problems:describe_verifications"
 
     problem: str
@@ -95,7 +118,7 @@ class BoundCheck:
     """One check of one problem. Calling it raises `AssertionError` if it fails."""
 
     problem: Problem
-    held: Mapping[str, Value]
+    fixed: Mapping[str, Value]
     seed: int
     check: _Check
     cases: dict[tuple[Value, ...], Case | None]
@@ -135,7 +158,7 @@ class BoundCheck:
         from hypothesis import strategies
 
         options = {
-            s.name: [self.held[s.name]] if s.name in self.held else choices(s)
+            s.name: [self.fixed[s.name]] if s.name in self.fixed else choices(s)
             for s in self.problem.settings
         }
         defaults = {name: values[0] for name, values in options.items()}
@@ -171,7 +194,7 @@ class BoundCheck:
         except Violation:
             (values,) = smallest
             changed = [
-                f"{k}={show(v)}" for k, v in values.items() if v != defaults[k] or k in self.held
+                f"{k}={show(v)}" for k, v in values.items() if v != defaults[k] or k in self.fixed
             ]
             where = f"With {' '.join(changed) or 'the default parameters'}"
             return Outcome(
@@ -188,11 +211,11 @@ def _bound(
         problem = problem_named(subject)
     else:
         comparison = as_comparison(subject)
-        problem = Problem(comparison.name, "", lambda: evolve(comparison))
+        problem = Problem(comparison.name, "", lambda: comparison)
     resolved = problem.resolve(settings or {})
-    held = {name: resolved[name] for name in (key.replace("-", "_") for key in settings or {})}
+    fixed = {s.name: resolved[s.name] for s in map(problem.setting, settings or {})}
     cases: dict[tuple[Value, ...], Case | None] = {}
-    return [BoundCheck(problem, held, seed, check, cases) for check in _CHECKS]
+    return [BoundCheck(problem, fixed, seed, check, cases) for check in _CHECKS]
 
 
 def checks(
@@ -201,10 +224,35 @@ def checks(
     settings: Mapping[str, Value] | None = None,
     seed: int = 0,
 ) -> list[BoundCheck]:
-    """The checks that the problem's capabilities call for, each a call that passes or raises."""
+    """List the checks that apply to a problem, as cases for a plugin's own tests.
+
+    Use them as `@pytest.mark.parametrize("check", checks(PROBLEM), ids=str)`, and call `check()`.
+
+    Parameters
+    ----------
+    problem : str, Problem or Experiment
+        What to check.
+    settings : mapping, optional
+        Settings to hold fixed. Hypothesis draws the others.
+    seed : int
+        Seeds the settings and the data.
+
+    Returns
+    -------
+    list of callable
+        Each raises `AssertionError` if it fails.
+
+    Examples
+    --------
+    >>> from equallywrong.testing import checks
+    >>> check = checks("fair-coin")[0]
+    >>> print(check)
+    fair-coin:priors-normalised
+    >>> check()
+    """
     bound = _bound(problem, settings, seed)
-    comparison = bound[0].problem.build(**bound[0].held)
-    return [one for one in bound if one.check.applies(comparison)]
+    comparison = bound[0].problem.build(**bound[0].fixed)
+    return [each for each in bound if each.check.applies(comparison)]
 
 
 def verify(
@@ -213,6 +261,27 @@ def verify(
     settings: Mapping[str, Value] | None = None,
     seed: int = 0,
 ) -> Verification:
-    """Run every check, over drawn values of all the settings but those given."""
+    """Check a problem's densities, priors, sampler and claims against each other.
+
+    Parameters
+    ----------
+    problem : str, Problem or Experiment
+        What to check.
+    settings : mapping, optional
+        Settings to hold fixed. Hypothesis draws the others.
+    seed : int
+        Seeds the settings and the data.
+
+    Returns
+    -------
+    Verification
+        The outcome of every check.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> ew.verify("fair-coin", settings={"truth": 0.5, "p1": 0.4, "p2": 0.6}).passed
+    True
+    """
     bound = _bound(problem, settings, seed)
-    return Verification(bound[0].problem.name, tuple(one.outcome() for one in bound))
+    return Verification(bound[0].problem.name, tuple(each.outcome() for each in bound))

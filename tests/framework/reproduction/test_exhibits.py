@@ -32,6 +32,6 @@ def test_mistakes_in_an_exhibit_are_named():
     ],
 )
 def test_only_an_expected_outcome_agrees_or_refutes(finding, status):
-    report = describe_reproductions([Reproduction("paper", "fig", "", (finding,), ())])
+    report = describe_reproductions(Reproduction("paper", "fig", "", (finding,), ()))
     assert report.records[0]["status"] == status
     assert sum(report.data["totals"].values()) == (status != "unchecked")

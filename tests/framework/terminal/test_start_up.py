@@ -27,5 +27,5 @@ def test_listing_loads_nothing_that_only_a_computation_needs():
 def test_names_that_load_on_first_use_act_like_any_other():
     assert all(getattr(ew, name) is not None for name in ew.__all__)
     assert {"run", "Problem"} <= set(dir(ew))
-    with pytest.raises(AttributeError, match="'rnu'"):
+    with pytest.raises(AttributeError, match="rnu"):
         _ = ew.rnu

@@ -8,7 +8,13 @@ import numpy as np
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
-from equallywrong.io.tables.checks import checked, numbered, places, refuse_doubtful_header, upright
+from equallywrong.io.tables.checks import (
+    check_orientation,
+    checked,
+    column_indices,
+    numbered,
+    refuse_ambiguous_header,
+)
 from equallywrong.io.tables.scores import Scores
 
 
@@ -24,14 +30,14 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
             "Log-likelihoods need a row an observation and a column a model, not shape "
             f"{table.shape}."
         )
-    upright(*table.shape)
+    check_orientation(*table.shape)
     names = tuple(map(str, _header(data) or numbered(table.shape[1])))
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
     scores = Scores(names, table.astype(float), labels=labels)
     if columns is None and not _header(data) and len(table):
-        refuse_doubtful_header(scores.values, "The first row")
+        refuse_ambiguous_header(scores.values, "The first row")
     return checked(scores, None if columns is None else list(map(str, columns)))
 
 
@@ -44,7 +50,7 @@ def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:
     if columns is None:
         return data
     header = _header(data)
-    at = places(header and list(map(str, header)), list(map(str, columns)))
+    at = column_indices(header and list(map(str, header)), list(map(str, columns)))
     keys = [(header or ())[k] for k in at]
     return {key: data[key] for key in keys} if isinstance(data, Mapping) else data[keys]
 

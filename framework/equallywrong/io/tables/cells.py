@@ -22,7 +22,7 @@ def sample(table: Sheet, columns: list[int]) -> list[list[str]]:
 def read_cells(table: Sheet, columns: list[int]) -> tuple[Array, list[str]]:
     """The (n, c) numbers in the columns, and the first column's text unless it is among them."""
     commas = _decimal_commas(table, columns)
-    values, labels = _at_once(table, columns, commas) or _one_by_one(table, columns, commas)
+    values, labels = _parse_fast(table, columns, commas) or _parse_by_line(table, columns, commas)
     rest, last = values[:-1], values[-1]
     if np.isfinite(values).all():
         # A few small counts often add up to the next by chance.
@@ -46,7 +46,7 @@ def _decimal_commas(table: Sheet, columns: list[int]) -> bool:
     return len(marked) > sum("." in cell for cell in cells)
 
 
-def _at_once(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]] | None:
+def _parse_fast(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]] | None:
     """NumPy's parser, or None where it meets anything irregular."""
     rows = [row.rstrip(table.separator) for row in table.rows]
     if commas:
@@ -63,7 +63,7 @@ def _at_once(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, lis
     return None
 
 
-def _one_by_one(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]]:
+def _parse_by_line(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]]:
     """Slower, but it knows the line of every fault."""
     width, values, labels = len(table.numeric), [], []
     for line, row in zip(table.lines, table.rows, strict=True):

@@ -16,7 +16,7 @@ _ROWS_COMPARED = 100
 _MOST_DECIMALS_IN_A_NAME = 4
 
 
-def limit(count: int, most: int, what: str) -> None:
+def check_limit(count: int, most: int, what: str) -> None:
     if count > most:
         raise InputError(f"{count:,} {what} are past the limit of {most:,}.")
 
@@ -25,8 +25,8 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(f"model{k + 1}" for k in range(count))
 
 
-def places(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
-    """Where the named columns are."""
+def column_indices(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
+    """The positions of the named columns in a header."""
     if header is None:
         raise InputError(f"There is no header to find the columns {list(names)} in.")
     for name in names:
@@ -37,25 +37,25 @@ def places(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
     return [header.index(name) for name in names]
 
 
-def upright(rows: int, models: int) -> None:
+def check_orientation(rows: int, models: int) -> None:
     if 1 < rows < models:
         raise InputError(
             f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
             f"posterior draws. {_LAYOUT}"
         )
-    limit(models, MAX_MODELS, "models")
+    check_limit(models, MAX_MODELS, "models")
 
 
 def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
-    """Columns that the user names are taken for log-likelihoods, however they look."""
+    """Select and validate the columns. Those that the user names skip the plausibility checks."""
     if columns is not None:
-        at = places(scores.names, columns)
+        at = column_indices(scores.names, columns)
         resolution = np.broadcast_to(scores.resolution, scores.values.shape)[:, at]
         scores = evolve(
             scores, names=tuple(columns), values=scores.values[:, at], resolution=resolution
         )
     names, values, unit = scores.names, scores.values, scores.unit
-    limit(len(names), MAX_MODELS, "models")
+    check_limit(len(names), MAX_MODELS, "models")
     Scores.check_size(values.size)
     if len(names) < 2:
         raise InputError(f"A comparison needs two models or more, but there is {len(names)}.")
@@ -95,7 +95,7 @@ def looks_like_names(values: Array) -> bool:
         )
 
 
-def refuse_doubtful_header(values: Array, place: str) -> None:
+def refuse_ambiguous_header(values: Array, place: str) -> None:
     if looks_like_names(values):
         raise InputError(
             f"{place} may hold names or values: it is unlike the rows below it. If it holds "

@@ -13,20 +13,20 @@ from equallywrong.core.errors import InputError
 from equallywrong.io.tables.arrays import as_scores
 from equallywrong.io.tables.cells import read_cells, sample
 from equallywrong.io.tables.checks import (
+    check_limit,
+    check_orientation,
     checked,
-    limit,
+    column_indices,
     looks_like_names,
     numbered,
-    places,
-    refuse_doubtful_header,
-    upright,
+    refuse_ambiguous_header,
 )
 from equallywrong.io.tables.layout import (
     INDEX,
     Sheet,
     find_table,
     first_row_as_header,
-    serial,
+    has_row_numbers,
     split,
 )
 from equallywrong.io.tables.scores import Reader, Scores
@@ -54,7 +54,9 @@ def read_observations(
     with _reading(path) as file:
         table = _with_header(find_table(_text(file)), columns)
         chosen, notices = (
-            _without_index(table) if columns is None else (places(table.header, columns), ())
+            _without_index(table)
+            if columns is None
+            else (column_indices(table.header, columns), ())
         )
         values, _ = read_cells(table, chosen)
         if (infinite := np.isinf(values).any(axis=1)).any():
@@ -68,7 +70,7 @@ def read_observations(
 def _reading(path: str | Path) -> Iterator[Path]:
     """Put the file's name on every error."""
     try:
-        limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
+        check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
         yield Path(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
@@ -80,7 +82,7 @@ def _reading(path: str | Path) -> Iterator[Path]:
 
 def _text(file: Path) -> str:
     text = file.read_text(encoding="utf-8-sig")
-    limit(text.count("\n"), MAX_LINES, "lines")
+    check_limit(text.count("\n"), MAX_LINES, "lines")
     return text
 
 
@@ -104,25 +106,25 @@ def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
     table = _with_header(find_table(text), named)
     width = len(table.numeric)
     if named is not None and table.header:
-        columns, notices = places(table.header, named), tuple[str, ...]()
+        columns, notices = column_indices(table.header, named), tuple[str, ...]()
     else:
-        upright(len(table.rows), width - 1)
+        check_orientation(len(table.rows), width - 1)
         if table.header and table.header[0].lower() in ("model", "tree") and width > 3:
             raise InputError(
                 f"the table looks transposed, since its first column is named {table.header[0]!r}. "
                 "Give one row to each observation, and that column another name."
             )
-        index = serial(table.rows, table.separator) or not table.numeric[0]
+        index = has_row_numbers(table.rows, table.separator) or not table.numeric[0]
         columns, notices = _without_index(table, width > 1 and index)
     values, labels = read_cells(table, columns)
-    upright(*values.shape)
+    check_orientation(*values.shape)
     if not table.header and named is None and looks_like_names(values):
         first, rest = values[0], values[1:]
-        # Whole numbers above every value of a column are names beyond doubt.
+        # Whole numbers above every value of a column can only be names.
         if (first == first.round()).all() and (first > rest.max(axis=0) + 1).any():
             table, values, labels = first_row_as_header(table), rest, labels[1:]
         else:
-            refuse_doubtful_header(values, f"line {table.lines[0]}")
+            refuse_ambiguous_header(values, f"line {table.lines[0]}")
     names = tuple(table.header[k] for k in columns) if table.header else numbered(len(columns))
     scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
     return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
@@ -137,7 +139,9 @@ def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
             names, arrays, shape = (), [loaded], "one array of observations × models"
         else:
             with loaded:
-                limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
+                check_limit(
+                    sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes"
+                )
                 names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
                 arrays = [np.asarray(loaded[name]) for name in names]
             Scores.check_size(sum(array.size for array in arrays))

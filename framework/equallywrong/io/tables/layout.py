@@ -40,18 +40,18 @@ def split(row: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def serial(rows: list[str], separator: str) -> bool:
+def has_row_numbers(rows: list[str], separator: str) -> bool:
     """Whether the first column could number the rows."""
     first = [split(row, separator)[0] for row in rows[:SAMPLE]]
     return all(map(str.isdigit, first)) and len(set(first)) == len(first)
 
 
 def find_table(text: str) -> Sheet:
-    """Separate the rows from what people put around them."""
-    every = text.replace("−", "-").split("\n")
+    """Find the rows of numbers, skipping titles, padding and summary rows."""
+    all_lines = text.replace("−", "-").split("\n")
     declared = re.match(r'"?sep=([,;\t|])', text)
-    lines = [n for n, row in enumerate(every, 1) if row.strip(' \t,;"') and n > bool(declared)]
-    rows = [every[n - 1] for n in lines]
+    lines = [n for n, row in enumerate(all_lines, 1) if row.strip(' \t,;"') and n > bool(declared)]
+    rows = [all_lines[n - 1] for n in lines]
     separator = declared[1] if declared else _separator(rows[-SAMPLE:])
     _check_size(rows, separator)
     if separator == " ":
@@ -60,7 +60,7 @@ def find_table(text: str) -> Sheet:
         rows = [row[1:] for row in rows]
 
     notices = []
-    while rows and _summarises(rows, separator):
+    while rows and _ends_with_summary(rows, separator):
         notices.append(f"Skipped line {lines.pop()}, a summary: {rows.pop()[:40]!r}.")
     numeric = _numeric_columns(rows[-SAMPLE:], separator)
     header, start = _header(rows, lines, separator, numeric)
@@ -73,19 +73,19 @@ def find_table(text: str) -> Sheet:
     if not rows:
         raise InputError("there are no rows of numbers.")
     # Empty lines at the end are padding, but pandas writes a missing value as "".
-    gaps = lines[-1] - above - len(lines) + every[lines[-1] :].count('""')
+    gaps = lines[-1] - above - len(lines) + all_lines[lines[-1] :].count('""')
     if len(numeric) == 1 and gaps:
         notices.append(f"Skipped empty lines among the values, which may be missing: {gaps:,}.")
 
     named = header is not None and len(header) >= len(numeric)
-    halves = r"-?\d+,\d+(,-?\d+,\d+)*"
-    if separator == "," and not named and all(re.fullmatch(halves, row) for row in rows):
+    decimal_commas = r"-?\d+,\d+(,-?\d+,\d+)*"
+    if separator == "," and not named and all(re.fullmatch(decimal_commas, row) for row in rows):
         raise InputError(
             f"the commas in {rows[0][:40]!r} on line {lines[0]} may be decimal marks or "
             "separators. Use decimal points, or give every column a name."
         )
     if header is not None and not named:
-        if numeric[0] and not serial(rows, separator):
+        if numeric[0] and not has_row_numbers(rows, separator):
             raise InputError(f"line {lines[0]} has more cells than the header has names.")
         header = ["", *header]  # R leaves its row names without a name.
     numeric += [False] * (len(header or ()) - len(numeric))
@@ -105,14 +105,14 @@ def first_row_as_header(table: Sheet) -> Sheet:
 
 
 def _check_size(rows: list[str], separator: str) -> None:
-    """By the middle row, which is split no further than it takes to pass the limit."""
+    """Estimate the number of cells from the middle row, splitting no more of it than needed."""
     if rows:
         mark = None if separator == " " else separator
         cells = rows[len(rows) // 2].rstrip(separator).split(mark, MAX_VALUES // len(rows))
         Scores.check_size(len(rows) * len(cells))
 
 
-def _summarises(rows: list[str], separator: str) -> bool:
+def _ends_with_summary(rows: list[str], separator: str) -> bool:
     """Whether the last row is a total or a mean, and not an observation such as "Mean Street"."""
     if not _SUMMARY.match(rows[-1]):
         return False
@@ -176,7 +176,7 @@ def _header(
     headers = [i for i in above if width - 1 <= len(top[i]) <= max(width, padded)]
     if not headers:
         start = next((i for i, hit in enumerate(hits) if hit), 0)
-        if _heads_columns(top[start], rows[start + 1 : SAMPLE], separator):
+        if _is_numeric_header(top[start], rows[start + 1 : SAMPLE], separator):
             return top[start], start + 1
         if wrong := [i for i in above if len(top[i]) > 1 and not rows[i].startswith("#")]:
             raise InputError(
@@ -185,8 +185,8 @@ def _header(
             )
         return None, start
     at = headers[-1]
-    rival = at - 1 in headers and lines[at - 1] + 1 == lines[at] and rows[at - 1][0] != "#"
-    if rival and len(top[at - 1]) >= len(top[at]):
+    ambiguous = at - 1 in headers and lines[at - 1] + 1 == lines[at] and rows[at - 1][0] != "#"
+    if ambiguous and len(top[at - 1]) >= len(top[at]):
         raise InputError(
             f"line {lines[at - 1]} or line {lines[at]} may be the header. Delete the other, "
             "or put an empty line under a title."
@@ -194,7 +194,7 @@ def _header(
     return top[at], at + 1
 
 
-def _heads_columns(cells: list[str], below: list[str], separator: str) -> bool:
+def _is_numeric_header(cells: list[str], below: list[str], separator: str) -> bool:
     """Whether a row of numbers is a header, as in pandas's 0,1,2 or ,0.1,0.5."""
     rows = [split(row, separator) for row in below]
     if len(cells) < 2 or not rows:

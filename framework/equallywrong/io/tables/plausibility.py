@@ -23,9 +23,9 @@ _PRINTING_ERROR = 0.002
 """How far a formula may be off when its terms are printed to three decimals."""
 _MOST_DIFFERENCES = 20
 """How many columns are tried as a difference, each against every pair of the others."""
-_RESEMBLANCE = 0.7
+_MIN_CORRELATION = 0.7
 """The rank correlation at which two columns share half of their variance."""
-_CEILING, _FLOOR = 3, 2
+_LEFT_SKEW, _RIGHT_SKEW = 3, 2
 """How many times longer one tail must be than the other. The ratio is 7.5 for normal log-densities,
 3.6 for exponential ones, and 2.4 for the logarithm of a half-normal measurement."""
 _MISFIT, _MOST_ERROR = 0.05, 0.3
@@ -38,7 +38,7 @@ _NEAR_ZERO = 8
 """An exponential tail with so many values just above 0 has none below in 2.5% of samples."""
 _FEWEST_OBSERVATIONS = 5
 """Draws for fewer observations than these cannot be told from a table of models."""
-_STEADY = 0.5
+_MIN_SD = 0.5
 """A log-density varies over observations by a standard deviation of 0.7 if normal, and more for
 most other families. Over posterior draws it varies by about √(parameters / observations)."""
 
@@ -92,7 +92,9 @@ def _refuse_likelihoods(values: Array) -> None:
     if values.min() < 0 or not values.any():
         return
     near_zero = (values <= np.maximum(values.std(axis=0), 1)).sum(axis=0)
-    if values.max() <= 1 or (np.median(near_zero) >= _NEAR_ZERO and not _mostly_on_a_floor(values)):
+    if values.max() <= 1 or (
+        np.median(near_zero) >= _NEAR_ZERO and not _mostly_right_skewed(values)
+    ):
         raise InputError(
             "The values come close to 0 and none is negative, so they look like likelihoods, not "
             f"their logarithms. Take logarithms; or, if they are log-likelihoods, {_PICK}."
@@ -100,8 +102,11 @@ def _refuse_likelihoods(values: Array) -> None:
 
 
 def _refuse_negated(values: Array) -> None:
-    """A U-shaped density has a floor too. On (0, 1) it passes against the uniform density."""
-    if not (_often_positive(values) and _mostly_on_a_floor(values)):
+    """Negated log-densities are right-skewed. So are U-shaped ones on (0, 1), which must pass.
+
+    Those are recognised by their likelihood ratio against the uniform density, which averages 1.
+    """
+    if not (_often_positive(values) and _mostly_right_skewed(values)):
         return
     if values.min() >= 0 or not _averages_one(np.exp(-values)).any():
         raise InputError(
@@ -112,11 +117,11 @@ def _refuse_negated(values: Array) -> None:
 
 def _refuse_draws(names: Sequence[str], values: Array) -> None:
     """Observations differ more than draws do, and their sum hardly varies from draw to draw."""
-    spread = values.std(axis=0)
-    steady = np.median(spread) < min(_STEADY, values.mean(axis=0).std())
+    sd = values.std(axis=0)
+    steady = np.median(sd) < min(_MIN_SD, values.mean(axis=0).std())
     # With d parameters, the sum has variance d/2 and the columns' variances add up to d. Rival
     # models rise and fall together, so that their sum has nearly K times their variances.
-    cancelling = values.sum(axis=1).var() < 2 * (spread**2).sum()
+    cancelling = values.sum(axis=1).var() < 2 * (sd**2).sum()
     named = sum(bool(_STAN_NAME.fullmatch(name)) for name in names) >= _FEWEST_OBSERVATIONS
     if len(names) >= _FEWEST_OBSERVATIONS and cancelling and (steady or named):
         raise InputError(
@@ -143,7 +148,7 @@ def _refuse_derived(names: Sequence[str], distinct: Array) -> None:
 
 def _formulas(names: Sequence[str], values: Array) -> Iterator[tuple[int, str, Array]]:
     """A column, and what a spreadsheet may have computed it as."""
-    many, total, ordered = len(names), values.sum(axis=1), np.sort(values, axis=1)
+    count, total, ordered = len(names), values.sum(axis=1), np.sort(values, axis=1)
     # The column of a difference has the values nearest 0, so it is the one to be named.
     order = np.argsort(abs(values).mean(axis=0)).tolist()
     top = values[:: len(values) // _FEWEST_ROWS + 1]
@@ -151,7 +156,7 @@ def _formulas(names: Sequence[str], values: Array) -> Iterator[tuple[int, str, A
         gaps = abs(np.exp(top) - top[:, [k]]).max(axis=0)
         for i in np.flatnonzero(gaps <= _PRINTING_ERROR).tolist():
             yield k, f"the exponential of {names[i]!r}", np.exp(values[:, i])
-    if many < 3:
+    if count < 3:
         return
     for k in order[:_MOST_DIFFERENCES]:
         gaps = abs(top[:, :, None] - top[:, None] - top[:, k, None, None]).max(axis=0)
@@ -168,13 +173,13 @@ def _formulas(names: Sequence[str], values: Array) -> Iterator[tuple[int, str, A
         yield k, "the largest of the others", largest
         # Rounding often puts one coin midway between two others.
         if len(values) >= _FEWEST_ROWS:
-            yield k, "the mean of the others", (total - values[:, k]) / (many - 1)
+            yield k, "the mean of the others", (total - values[:, k]) / (count - 1)
 
 
-def _stands_out(values: Array, leader: int) -> bool:
+def _is_outlying_column(values: Array, leader: int) -> bool:
     """Rival models find the same observations surprising. Other columns do not."""
     column, rivals = values[:, leader], np.delete(values, leader, axis=1)
-    alike = _rank_correlations(values) >= _RESEMBLANCE
+    alike = _rank_correlations(values) >= _MIN_CORRELATION
     if np.delete(alike[leader], leader).mean() >= 0.5:
         return False
     if np.triu(np.delete(np.delete(alike, leader, axis=0), leader, axis=1), 1).any():
@@ -185,16 +190,16 @@ def _stands_out(values: Array, leader: int) -> bool:
 
 
 def _could_be_a_density(values: Array, distinct: Array, leader: int) -> bool:
-    """A far better model stands out too, but it shows one of these marks."""
+    """A far better model is outlying too, but shows one of these signs of being a density."""
     column, rivals = values[:, leader], np.delete(values, leader, axis=1)
     normalised = np.exp(distinct[:, leader]).sum() <= 1 + _MISFIT
-    log_probabilities = column.max() < 0 and (normalised or column.std() > _STEADY)
+    log_probabilities = column.max() < 0 and (normalised or column.std() > _MIN_SD)
     ratios_average_one = _averages_one(np.exp(rivals - column[:, None])).mean() >= 0.5
-    return bool(log_probabilities or ratios_average_one or _has_ceiling(column))
+    return bool(log_probabilities or ratios_average_one or _left_skewed(column))
 
 
 def _refuse_odd_leader(names: Sequence[str], values: Array, distinct: Array, leader: int) -> None:
-    if _stands_out(values, leader) and not _could_be_a_density(values, distinct, leader):
+    if _is_outlying_column(values, leader) and not _could_be_a_density(values, distinct, leader):
         raise InputError(
             f"Column {names[leader]!r} looks like data, not log-likelihoods: it would win, but "
             f"does not rise and fall with the other columns. Remove it, or {_PICK}. "
@@ -221,12 +226,12 @@ def _averages_one(ratios: Array) -> Array:
     return np.asarray(abs(ratios.mean(axis=0) - 1) <= np.fmin(_MISFIT + 3 * error, _MOST_ERROR))
 
 
-def _has_ceiling(column: Array) -> bool:
-    """Most observations fall near a density's mode, and a few far from it."""
+def _left_skewed(column: Array) -> bool:
+    """As log-densities are: most observations fall near the mode, and a few far from it."""
     low, median, high = np.quantile(column, [0.05, 0.5, 0.95])
-    return bool(median - low > _CEILING * (high - median))
+    return bool(median - low > _LEFT_SKEW * (high - median))
 
 
-def _mostly_on_a_floor(values: Array) -> bool:
+def _mostly_right_skewed(values: Array) -> bool:
     low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
-    return bool(np.mean(high - median > _FLOOR * (median - low)) > 0.5)
+    return bool(np.mean(high - median > _RIGHT_SKEW * (median - low)) > 0.5)

@@ -16,22 +16,33 @@ MAX_VALUES = 25 * 10**6
 
 @frozen(eq=False)
 class Scores:
-    """The log-likelihoods of P observations or site patterns under K models."""
+    """The pointwise log-likelihoods of P observations or site patterns under K models.
+
+    Parameters
+    ----------
+    names : tuple of str
+        The models, in the order of the input.
+    values : ndarray
+        (P, K).
+    counts : ndarray
+        (P,): how many observations each row stands for; 1 by default.
+    resolution : ndarray or float
+        One unit of the last digit that the file prints for each value. Broadcasts to (P, K).
+    labels : sequence of str, optional
+        What the file calls each row.
+    unit : {"observation", "site", "pattern"}
+        What a row is.
+    notices : tuple of str
+        What the reader skipped or assumed.
+    """
 
     names: tuple[str, ...]
-    """The models, in the order of the input."""
     values: Array
-    """(P, K)."""
     counts: Array = field(default=Factory(lambda self: np.ones(len(self.values)), takes_self=True))
-    """(P,): how many observations each row stands for."""
     resolution: Array | float = 0.0
-    """One unit of the last digit that the file prints for each value. Broadcasts to (P, K)."""
     labels: Sequence[str] | None = None
-    """What the file calls each row."""
     unit: str = "observation"
-    """What a row is: "observation", "site" or "pattern"."""
     notices: tuple[str, ...] = ()
-    """What the reader skipped or assumed."""
 
     @staticmethod
     def check_size(values: int) -> None:
@@ -40,7 +51,7 @@ class Scores:
             raise InputError(f"The number of values is past the limit of {MAX_VALUES:,}.")
 
     def printed_as(self, samples: Sequence[Sequence[str]]) -> Self:
-        """With the resolution that some of each model's values show, spelled as in the file."""
+        """A copy whose `resolution` is inferred from some of each model's values, as text."""
         columns = np.where(np.isfinite(self.values), np.abs(self.values), 0).T
         steps = np.array([_step(*pair) for pair in zip(columns, samples, strict=True)])
         # A constant such as -1 says nothing about how many digits the file would print.
@@ -68,7 +79,17 @@ def _step(sizes: Array, sample: Sequence[str]) -> Array:
 
 @frozen
 class Reader:
-    """A file format. Both functions take the text of the file."""
+    """A file format of pointwise log-likelihoods, for `diagnose`.
+
+    Parameters
+    ----------
+    name : str
+        The format's name.
+    recognises : callable
+        Takes the text of a file, and says whether it is in this format.
+    read : callable
+        Takes the text of the file, and returns `Scores`.
+    """
 
     name: str
     recognises: Callable[[str], bool]

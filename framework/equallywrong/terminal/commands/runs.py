@@ -16,7 +16,7 @@ from equallywrong.terminal.output import emit, progress_bar, warn
 _IN_THE_FILE = "settings", "sizes", "replicates", "methods", "expected_data", "resamples", "seed"
 
 
-def _refuse_beside_a_file(context: click.Context) -> None:
+def _refuse_study_options(context: click.Context) -> None:
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
         if given and option.name in _IN_THE_FILE:
@@ -75,17 +75,19 @@ def run_command(
     from equallywrong.studies.study import Grid, Study, read_study
 
     if from_file := problem.lower().endswith(".toml"):
-        _refuse_beside_a_file(context)
+        _refuse_study_options(context)
         study = read_study(Path(problem), context.obj)
     else:
         values = {key: [value] for key, value in settings.items()}
         grid = Grid(problem, values, sizes, methods, options.number(replicates, "replicates"))
         study = Study("", [grid], Sampling(seed, resamples, expected_data))
     with progress_bar("Simulating") as progress:
-        means = Execution(out, jobs, scheduler, progress, warn)
+        execution = Execution(out, jobs, scheduler, progress, warn)
         files = context.meta[options.PLUGIN_FILES]
         try:
-            results = execute(plan_study(study, context.obj, files, stored=out is not None), means)
+            results = execute(
+                plan_study(study, context.obj, files, stored=out is not None), execution
+            )
         except KeyboardInterrupt:
             if out is not None:
                 warn(f"Finished work is in {out}, and the same command goes on.", prefix="Note")
