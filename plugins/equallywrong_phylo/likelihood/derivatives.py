@@ -12,7 +12,7 @@ import numpy as np
 
 from equallywrong import Array, Batch
 
-from .pruning import Derivatives, TransitionMatrices, differentiate
+from .pruning import Derivatives, differentiate
 from .tree_likelihood import TreeLikelihood
 
 _GRADIENT_STEP, _HESSIAN_STEP = 1e-5, 1e-4
@@ -24,11 +24,9 @@ def gradient(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, A
     """The log-likelihood (R,) and its gradient (d, R)."""
     value, score = np.zeros(len(batch)), np.zeros(theta.shape)
     for part, rows in tree.partitions(batch.points):
-        found = _pruning_derivatives(
-            tree, part, batch.points[rows], batch.weights[:, rows], theta, second=False
-        )
+        found, part_score = _in_part(tree, part, batch.points[rows], batch.weights[:, rows], theta)
         value += found.value
-        score += _gradient(tree, part, theta, tree.transition_matrices(theta, part), found)
+        score += part_score
     return value, score
 
 
@@ -37,14 +35,11 @@ def expansion(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, 
     value, score = np.zeros(len(batch)), np.zeros(theta.shape)
     hessian = np.zeros((len(theta), *theta.shape))
     for part, rows in tree.partitions(batch.points):
-        x, weights = batch.points[rows], batch.weights[:, rows]
-        found = _pruning_derivatives(tree, part, x, weights, theta, second=True)
-        matrices = tree.transition_matrices(theta, part)
-        part_score = _gradient(tree, part, theta, matrices, found)
+        x, weights, branches = batch.points[rows], batch.weights[:, rows], tree.branch_indices(part)
+        found, part_score = _in_part(tree, part, x, weights, theta, second=True)
         value += found.value
         score += part_score
-        branches = tree.branch_indices(part)
-        hessian[np.ix_(branches, branches)] += _hessian_in_lengths(matrices, found)
+        hessian[np.ix_(branches, branches)] += found.hessian.T
         if len(others := tree.substitution_indices(part)):
             columns = _differenced_columns(tree, part, x, weights, theta, part_score)
             hessian[:, others] += columns
@@ -52,57 +47,37 @@ def expansion(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, 
     return value, score, hessian
 
 
-def _pruning_derivatives(
-    tree: TreeLikelihood, part: int, x: Array, weights: Array, theta: Array, *, second: bool
-) -> Derivatives:
+def _in_part(
+    tree: TreeLikelihood, part: int, x: Array, weights: Array, theta: Array, second: bool = False
+) -> tuple[Derivatives, Array]:
+    """One partition's derivatives from pruning, and its gradient (d, B) by the chain rule."""
+    matrices = tree.transition_matrices(theta, part)
+
+    def in_block(run: slice, block: slice) -> Derivatives:
+        tips = tree.tips(x[block], part)
+        return differentiate(tree.traversal, matrices[run], *tips, weights[run, block], second)
+
     # Derivatives keep many partial likelihoods alive at once, so their blocks are smaller.
     runs, blocks = tree.blocks(theta.shape[1], len(x), part, crowding=6 if second else 3)
-    rows = []
-    for run in runs:
-        matrices = tree.transition_matrices(theta[:, run], part)
-        by_block = (
-            differentiate(
-                tree.traversal, matrices, *tree.tips(x[at], part), weights[run, at], second=second
-            )
-            for at in blocks
-        )
-        rows.append(reduce(add, by_block))
-    return Derivatives.joined(rows)
-
-
-def _by_length(found: Derivatives, change: Array) -> Array:
-    """(H E, B): the chain rule, for the derivative `change` of each transition matrix."""
-    effects: Array = np.einsum("ebhgij,ebhgij->heb", found.transitions, change)
-    return effects.reshape(-1, len(found.value))
-
-
-def _gradient(
-    tree: TreeLikelihood, part: int, theta: Array, matrices: TransitionMatrices, found: Derivatives
-) -> Array:
-    result = np.zeros(theta.shape)
-    result[tree.branch_indices(part)] = _by_length(
-        found, matrices.rate_matrices @ matrices.transitions
-    )
+    found = Derivatives.joined([reduce(add, (in_block(run, b) for b in blocks)) for run in runs])
+    score, dp_dt = np.zeros(theta.shape), matrices.rate_matrices @ matrices.transitions
+    score[tree.branch_indices(part)] = found.along_lengths(dp_dt)
+    if second:
+        diagonal = np.arange(found.hessian.shape[1])
+        found.hessian[:, diagonal, diagonal] += found.along_lengths(
+            matrices.rate_matrices @ dp_dt
+        ).T
     if len(others := tree.substitution_indices(part)):
         down, up = _perturbed(tree, theta, others, _GRADIENT_STEP)
-        below, above = (
-            tree.transition_matrices(end.reshape(len(theta), -1), part) for end in (down, up)
-        )
+        below = tree.transition_matrices(down.reshape(len(theta), -1), part)
+        above = tree.transition_matrices(up.reshape(len(theta), -1), part)
         edges, *shape = found.transitions.shape
         moved = (above.transitions - below.transitions).reshape(edges, len(others), *shape)
         shifted = (above.root - below.root).reshape(len(others), *found.root.shape)
         change = np.einsum("embhgij,ebhgij->mb", moved, found.transitions)
         change += np.einsum("mbhgs,bhgs->mb", shifted, found.root)
-        result[others] = change / (up - down).sum(axis=0)
-    return result
-
-
-def _hessian_in_lengths(matrices: TransitionMatrices, found: Derivatives) -> Array:
-    twice = _by_length(
-        found, matrices.rate_matrices @ matrices.rate_matrices @ matrices.transitions
-    )
-    cross = found.cross.reshape(-1, len(twice), len(twice)).T
-    return np.asarray(cross + np.eye(len(twice))[..., None] * twice)
+        score[others] = change / (up - down).sum(axis=0)
+    return found, score
 
 
 def _differenced_columns(
@@ -113,13 +88,8 @@ def _differenced_columns(
     down, up = _perturbed(tree, theta, others, _HESSIAN_STEP)
     beside = np.where((up - here).sum(axis=0) >= (here - down).sum(axis=0) / 2, up, down)
     flat = beside.reshape(len(theta), -1)
-    found = _pruning_derivatives(
-        tree, part, x, np.tile(weights, (len(others), 1)), flat, second=False
-    )
-    moved = _gradient(tree, part, flat, tree.transition_matrices(flat, part), found).reshape(
-        beside.shape
-    )
-    columns: Array = (moved - score[:, None]) / (beside - here).sum(axis=0)
+    _, moved = _in_part(tree, part, x, np.tile(weights, (len(others), 1)), flat)
+    columns: Array = (moved.reshape(beside.shape) - score[:, None]) / (beside - here).sum(axis=0)
     columns[others] = (columns[others] + columns[others].swapaxes(0, 1)) / 2
     return columns
 

@@ -57,9 +57,8 @@ def _propagate(matrices: Array, partial: Array) -> Array:
     if partial.ndim > 2:
         return np.asarray(matrices @ partial)
     # A tip is the same in every category, so one large product serves them all.
-    return np.asarray(matrices.reshape(-1, len(partial)) @ partial).reshape(
-        *matrices.shape[:-1], -1
-    )
+    product: Array = matrices.reshape(-1, len(partial)) @ partial
+    return product.reshape(*matrices.shape[:-1], -1)
 
 
 @frozen(eq=False)
@@ -86,11 +85,7 @@ def prune(
             _propagate(matrices.transitions[edge], partials[child] if keep else partials.pop(child))
             for child, edge in children
         ]
-        partial = (
-            incoming[0] * incoming[1]
-            if keep
-            else np.multiply(incoming[0], incoming[1], out=incoming[0])
-        )
+        partial = np.multiply(incoming[0], incoming[1], out=None if keep else incoming[0])
         for message in incoming[2:]:
             partial *= message
         unscaled[node] = sum(unscaled[child] for child, _ in children)
@@ -101,9 +96,7 @@ def prune(
             log_scale = log_scale + np.log(largest[:, 0, 0, 0])
         partials[node] = partial
         if keep:
-            messages |= {
-                edge: message for (_, edge), message in zip(children, incoming, strict=True)
-            }
+            messages.update(zip((edge for _, edge in children), incoming, strict=True))
     return Pruned(partials, messages, scales, log_scale)
 
 
@@ -118,9 +111,8 @@ def log_likelihoods(
 ) -> Array:
     """(B, P): the log-likelihood of each pattern."""
     pruned = prune(traversal, matrices, tips)
-    return np.asarray(
-        np.log(_site_likelihoods(matrices, pruned.partials[traversal[-1][0]])) + pruned.log_scale
-    )
+    at_root = pruned.partials[traversal[-1][0]]
+    return np.asarray(np.log(_site_likelihoods(matrices, at_root)) + pruned.log_scale)
 
 
 @frozen(eq=False)
@@ -130,9 +122,14 @@ class Derivatives:
     value: Array
     transitions: Array
     root: Array
-    cross: Array
-    """(B, H, E, H, E): the Hessian in the lengths, less the diagonal that `transitions` gives.
-    It is empty unless it was asked for."""
+    hessian: Array
+    """(B, H E, H E), in the branch lengths; empty unless it was asked for. Pruning leaves out the
+    diagonal terms in d²P/dt², which follow from `transitions`."""
+
+    def along_lengths(self, change: Array) -> Array:
+        """(H E, B): the chain rule, for the derivative `change` of each transition matrix."""
+        effects: Array = np.einsum("ebhgij,ebhgij->heb", self.transitions, change)
+        return effects.reshape(-1, len(self.value))
 
     def __add__(self, other: "Derivatives") -> "Derivatives":
         """For two blocks of patterns."""
@@ -141,10 +138,8 @@ class Derivatives:
     @staticmethod
     def joined(parts: Sequence["Derivatives"]) -> "Derivatives":
         """For several slices of the B parameter values."""
-        value, transitions, root, cross = zip(*map(astuple, parts), strict=True)
-        return Derivatives(
-            np.hstack(value), np.hstack(transitions), np.vstack(root), np.vstack(cross)
-        )
+        value, entries, root, cross = zip(*map(astuple, parts), strict=True)
+        return Derivatives(np.hstack(value), np.hstack(entries), np.vstack(root), np.vstack(cross))
 
 
 def differentiate(
@@ -153,7 +148,6 @@ def differentiate(
     tips: Sequence[Array],
     log_scale: Array | float,
     weights: Array,
-    *,
     second: bool,
 ) -> Derivatives:
     """A post-order and a pre-order pass, for pattern `weights`, (B, P).
@@ -248,4 +242,4 @@ def _cross_terms(
     cross = -(flat / weights[:, None] @ flat.mT).reshape(count, classes, many, classes, many)
     for h in range(classes):
         cross[:, h, :, h] += pairs[:, h] + pairs[:, h].mT
-    return np.asarray(cross)
+    return np.asarray(cross).reshape(count, classes * many, -1)

@@ -66,21 +66,15 @@ class TreeLikelihood:
     def lengths(self, theta: Array) -> Array:
         """Each branch's mean length over sites, at `theta`, (d,)."""
         sets = theta[: self.branch_count].reshape(self.sites.length_sets, -1)
-        class_weights = (
-            self.sites.eigensystem(theta[self.branch_count :, None], 0).weights[0].sum(axis=1)
-        )
-        return np.asarray(
-            np.average(
-                sets, axis=0, weights=self.sites.sizes if self.sites.unlinked else class_weights
-            )
-        )
+        system = self.sites.eigensystem(theta[self.branch_count :, None], 0)
+        weights = self.sites.sizes if self.sites.unlinked else system.weights[0].sum(axis=1)
+        return np.asarray(np.average(sets, axis=0, weights=weights))
 
     def transition_matrices(self, theta: Array, part: int) -> TransitionMatrices:
         sets = theta[: self.branch_count].reshape(self.sites.length_sets, -1, theta.shape[1])
         lengths = sets[self.sites.sets_of(part)].transpose(1, 2, 0)
-        return transition_matrices(
-            self.sites.eigensystem(theta[self.branch_count :], part), lengths
-        )
+        system = self.sites.eigensystem(theta[self.branch_count :], part)
+        return transition_matrices(system, lengths)
 
     def partitions(self, x: Array) -> Iterator[tuple[int, Array | slice]]:
         """Each partition with its rows of `x`: a slice if they are adjacent, to avoid copies."""
@@ -121,11 +115,8 @@ class TreeLikelihood:
         return result.reshape(*theta.shape[1:-1], -1)
 
     def _values_at_once(self, part: int) -> int:
-        substitution = self.sites.parts[part]
-        entries = (
-            len(self.topology.edges) * substitution.hidden_states * substitution.size
-            + substitution.size**3
-        )
+        states, hidden_states = self.sites.parts[part].size, self.sites.parts[part].hidden_states
+        entries = len(self.topology.edges) * hidden_states * states + states**3
         return max(8, 8 * _BLOCK_SIZE // entries)
 
     def _log_likelihoods(self, x: Array, theta: Array, part: int) -> Array:

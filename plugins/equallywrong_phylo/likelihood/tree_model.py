@@ -85,14 +85,10 @@ class TreeModel(TreeLikelihood):
 
     def start(self, batch: Batch) -> Array:
         """Starting values (d, R, M): parsimony branch lengths, scattered if it is a mixture."""
-        rows = [
-            parsimony_lengths(
-                self.topology, batch.points if batch.shared else batch.points[r], weights
-            )
-            for r, weights in enumerate(batch.weights)
-        ]
         sets, starts = self.sites.length_sets, []
-        for row in rows:
+        for r, weights in enumerate(batch.weights):
+            patterns = batch.points if batch.shared else batch.points[r]
+            row = parsimony_lengths(self.topology, patterns, weights)
             if self.sites.unlinked or sets == 1:
                 starts.append(np.r_[np.tile(row, sets), self.sites.start][:, None])
                 continue
@@ -114,13 +110,8 @@ class TreeModel(TreeLikelihood):
             places = np.arange(len(x))[rows_of_part]
             for j in range(values.shape[1]):
                 chosen = places[which[places] == j] if values.shape[1] > 1 else places
-                drawn = simulation.evolve_sites(
-                    self.traversal,
-                    self.transition_matrices(values[:, j, None], part),
-                    taxa,
-                    len(chosen),
-                    rng,
-                )
+                matrices = self.transition_matrices(values[:, j, None], part)
+                drawn = simulation.evolve_sites(self.traversal, matrices, taxa, len(chosen), rng)
                 known = x[chosen, :taxa]
                 x[chosen, :taxa] = np.where(np.bitwise_count(known) == 1, drawn, known)
         return Batch(

@@ -18,7 +18,11 @@ _CLEAR = 3
 
 
 def _simulated(
-    label: str, result: "ew.Simulation", statistic: str, method: str, right: str | None = None
+    label: str,
+    result: "ew.Simulation",
+    statistic: str,
+    right: str | None = None,
+    method: str = "posterior",
 ) -> Finding:
     row = result.row(statistic, method=method)
     return Finding(label, row.value, None, error=row.error, right=right, right_error=0.002)
@@ -68,27 +72,16 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         "log-lines",
     )
 
-    star = ew.run(
-        FELSENSTEIN_ZONE.build(),
-        n=10**8,
-        replicates=20_000,
-        methods=[*METHODS, "debiased"],
-        seed=seed,
-    )
+    zone = FELSENSTEIN_ZONE.build()
+    star = ew.run(zone, n=10**8, replicates=20_000, methods=[*METHODS, "debiased"], seed=seed)
     top = f"top:{ATTRACTED}"
-    yield _simulated(
-        "random data, large n: the long-branch tree wins", star, top, "posterior", "0.727"
-    )
-    yield _simulated("its mean posterior", star, f"mean:{ATTRACTED}", "posterior", "0.570")
-    yield _simulated("it wins by maximum likelihood", star, top, "ml", "0.306")
+    yield _simulated("random data, large n: the long-branch tree wins", star, top, "0.727")
+    yield _simulated("its mean posterior", star, f"mean:{ATTRACTED}", "0.570")
+    yield _simulated("it wins by maximum likelihood", star, top, "0.306", "ml")
     for tree in star.models:
-        yield _simulated(f"debiased: {tree} wins", star, f"top:{tree}", "debiased")
-    yield Panel(
-        "1: a star tree",
-        ew.run(
-            FELSENSTEIN_ZONE.build(), n=5000, replicates=10_000, methods=["posterior"], seed=seed
-        ),
-    )
+        yield _simulated(f"debiased: {tree} wins", star, f"top:{tree}", method="debiased")
+    short = ew.run(zone, n=5000, replicates=10_000, methods=["posterior"], seed=seed)
+    yield Panel("1: a star tree", short)
 
     lengths = [0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06]
     accuracy = _wins(FELSENSTEIN_ZONE, "internal", lengths, 2000, seed)[TRUE]
@@ -100,9 +93,7 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
     )
     long = ew.run(FELSENSTEIN_ZONE.build(internal=0.001), n=10**8, replicates=2000, seed=seed)
-    yield _simulated(
-        "internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}", "posterior"
-    )
+    yield _simulated("internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}")
     yield claim(
         "the posterior is inconsistent there", long.row(f"top:{TRUE}").value < 0.99, expected=False
     )
@@ -113,22 +104,14 @@ def _violation(
 ) -> Iterator[Finding | Chart]:
     tie = ew.find_tie(problem, parameter, between=(0, highest)).value
     yield Finding(f"the {parameter} at which the wrong tree ties", tie, None, right=right)
-    yield Finding(
-        "the class there",
-        ew.classify(problem.build(**{parameter: tie})).behavior,
-        None,
-        right="ugly",
-    )
+    behavior = ew.classify(problem.build(**{parameter: tie})).behavior
+    yield Finding("the class there", behavior, None, right="ugly")
     for side, winner in ((0.95, TRUE), (1.05, ATTRACTED)):
         result = ew.run(
             problem.build(**{parameter: side * tie}), n=10**8, replicates=500, seed=seed
         )
         yield _simulated(
-            f"at {side} times that, 10⁸ sites: {winner} wins",
-            result,
-            f"top:{winner}",
-            "posterior",
-            "1.000",
+            f"at {side} times that, 10⁸ sites: {winner} wins", result, f"top:{winner}", "1.000"
         )
     values = np.linspace(0, highest, 9).tolist()
     wins = _wins(problem, parameter, values, 1000, seed)
@@ -172,10 +155,8 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
 
     wrong = np.stack([1 - found[zone].wins[..., 0] for zone in zones], axis=1)
     excess, error = mean_and_error(wrong[0] - wrong[1])
-    for zone, value, standard_error in zip(zones, excess, error, strict=True):
-        yield Finding(
-            f"{zone}: the posterior's errors less ML's", value, None, error=standard_error
-        )
+    for zone, value, its_error in zip(zones, excess, error, strict=True):
+        yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=its_error)
     yield claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
     yield claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
     names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
@@ -192,13 +173,11 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
     # The two longest branches are sisters in a third of the trees: in the inverse zone.
     joined = (2 * found["felsenstein"].wins[..., 1] + found["inverse"].wins[..., 0] - 1) / 3
     surplus = dict(zip(METHODS, map(mean_and_error, joined[:, None]), strict=True))
-    for method, ((value,), (standard_error,)) in surplus.items():
-        yield Finding(
-            f"{method} joins the two longest, less 1/3", value, None, error=standard_error
-        )
-    value, standard_error = mean_and_error(joined[0] - joined[1])
-    yield Finding("the difference", value, None, error=standard_error)
-    yield claim("the posterior joins them more often than ML", value > _CLEAR * standard_error)
+    for method, ((value,), (its_error,)) in surplus.items():
+        yield Finding(f"{method} joins the two longest, less 1/3", value, None, error=its_error)
+    value, its_error = mean_and_error(joined[0] - joined[1])
+    yield Finding("the difference", value, None, error=its_error)
+    yield claim("the posterior joins them more often than ML", value > _CLEAR * its_error)
     title = "4b: the two longest as sisters"
     yield Chart(title, "", "share inferred, less the true 1/3", [""], surplus, "bars")
 

@@ -47,7 +47,7 @@ def beside_ml(
     **options: Any,
 ) -> Comparison:
     """The paper's design: the posterior beside maximum likelihood, on 5,000 sites."""
-    options = {"sizes": (5000,), "precision": 0.004, "methods": ("posterior", "ml")} | options
+    options = {"sizes": (5000,), "precision": 0.004, "methods": ("posterior", "ml"), **options}
     return kind(truth, models, generating="ab|cd" if resolved else None, **options)
 
 
@@ -73,7 +73,7 @@ def _two_classes(
         classes = np.repeat([0, 1], len(patterns))
         points = np.c_[np.tile(patterns, (2, 1)), classes].astype(np.uint32)
         truth = Categorical(points, probabilities.ravel(), np.tile(sizes, 2))
-        return beside_ml(truth, partitioned(quartet_trees(prior), (share, 1 - share)), **options)
+        return beside_ml(truth, partitioned(quartet_trees(prior), share), **options)
     truth = Categorical(patterns, probabilities.sum(axis=0), sizes)
     if analysis == "JC":
         return beside_ml(truth, quartet_trees(prior), **options)

@@ -117,12 +117,8 @@ def _truth(tree: TreeModel, theta: Array, edge: int, analysis: SiteModel) -> Tru
     nearby = [(tree, theta * (1 - 1e-3 * row)) for row in np.eye(len(theta))[theta > 0]]
     for topology in (tree.topology, *tree.topology.rearrangements(edge)):
         for length in (0.0, 0.01):
-            nearby.append(
-                (
-                    evolve(tree, topology=topology),
-                    np.where(np.arange(len(theta)) == edge, length, theta),
-                )
-            )
+            changed = np.where(np.arange(len(theta)) == edge, length, theta)
+            nearby.append((evolve(tree, topology=topology), changed))
     return _SampledTree(tree, theta, nearby)
 
 
@@ -180,10 +176,8 @@ def tree_experiment(
     >>> sorted(model.name for model in experiment.models)
     ['a,b', 'a,c', 'a,d']
     """
-    prior, loaded = (
-        parse_branch_prior(branch_prior),
-        None if alignment is None else load_alignment(alignment, None),
-    )
+    prior = parse_branch_prior(branch_prior)
+    loaded = None if alignment is None else load_alignment(alignment, None)
     tree, notices = tree_for(loaded, tree, resolved=True)
     for notice in [*(loaded.notices if loaded else ()), *notices]:
         warnings.warn(notice, Notice, stacklevel=2)

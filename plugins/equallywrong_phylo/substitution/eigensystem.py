@@ -25,9 +25,7 @@ class EigenSystem:
     """(B, H, G)"""
 
 
-def decompose_rate_matrix(
-    exchangeabilities: Array, frequencies: Array
-) -> tuple[Array, Array, Array, Array]:
+def decompose_rate_matrix(exchangeabilities: Array, frequencies: Array) -> tuple[Array, ...]:
     """Frequencies, eigenvalues and right and left eigenvectors of Q, at a mean rate of 1.
 
     A reversible Q is similar to a symmetric matrix, which is the one decomposed.

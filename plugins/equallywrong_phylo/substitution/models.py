@@ -168,14 +168,14 @@ class Substitution:
         weights = named.get("classes", np.ones((count, 1)))[..., None] * weights[:, None]
 
         if named.keys() & {"kappa", "pairs", "frequencies"}:
-            return EigenSystem(
-                *decompose_rate_matrix(*self._exchangeabilities(named, count)), rates, weights
-            )
-        frequencies, eigenvalues, right, left = (a.repeat(count, 0) for a in self._fixed_matrix)
+            decomposition = decompose_rate_matrix(*self._exchangeabilities(named, count))
+        else:
+            decomposition = tuple(array.repeat(count, axis=0) for array in self._fixed_matrix)
+        frequencies, eigenvalues, right, left = decomposition
         return EigenSystem(frequencies, eigenvalues, right, left, rates, weights)
 
     @cached_property
-    def _fixed_matrix(self) -> tuple[Array, Array, Array, Array]:
+    def _fixed_matrix(self) -> tuple[Array, ...]:
         return decompose_rate_matrix(*self._exchangeabilities({}, 1))
 
     def symmetries(self) -> set[tuple[int, ...]]:
@@ -183,11 +183,8 @@ class Substitution:
         generic = np.random.default_rng(0).uniform(0.1, 0.9, (len(self.parameters), 1))
         (exchangeabilities,), (frequencies,) = self._exchangeabilities(self.natural(generic), 1)
         rates = exchangeabilities * frequencies
-        return {
-            order
-            for order in permutations(range(4))
-            if (rates[np.ix_(order, order)] == rates).all()
-        }
+        orders = permutations(range(4))
+        return {order for order in orders if (rates[np.ix_(order, order)] == rates).all()}
 
     def _exchangeabilities(self, named: dict[str, Array], count: int) -> tuple[Array, Array]:
         """Exchangeabilities (B, S, S) and frequencies (B, S)."""

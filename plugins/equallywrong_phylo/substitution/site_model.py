@@ -69,7 +69,7 @@ class SiteModel:
 
     def parameters_of(self, part: int) -> Array:
         """The indices of the parameters that a partition's likelihood depends on."""
-        return np.r_[: self._rates, self._places[part]]
+        return np.concatenate([np.arange(self._rates), self._places[part]])
 
     def _rate(self, values: Array, part: int) -> Array:
         if not self._rates:

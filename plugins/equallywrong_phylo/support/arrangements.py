@@ -80,15 +80,8 @@ class Arrangements(Analysis):
 
     @cached_property
     def evidence(self) -> Evidence:
-        found = evidence(
-            self.models,
-            self.batch,
-            weights=self.weights,
-            tolerance=self.tolerance,
-            starts=self.starts,
-            seed=self.seed,
-            grids=self.grids,
-        )
+        problem = self.models, self.weights, self.batch, self.starts, self.tolerance, self.seed
+        found = Analysis(*problem, grids=self.grids).evidence
         same_data = np.array_equal(self.batch.weights, self.whole.batch.weights)
         applies = same_data and self.models is self.whole.quartets
         return self.whole.refine(found, self.seed) if applies else found

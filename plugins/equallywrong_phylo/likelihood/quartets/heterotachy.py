@@ -68,26 +68,23 @@ class Partitioned(_Classes):
 
     proportions: tuple[float, ...]
 
+    def _classes_in(self, x: Array) -> list[tuple[Array, slice]]:
+        """For each class that occurs, its rows of `x` and its parameters."""
+        return [(x[:, -1] == h, slice(5 * h, 5 * h + 5)) for h in np.unique(x[:, -1]).tolist()]
+
     def log_density(self, x: Array, theta: Array) -> Array:
         result = np.empty((*theta.shape[1:-1], len(x)))
-        for h, proportion in enumerate(self.proportions):
-            if (in_class := x[:, -1] == h).any():
-                result[..., in_class] = self.tree.log_density(
-                    x[in_class, :-1], theta[5 * h : 5 * h + 5]
-                ) + np.log(proportion)
-        return result
+        for rows, at in self._classes_in(x):
+            result[..., rows] = self.tree.log_density(x[rows, :-1], theta[at])
+        return np.asarray(result + np.log(self.proportions)[x[:, -1]])
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
         value = batch.weights @ np.log(self.proportions)[batch.points[:, -1]]
         gradient, hessian = np.zeros(theta.shape), np.zeros((len(theta), *theta.shape))
-        for h in range(self.classes):
-            if (in_class := batch.points[:, -1] == h).any():
-                at, part = (
-                    slice(5 * h, 5 * h + 5),
-                    Batch(batch.points[in_class, :-1], batch.weights[:, in_class]),
-                )
-                more, gradient[at], hessian[at, at] = self.tree.derivatives(part, theta[at])
-                value += more
+        for rows, at in self._classes_in(batch.points):
+            part = Batch(batch.points[rows, :-1], batch.weights[:, rows])
+            more, gradient[at], hessian[at, at] = self.tree.derivatives(part, theta[at])
+            value += more
         return value, gradient, hessian
 
 
@@ -96,10 +93,6 @@ def mixtures(trees: Sequence[JukesCantorTree], classes: int) -> list[Mixture]:
     return [Mixture(tree, classes, (*_lengths(tree, classes), *proportions)) for tree in trees]
 
 
-def partitioned(
-    trees: Sequence[JukesCantorTree], proportions: tuple[float, ...]
-) -> list[Partitioned]:
-    return [
-        Partitioned(tree, len(proportions), _lengths(tree, len(proportions)), proportions)
-        for tree in trees
-    ]
+def partitioned(trees: Sequence[JukesCantorTree], share: float) -> list[Partitioned]:
+    """With two known classes, of which the first has this `share` of the sites."""
+    return [Partitioned(tree, 2, _lengths(tree, 2), (share, 1 - share)) for tree in trees]
