@@ -19,10 +19,8 @@ class Coin(Categorical):
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
         p = float(self.probabilities[1])
-        half_width = _TAIL_SDS * np.sqrt(n * p * (1 - p)) + _TAIL_COUNTS if 0 < p < 1 else 0
-        heads = np.arange(
-            max(0, np.floor(n * p - half_width)), min(n, np.ceil(n * p + half_width)) + 1
-        )
+        radius = _TAIL_SDS * np.sqrt(n * p * (1 - p)) + _TAIL_COUNTS if 0 < p < 1 else 0
+        heads = np.arange(max(0, np.floor(n * p - radius)), min(n, np.ceil(n * p + radius)) + 1)
         # By ratios of neighbours, since factorials of a large n would lose all precision.
         steps = np.log((n - heads[:-1]) * p / ((heads[:-1] + 1) * (1 - p)))
         log_probability = np.r_[0, steps.cumsum()]
@@ -72,7 +70,7 @@ class Bias:
             scipy.special.betainc(first, second, np.where(mirrored, 1 - other, end))
             for end, other in ((self.low, self.high), (self.high, self.low))
         )
-        # Where the mass underflows or cancels, NaN hands the data set to the engine.
+        # Where the mass underflows or cancels, NaN asks for numerical integration.
         precise = (above > 1e-280) & (above - below > 1e-7 * above) & np.isclose(a + b - 2, batch.n)
         mass = np.where(precise, above - below, np.nan)
         return np.asarray(scipy.special.betaln(a, b) + np.log(mass / (self.high - self.low)))

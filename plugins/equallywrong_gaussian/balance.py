@@ -31,15 +31,8 @@ def variance_cdf(p: float, tau1: float, tau2: float, xi: float, n: int) -> float
     z, weights = np.polynomial.hermite_e.hermegauss(64)
 
     def log_marginal_but_for_scatter(tau: float) -> Array:
-        posterior_precision = xi + n * tau
-        return (
-            np.asarray(
-                n * math.log(tau)
-                - math.log(posterior_precision)
-                - tau * xi * z**2 / posterior_precision
-            )
-            / 2
-        )
+        xi_n = xi + n * tau  # The posterior's precision.
+        return np.asarray(n * math.log(tau) - math.log(xi_n) - tau * xi * z**2 / xi_n) / 2
 
     odds = log_marginal_but_for_scatter(tau1) - log_marginal_but_for_scatter(tau2)
     threshold = np.maximum(2 * (math.log(p / (1 - p)) - odds) / (tau2 - tau1), 0)

@@ -61,15 +61,9 @@ class NormalMean:
         n, tau, xi = batch.n, self.precision, prior.sd**-2
         mean = (batch.weights * along).sum(axis=1) / n
         at_mean = (batch.weights * (highest - tau / 2 * (along - mean[:, None]) ** 2)).sum(axis=1)
-        posterior_precision = xi + n * tau
-        log_occam_factor = (
-            np.log(xi / posterior_precision) / 2
-            - n * tau * xi / posterior_precision * (mean - prior.mean) ** 2 / 2
-        )
-        centre = (n * tau * mean + xi * prior.mean) / posterior_precision
+        xi_n = xi + n * tau  # The posterior's precision.
+        occam = np.log(xi / xi_n) / 2 - n * tau * xi / xi_n * (mean - prior.mean) ** 2 / 2
+        centre = (n * tau * mean + xi * prior.mean) / xi_n
         ends = np.array([[prior.low], [prior.high]])
-        after, before = (
-            (ends - centre) * np.sqrt(posterior_precision),
-            (ends - prior.mean) / prior.sd,
-        )
-        return np.asarray(at_mean + log_occam_factor + _log_mass(*after) - _log_mass(*before))
+        after, before = (ends - centre) * np.sqrt(xi_n), (ends - prior.mean) / prior.sd
+        return np.asarray(at_mean + occam + _log_mass(*after) - _log_mass(*before))

@@ -62,9 +62,8 @@ def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
 def ridge_size(fit: LocalFit) -> float:
     """A sample size at which the posterior is concentrated, but a ridge is still integrable."""
     curved, _ = fit.directions()
-    return float(
-        _RIDGE_SHARPNESS * ((curved / fit.submodel.box.scale) ** 2).sum(axis=0).max(initial=0.01)
-    )
+    variances = ((curved / fit.submodel.box.scale) ** 2).sum(axis=0)
+    return float(_RIDGE_SHARPNESS * variances.max(initial=0.01))
 
 
 def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:

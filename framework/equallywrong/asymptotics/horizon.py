@@ -43,7 +43,7 @@ def horizon(pseudo_true: PseudoTrueFits, leader: int, rival: int) -> float:
     fits = pseudo_true.fits[leader], pseudo_true.fits[rival]
     models = [pseudo_true.comparison.models[local.model] for local in fits]
     return _crossing(
-        lambda size: _probability_behind_when_fitted(models, pseudo_true.comparison.truth, size),
+        lambda size: _refitted_probability(models, pseudo_true.comparison.truth, size),
         max(30 * summed, 300),
     )
 
@@ -59,9 +59,7 @@ def _crossing(probability_at: Callable[[int], float], largest: float) -> float:
     return 1.0
 
 
-def _probability_behind_when_fitted(
-    models: Sequence[Model], truth: TrueDistribution, n: int
-) -> float:
+def _refitted_probability(models: Sequence[Model], truth: TrueDistribution, n: int) -> float:
     """How often the first model has the lower maximised log-likelihood, penalised by d/2."""
     batch = truth.draw(np.random.default_rng(0), n, _REFITS)
     first, second = (fit(m, batch).log_likelihood - len(m.parameters) / 2 for m in models)

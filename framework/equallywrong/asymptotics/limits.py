@@ -94,10 +94,7 @@ def local_posteriors(
     if (degenerate := degenerate_posteriors(pseudo_true, members, len(sums[0]))) is not None:
         return degenerate
     membership = np.eye(len(comparison.models))[[fit.model for fit in fits]]
-    parts = [
-        quadratic(fit, pseudo_true.nodes, n, fit_sums)
-        for fit, fit_sums in zip(fits, sums, strict=True)
-    ]
+    parts = [quadratic(fit, pseudo_true.nodes, n, s) for fit, s in zip(fits, sums, strict=True)]
     for i, (_, data) in zip(members, parts, strict=True):
         data[:, 0] += pseudo_true.fits[i].submodel.log_weight + _ridge_correction(pseudo_true, i, n)
     weights = [comparison.weights[fit.model] for fit in fits]

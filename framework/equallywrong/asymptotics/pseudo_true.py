@@ -146,12 +146,10 @@ class PseudoTrueFits:
                     if fit.model == k and fit.submodel.held == submodel.held
                 ]
                 near = [self.fits[i].theta for i in indices if self.within_reach(i, indices[0], n)]
-                regular = (
-                    indices
-                    and self.fits[indices[0]].regular
-                    and not self.fits[indices[0]].reparameterised
+                first = self.fits[indices[0]] if indices else None
+                known = (
+                    first and first.regular and not (first.reparameterised or is_multimodal(model))
                 )
-                known = regular and not is_multimodal(model)
                 per_submodel.append(np.stack(near, axis=1) if known else None)
             result.append(per_submodel)
         return result

@@ -32,10 +32,8 @@ class Quadratic:
     def _expand(self, sums: Array, theta: Array) -> tuple[Array, Array]:
         offset = theta - self.centre.reshape(-1, *[1] * (theta.ndim - 1))
         slope = np.moveaxis(sums[..., self.column + 1 : self.column + 1 + len(theta)], -1, 0)
-        gradient_change = np.tensordot(self.precision, offset, axes=1)
-        return sums[..., self.column] + (offset * (slope - gradient_change / 2)).sum(
-            axis=0
-        ), slope - gradient_change
+        change = np.tensordot(self.precision, offset, axes=1)
+        return sums[..., self.column] + (offset * (slope - change / 2)).sum(axis=0), slope - change
 
     def log_density(self, x: Array, theta: Array) -> Array:
         return self._expand(x, theta)[0]
@@ -106,9 +104,8 @@ def _laplace_parameters(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, A
     clearance = distance / np.maximum(width, 1e-300)
     forced = np.argsort(np.argsort(clearance)) >= _MAX_KEPT
     far, expansions = [], []
-    for j in np.flatnonzero(
-        (clearance > _CLEAR_OF_BOUNDS) & (not flat.size) | forced & (distance > 0)
-    ):
+    clear = (clearance > _CLEAR_OF_BOUNDS) & (not flat.size)
+    for j in np.flatnonzero(clear | forced & (distance > 0)):
         step = max(min(width[j], distance[j] / 4), 1e-6 * min(distance[j], box.scale[j, 0]))
         values = fit.submodel.priors[j].log_density(
             fit.theta[j] + step * np.array([-2.0, -1, 0, 1, 2])

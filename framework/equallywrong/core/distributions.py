@@ -57,11 +57,11 @@ class Distribution:
     def quantile(self, u: Array) -> Array:
         return self._call("ppf", "icdf", u)
 
-    def survival(self, x: float) -> float:
+    def sf(self, x: float) -> float:
         """The survival function."""
         return float(self._call("sf", "ccdf", x))
 
-    def inverse_survival(self, tail: Array) -> Array:
+    def isf(self, tail: Array) -> Array:
         """The inverse survival function."""
         return self._call("isf", "iccdf", tail)
 

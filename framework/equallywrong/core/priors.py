@@ -196,10 +196,8 @@ def scipy_prior(
         return Discrete(values, np.exp(wrapped.log_density(values)))
     first, last = distribution.support()
     low, high = float(max(low, first)), float(min(high, last))
-    if wrapped.survival(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
-        return _Truncated(
-            wrapped, low, high, wrapped.inverse_survival, *map(wrapped.survival, (low, high))
-        )
+    if wrapped.sf(low) < 0.5:  # Measured from the nearer end, a far tail stays precise.
+        return _Truncated(wrapped, low, high, wrapped.isf, *map(wrapped.sf, (low, high)))
     return _Truncated(wrapped, low, high, wrapped.quantile, *map(distribution.cdf, (low, high)))
 
 

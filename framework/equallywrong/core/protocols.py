@@ -149,7 +149,7 @@ class HasMarginal(Protocol):
     """A model whose marginal likelihood has a closed form."""
 
     def log_marginal(self, batch: Batch) -> Array:
-        """(R,), with NaN for any data set that the engine should take instead."""
+        """(R,), with NaN for any data set that should be integrated numerically instead."""
 
 
 @runtime_checkable

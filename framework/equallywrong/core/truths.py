@@ -196,9 +196,7 @@ class _Continuous(_SampledWithDensity):
     def expectation(self) -> Batch:
         nodes, distribution = normal_nodes(), self.distribution
         tail = scipy.special.ndtr(-abs(nodes.points))
-        x = np.where(
-            nodes.points < 0, distribution.quantile(tail), distribution.inverse_survival(tail)
-        )
+        x = np.where(nodes.points < 0, distribution.quantile(tail), distribution.isf(tail))
         # Rounding puts the farthest nodes on an end of the support, where densities may vanish.
         low, high = distribution.source.support()
         inside = np.nextafter(low, high), np.nextafter(high, low)

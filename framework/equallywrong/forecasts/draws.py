@@ -11,7 +11,7 @@ from equallywrong.core.truths import Sampled
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.simulation.blocks import Source, blocks, largest_block, reference_sample
 
-MAX_APPROXIMATION_ERROR = 0.1
+UNUSABLE_ERROR = 0.1
 """Where the large-sample approximation may be off by more, no conclusion is drawn from it."""
 _WORK = 6 * 10**7
 """A few seconds of simulation, in data sets times points times (parameters + 1)³."""

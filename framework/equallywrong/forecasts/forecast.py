@@ -17,7 +17,7 @@ from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment, HasOutcomes
 from equallywrong.core.threads import single_threaded
-from equallywrong.forecasts.draws import MAX_APPROXIMATION_ERROR, affordable, simulated
+from equallywrong.forecasts.draws import UNUSABLE_ERROR, affordable, simulated
 from equallywrong.forecasts.sample_sizes import scan
 from equallywrong.simulation.exact import exact_summary
 from equallywrong.simulation.statistics import Row, Tally, histogram, statistics
@@ -119,12 +119,10 @@ def forecast(
     """
     comparison = as_comparison(experiment)
     comparison.require_fixed_truth("forecast")
-    requested = (
+    asked = (
         [*comparison.sizes, math.inf] if n is None else list(n) if isinstance(n, Iterable) else [n]
     )
-    sizes = dict.fromkeys(
-        size if size == math.inf else sample_sizes([size])[0] for size in requested
-    )
+    sizes = dict.fromkeys(size if size == math.inf else sample_sizes([size])[0] for size in asked)
     if not (0.5 <= support < 1 and 0.001 <= level <= 0.5):
         raise InputError("support must lie in [0.5, 1), and level in [0.001, 0.5].")
     with attributing_errors(comparison), single_threaded():
@@ -170,12 +168,9 @@ def predict(
         return Prediction([evolve(row, method="posterior") for row in rows], counts, "exact", [])
     error = approximation_error(pseudo_true, n)
     cause, remedy = _cause(pseudo_true, n, error) if error > _CAUTION_ABOVE else ("", "")
-    if (
-        or_simulate
-        and error >= MAX_APPROXIMATION_ERROR
-        and (count := affordable(pseudo_true, n)) >= _MIN_REPLICATES
-    ):
-        found = simulated(pseudo_true, int(n), count := min(count, _MAX_REPLICATES), seed)
+    count = affordable(pseudo_true, n) if or_simulate and error >= UNUSABLE_ERROR else 0
+    if (count := min(count, _MAX_REPLICATES)) >= _MIN_REPLICATES:
+        found = simulated(pseudo_true, int(n), count, seed)
         tally = Tally.of(
             found.posterior, found.failed, pseudo_true.comparison.names, pseudo_true.best
         )

@@ -14,7 +14,7 @@ from equallywrong.asymptotics.limits import posteriors
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import MAX_SIZE, Array, wins
 from equallywrong.core.protocols import HasOutcomes
-from equallywrong.forecasts.draws import MAX_APPROXIMATION_ERROR, Draws, affordable, simulated
+from equallywrong.forecasts.draws import UNUSABLE_ERROR, Draws, affordable, simulated
 from equallywrong.simulation.exact import exact_posteriors
 from equallywrong.simulation.statistics import Row, statistics
 
@@ -61,10 +61,8 @@ _DrawsAt: TypeAlias = Callable[[int], Draws]
 def scan(pseudo_true: PseudoTrueFits, support: float, level: float, seed: int) -> Scan:
     """Search a logarithmic grid of n, and refine each boundary by bisection."""
     # Enough draws for about twenty to show an event as rare as the level, or ten if simulated.
-    count, simulated_count = (
-        2 ** max(11, math.ceil(math.log2(20 / level))),
-        max(500, round(10 / level)),
-    )
+    count = 2 ** max(11, math.ceil(math.log2(20 / level)))
+    simulated_count = max(500, round(10 / level))
     best, first = pseudo_true.best, _first_approximated(pseudo_true)
     digits = 1 if _gaps_are_uncertain(pseudo_true) else 2
 
@@ -88,7 +86,7 @@ def scan(pseudo_true: PseudoTrueFits, support: float, level: float, seed: int) -
     def reliable(n: int) -> _Margin:
         return margin(n, 1 - wins(draws_at(n).posterior)[:, best], -1)
 
-    grid, unsearched = _grid_until_converged(pseudo_true, first, draws_at), None
+    grid, unsearched = _until_converged(pseudo_true, first, draws_at), None
     if first > _SMALL or (best is not None and all(reliable(n).value > 0 for n in grid)):
         smaller, unsearched = _simulated_sizes(pseudo_true, first, simulated_count, level, draws_at)
         grid, unsearched = smaller + grid, unsearched if smaller or first > _SMALL else None
@@ -127,27 +125,20 @@ def _first_approximated(pseudo_true: PseudoTrueFits) -> float:
 
     def usable(n: int) -> bool:
         exact = _enumerable(pseudo_true, n) is not None
-        return exact or (
-            n >= _SMALLEST and approximation_error(pseudo_true, n) < MAX_APPROXIMATION_ERROR
-        )
+        return exact or (n >= _SMALLEST and approximation_error(pseudo_true, n) < UNUSABLE_ERROR)
 
     return next(filter(usable, _GRID), math.inf)
 
 
 def _gaps_are_uncertain(pseudo_true: PseudoTrueFits) -> bool:
     """Whether inexact expectations leave any gap in divergence imprecise."""
-    errors = (
-        pseudo_true.nodes.error(pseudo_true.contrast(i)) for i in range(len(pseudo_true.fits))
-    )
     return any(
-        0 < _GAP_PRECISION * gap < error
-        for gap, error in zip(pseudo_true.gaps, errors, strict=True)
+        0 < _GAP_PRECISION * gap < pseudo_true.nodes.error(pseudo_true.contrast(i))
+        for i, gap in enumerate(pseudo_true.gaps)
     )
 
 
-def _grid_until_converged(
-    pseudo_true: PseudoTrueFits, first: float, draws_at: _DrawsAt
-) -> list[int]:
+def _until_converged(pseudo_true: PseudoTrueFits, first: float, draws_at: _DrawsAt) -> list[int]:
     """Sizes from the `first` to the one past which nothing changes."""
 
     def converged(n: int) -> bool:

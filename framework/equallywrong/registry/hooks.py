@@ -1,5 +1,8 @@
 """The pluggy hook specifications. A plugin marks its implementations with `hookimpl`."""
 
+# pluggy reads these signatures, and never calls them.
+# mypy: disable-error-code=empty-body
+
 from collections.abc import Iterable
 
 import click
@@ -18,28 +21,23 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 @hookspec
 def equallywrong_problems() -> Iterable[Problem]:
     """Problems for `list`, `classify`, `run` and the rest."""
-    raise NotImplementedError
 
 
 @hookspec
 def equallywrong_methods() -> Iterable[Method]:
     """Measures of support, for `--method`."""
-    raise NotImplementedError
 
 
 @hookspec
 def equallywrong_readers() -> Iterable[Reader]:
     """Formats of per-observation log-likelihoods, for `diagnose`."""
-    raise NotImplementedError
 
 
 @hookspec
 def equallywrong_exhibits() -> Iterable[Exhibit]:
     """Tables and figures of papers, for `reproduce`."""
-    raise NotImplementedError
 
 
 @hookspec
 def equallywrong_commands() -> Iterable[click.Command]:
     """Subcommands of `run-experiment`."""
-    raise NotImplementedError

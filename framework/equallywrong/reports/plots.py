@@ -75,9 +75,7 @@ def plot_distributions(summary: Summary) -> "Figure":
     columns = len(sizes) if len(methods) > 1 and len(sizes) > 1 else None
     figure, axes = grid(len(summary.histograms), without_folders(summary.name), columns)
     for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
-        _histogram(
-            ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}"
-        )
+        _panel(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
     _share_axes(axes)
     return figure
 
@@ -130,7 +128,7 @@ def plot_forecast(result: "Forecast") -> "Figure":
     ax.legend(fontsize=9, framealpha=1, edgecolor="0.8")
     panels = [_axes(figure, cells[1, j]) for j in range(len(shown))]
     for panel, ((size, _), counts) in zip(panels, shown, strict=True):
-        _histogram(panel, counts, result.models, f"n = {size_text(size)}")
+        _panel(panel, counts, result.models, f"n = {size_text(size)}")
     _share_axes(panels)
     return figure
 
@@ -142,7 +140,7 @@ def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
             _chart(ax, panel)
             continue
         (((n, _), counts),) = panel.summary.histograms.items()
-        _histogram(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
+        _panel(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
     _add_colour_bar(axes)
     return figure
 
@@ -187,7 +185,7 @@ def _chart(ax: "Axes", chart: Chart) -> None:
     ax.set_title(label(chart.title), fontsize=10, pad=pad)
 
 
-def _histogram(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
+def _panel(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
     ax.set_title(label(title), fontsize=10)
     shares = counts / counts.sum()
     if counts.ndim == 3:

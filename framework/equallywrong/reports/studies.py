@@ -23,9 +23,7 @@ def varied(conditions: Sequence[Condition]) -> dict[str, dict[str, list[Any]]]:
         taken = found.setdefault(condition.problem or condition.name, {})
         for key, value in condition.settings.items():
             taken.setdefault(key, {})[value] = None
-    return {
-        name: {key: list(values) for key, values in taken.items()} for name, taken in found.items()
-    }
+    return {name: {k: list(v) for k, v in taken.items()} for name, taken in found.items()}
 
 
 def _lines(results: Results) -> Iterator[list[str]]:
@@ -80,7 +78,7 @@ def alarms(results: Results) -> list[str]:
         lines.append(
             f"{results.failures:,} results failed. They are included, and widen the errors."
         )
-    cautions = (measure.caution for c in conditions for measure in c.methods.values())
+    cautions = (traits.caution for c in conditions for traits in c.methods.values())
     return [*lines, *filter(None, dict.fromkeys(cautions))]
 
 
@@ -89,9 +87,7 @@ def opening(results: Results) -> str:
     count = f"{len(conditions):,} condition{'s' * (len(conditions) > 1)}"
     if sampling.expected_data:
         return f"{count}, with every outcome at its expected count; ± is numerical error."
-    total = sum(
-        result.replicates * len(condition.sizes) for _, condition, result in results.numbered()
-    )
+    total = sum(run.replicates * len(c.sizes) for _, c, run in results.numbered())
     return f"{count} and {total:,} data sets, seed {sampling.seed}; ± is one standard error."
 
 
@@ -119,11 +115,7 @@ def describe_replay(result: Replay) -> Report:
     blocks: list[str | Table] = [
         f"Replicate {result.replicate:,} at n = {size_text(result.n)}. JSON holds its data.",
         Table("Support", ["method", *result.models, "stored"], rows),
-        *(
-            f"{name} failed. {answer.cause}"
-            for name, answer in result.answers.items()
-            if answer.cause
-        ),
+        *(f"{name} failed. {a.cause}" for name, a in result.answers.items() if a.cause),
     ]
     records = [
         {"method": method, "model": model, "support": float(value), "error": float(error)}

@@ -73,9 +73,8 @@ def report(
     check_page(path := Path(folder) / "report.html" if path is None else Path(path))
     names = {condition_in(results.manifest, which).name for which in conditions}
     everything = list(results.numbered())
-    chosen = [entry for entry in everything if entry[1].name in names] or _evenly_spaced(
-        everything, _MOST_DETAILS
-    )
+    chosen = [entry for entry in everything if entry[1].name in names]
+    chosen = chosen or _evenly_spaced(everything, _MOST_DETAILS)
     registry, manifest = registry or installed(), results.manifest
     inputs = {*manifest.text_settings(), *(p.plugin or "" for p in registry.problems.values())}
     check_output(path, [*stored_files(Path(folder)), *inputs])

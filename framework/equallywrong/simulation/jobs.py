@@ -44,7 +44,7 @@ class Sampling:
 
 
 @frozen
-class Measure:
+class MethodTraits:
     """What a summary must know of a method."""
 
     test: bool
@@ -59,7 +59,7 @@ class Condition:
     name: str
     models: tuple[str, ...]
     sizes: Mapping[int, Schedule]
-    methods: Mapping[str, Measure]
+    methods: Mapping[str, MethodTraits]
     replicates: int
     problem: str | None = None
     settings: Mapping[str, Value] = field(factory=dict)
@@ -85,7 +85,7 @@ class Condition:
                 for n in sizes
             }
         measures = {
-            m.name: Measure(m.test, m.sums_to_one and not m.test, m.caution) for m in methods
+            m.name: MethodTraits(m.test, m.sums_to_one and not m.test, m.caution) for m in methods
         }
         return cls(
             comparison.name, comparison.names, cuts, measures, 1 if single else int(replicates)
@@ -97,7 +97,7 @@ class Job:
     condition: Condition
     n: int
     piece: Piece | None = None
-    """None for the job that finds the `Facts`."""
+    """None for the job that finds the `Baseline`."""
     methods: tuple[str, ...] = ()
 
     @property
@@ -109,7 +109,7 @@ class Job:
 
 
 def jobs_of(condition: Condition) -> Iterator[Job]:
-    """At each n the facts come first, and each method's pieces come in order."""
+    """At each n the baseline comes first, and each method's pieces come in order."""
     for n, schedule in condition.sizes.items():
         yield Job(condition, n)
         together = tuple(m for m in condition.methods if m in QUICK_METHODS and schedule.shared)
@@ -120,7 +120,7 @@ def jobs_of(condition: Condition) -> Iterator[Job]:
 
 
 @frozen
-class Facts:
+class Baseline:
     """What is known at one n without simulating."""
 
     best: int | None
@@ -146,7 +146,7 @@ class Result:
 
 @frozen(eq=False)
 class Outcome:
-    facts: Facts | None = None
+    baseline: Baseline | None = None
     results: Mapping[str, Result] = field(factory=dict)
     tallies: Mapping[str, Tally] = field(factory=dict)
 
@@ -231,9 +231,9 @@ class JobRunner:
         with attributing_errors(pseudo_true.comparison):
             if job.piece is None:
                 if "posterior" not in job.condition.methods:
-                    return Outcome(Facts(best, None))
+                    return Outcome(Baseline(best, None))
                 single = self.sampling.expected_data
-                return Outcome(Facts(best, () if single else _references(pseudo_true, job.n)))
+                return Outcome(Baseline(best, () if single else _references(pseudo_true, job.n)))
             analysis = self.analysis(job.condition, job.n, job.piece)
             results = {name: attempt(self.methods[name], analysis) for name in job.methods}
         tallies = {

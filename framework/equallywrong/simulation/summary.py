@@ -12,7 +12,7 @@ from equallywrong.core.threads import single_threaded
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.simulation.jobs import (
     Condition,
-    Facts,
+    Baseline,
     Job,
     JobRunner,
     Outcome,
@@ -105,11 +105,11 @@ def summarise(
     condition: Condition, sampling: Sampling, done: Iterable[tuple[Job, Outcome]]
 ) -> Simulation:
     """Add up a condition's jobs. They must come in the order of `jobs_of`, since sums round."""
-    facts: list[Facts] = []
+    baselines: list[Baseline] = []
     found: dict[tuple[float, str], Tally] = {}
     for job, outcome in done:
-        if outcome.facts is not None:
-            facts.append(outcome.facts)
+        if outcome.baseline is not None:
+            baselines.append(outcome.baseline)
         for method, tally in outcome.tallies.items():
             key: tuple[float, str] = job.n, method
             found[key] = found[key] + tally if key in found else tally
@@ -119,13 +119,13 @@ def summarise(
     return Simulation(
         condition.name,
         condition.models,
-        None if facts[0].best is None else condition.models[facts[0].best],
+        None if baselines[0].best is None else condition.models[baselines[0].best],
         rows=tuple(row for key, tally in tallies.items() for row in tally.rows(*key)),
         histograms={key: tally.histogram for key, tally in tallies.items()},
         replicates=condition.replicates,
         seed=sampling.seed,
         failures={key: tally.failures for key, tally in tallies.items()},
-        references=tuple(row for at_n in facts for row in at_n.references or ()),
+        references=tuple(row for at_n in baselines for row in at_n.references or ()),
         cautions=tuple(m.caution for m in condition.methods.values() if m.caution),
         expected_data=sampling.expected_data,
         causes={key: tally.causes for key, tally in tallies.items() if tally.causes},

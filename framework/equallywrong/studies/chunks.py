@@ -10,11 +10,13 @@ import numpy as np
 from attrs import astuple, frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.simulation.jobs import Facts, Job, Outcome, Result
+from equallywrong.simulation.jobs import Baseline, Job, Outcome, Result
 from equallywrong.simulation.statistics import Row
 
 Series: TypeAlias = tuple[str, int, str]
 """A condition's name, n and a method."""
+Baselines: TypeAlias = dict[tuple[str, int], Baseline]
+"""By a condition's name and n."""
 _FOOTER = b"equallywrong"
 
 
@@ -27,12 +29,6 @@ class Stored:
     start: int
     size: int
     models: int
-
-
-@frozen(eq=False)
-class Contents:
-    pieces: Sequence[tuple[Series, Stored]]
-    facts: Mapping[tuple[str, int], Facts]
 
 
 @frozen(eq=False)
@@ -73,9 +69,9 @@ def encode(done: Sequence[tuple[Job, Outcome]]) -> memoryview:
     footer = {
         "pieces": [[*series, start, *result.values.shape] for series, start, _, result in pieces],
         "facts": [
-            [job.condition.name, job.n, *astuple(outcome.facts)]
+            [job.condition.name, job.n, *astuple(outcome.baseline)]
             for job, outcome in done
-            if outcome.facts is not None
+            if outcome.baseline is not None
         ],
     }
     table, sink = _table(pieces), pa.BufferOutputStream()
@@ -157,7 +153,7 @@ def _arrow(columns: Mapping[str, Array], words: Mapping[str, Mapping[str, int]])
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def contents(file: Path) -> Contents | None:
+def contents(file: Path) -> tuple[list[tuple[Series, Stored]], Baselines] | None:
     """What a file's footer lists; None if the file fails its checksum."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -170,11 +166,11 @@ def contents(file: Path) -> Contents | None:
     for name, n, method, start, size, models in footer["pieces"]:
         pieces.append(((name, n, method), Stored(file, row, start, size, models)))
         row += size * models
-    facts = {
-        (name, n): Facts(best, None if rows is None else tuple(Row(*fields) for fields in rows))
+    baselines = {
+        (name, n): Baseline(best, None if rows is None else tuple(Row(*fields) for fields in rows))
         for name, n, best, rows in footer["facts"]
     }
-    return Contents(pieces, facts)
+    return pieces, baselines
 
 
 def read_columns(file: Path) -> Columns:

@@ -11,7 +11,7 @@ from attrs import evolve
 
 from equallywrong.core.errors import InputError
 from equallywrong.io.writing import TEMPORARY, check_output, write_whole
-from equallywrong.simulation.jobs import Facts, Job, Outcome, Result
+from equallywrong.simulation.jobs import Job, Outcome, Result
 from equallywrong.studies import chunks
 from equallywrong.studies.chunks import Series, Stored
 from equallywrong.studies.manifest import NAME, Manifest, differences, read_manifest
@@ -38,7 +38,7 @@ class StoredWork:
     def __init__(self, folder: Path | None = None) -> None:
         self.pieces: dict[Series, dict[int, Stored]] = {}
         """By the first replicate of each."""
-        self.facts: dict[tuple[str, int], Facts] = {}
+        self.baselines: chunks.Baselines = {}
         self.damaged: list[Path] = []
         self.files = [] if folder is None else chunk_files(folder)
         self._columns = lru_cache(maxsize=16)(chunks.read_columns)
@@ -46,9 +46,10 @@ class StoredWork:
             if (found := chunks.contents(file)) is None:
                 self.damaged.append(file)
                 continue
-            for series, piece in found.pieces:
+            pieces, baselines = found
+            for series, piece in pieces:
                 self.pieces.setdefault(series, {})[piece.start] = piece
-            self.facts.update(found.facts)
+            self.baselines.update(baselines)
 
     def result(self, piece: Stored) -> Result:
         return self._columns(piece.file).result(piece)
@@ -62,9 +63,9 @@ class StoredWork:
     def remaining(self, job: Job) -> Job | None:
         """The part of a job that is not stored; None if all of it is."""
         if job.piece is None:
-            facts = self.facts.get((job.condition.name, job.n))
+            baseline = self.baselines.get((job.condition.name, job.n))
             needed = "posterior" in job.condition.methods
-            return job if facts is None or (needed and facts.references is None) else None
+            return job if baseline is None or (needed and baseline.references is None) else None
         held = self.of(job)
         left = tuple(method for method in job.methods if method not in held)
         return evolve(job, methods=left) if left else None
@@ -163,11 +164,9 @@ def _update_manifest(folder: Path, manifest: Manifest, stored_work: StoredWork) 
             why := next(differences(read_manifest(folder), manifest, stored_work.pieces), None)
         ):
             raise InputError(f"{folder} cannot be used: {why}. Choose another folder.")
-        # No check has covered facts that have no replicates beside them.
+        # No check has covered baselines that have no replicates beside them.
         checked = {(name, n) for name, n, _ in stored_work.pieces}
-        stored_work.facts = {
-            key: value for key, value in stored_work.facts.items() if key in checked
-        }
+        stored_work.baselines = {k: v for k, v in stored_work.baselines.items() if k in checked}
         store(folder, NAME, text)
         (folder / SUMMARY).unlink(missing_ok=True)
     (folder / REPLICATES).mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ from equallywrong.core.comparison import sample_sizes
 from equallywrong.core.errors import InputError
 from equallywrong.core.problem import show
 from equallywrong.simulation.blocks import Schedule, check_counts
-from equallywrong.simulation.jobs import Condition, Measure, Sampling
+from equallywrong.simulation.jobs import Condition, MethodTraits, Sampling
 from equallywrong.studies.chunks import Series
 
 FORMAT = 1
@@ -50,7 +50,7 @@ def _entry(condition: Condition) -> dict[str, Any]:
         "citation": condition.citation,
         "models": condition.models,
         "replicates": condition.replicates,
-        "methods": {name: asdict(measure) for name, measure in condition.methods.items()},
+        "methods": {name: asdict(traits) for name, traits in condition.methods.items()},
         "sizes": [
             {"n": n, "schedule": asdict(schedule), "fingerprint": condition.fingerprints[n]}
             for n, schedule in condition.sizes.items()
@@ -113,7 +113,7 @@ def _condition(entry: Mapping[str, Any]) -> Condition:
         name,
         tuple(models),
         schedules,
-        {method: Measure(**measure) for method, measure in entry["methods"].items()},
+        {method: MethodTraits(**traits) for method, traits in entry["methods"].items()},
         entry["replicates"],
         entry["problem"],
         entry["settings"],

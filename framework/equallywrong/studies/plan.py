@@ -35,6 +35,9 @@ class Plan:
     """The experiment itself, if it was made in Python and cannot be built again by name."""
     study_file: Path | None = None
 
+    def runner(self) -> JobRunner:
+        return JobRunner(self.build, self.methods, self.sampling)
+
     @property
     def inputs(self) -> list[str | Path]:
         return [*self.files, *filter(None, [self.study_file])]
@@ -73,7 +76,7 @@ def unchanged(condition: Condition, comparison: Comparison, n: int) -> bool:
     return comparison.name == condition.name and same_experiment(condition, now, n)
 
 
-def _with_fingerprints(condition: Condition, comparison: Comparison) -> Condition:
+def _fingerprinted(condition: Condition, comparison: Comparison) -> Condition:
     return evolve(condition, fingerprints={n: fingerprint(comparison, n) for n in condition.sizes})
 
 
@@ -90,7 +93,7 @@ def plan_experiment(
     return Plan(
         comparison.name,
         sampling,
-        [_with_fingerprints(condition, comparison) if stored else condition],
+        [_fingerprinted(condition, comparison) if stored else condition],
         lambda _: comparison,
         {method.name: method for method in methods},
         frozenset([comparison.plugin]),
@@ -128,9 +131,7 @@ def plan_study(
                 condition = evolve(
                     condition, problem=problem.name, settings=settings, citation=problem.citation
                 )
-                conditions.append(
-                    _with_fingerprints(condition, comparison) if stored else condition
-                )
+                conditions.append(_fingerprinted(condition, comparison) if stored else condition)
         first_of_each_grid.append(conditions[start])
     plan = Plan(
         study.title or conditions[0].name,
@@ -154,7 +155,5 @@ def _dry_run(plan: Plan, condition: Condition) -> None:
         m for m in condition.methods if m not in QUICK_METHODS or plan.sampling.expected_data
     ]
     if untested:
-        runner = JobRunner(plan.build, plan.methods, evolve(plan.sampling, resamples=20))
-        runner.do(
-            Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(untested))
-        )
+        job = Job(condition, min(condition.sizes), Piece(Block(0, 0, 1), 0, 1), tuple(untested))
+        evolve(plan, sampling=evolve(plan.sampling, resamples=20)).runner().do(job)

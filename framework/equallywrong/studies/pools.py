@@ -5,15 +5,8 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    CancelledError,
-    Executor,
-    Future,
-    wait,
-)
-from contextlib import contextmanager
+from concurrent import futures
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeAlias
 
 from attrs import evolve, frozen
@@ -32,7 +25,7 @@ _CONNECT_SECONDS = 5
 
 @frozen
 class Pool:
-    executor: Executor
+    executor: futures.Executor
     width: Callable[[], int]
     """How many tasks can run at once just now."""
 
@@ -42,6 +35,15 @@ def check_workers(jobs: int, scheduler: str | None) -> None:
         raise InputError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs}.")
     if jobs > 1 and scheduler is not None:
         raise InputError("Give jobs or a scheduler, not both.")
+
+
+def open_pool(
+    jobs: int, address: str | None, notify: Notify
+) -> AbstractContextManager[Pool | None]:
+    """A Dask cluster or local processes; None for work in this process."""
+    if address is not None:
+        return dask_pool(address, notify)
+    return local_pool(jobs) if jobs > 1 else nullcontext()
 
 
 @contextmanager
@@ -54,7 +56,7 @@ def local_pool(jobs: int) -> Iterator[Pool]:
     try:
         with local_executor(width) as executor:
             yield Pool(executor, lambda: width)
-    except BrokenExecutor as error:
+    except futures.BrokenExecutor as error:
         raise ComputationError("A worker process died, perhaps for lack of memory.") from error
 
 
@@ -94,7 +96,11 @@ def dask_pool(address: str, notify: Notify) -> Iterator[Pool]:
                 yield Pool(client.get_executor(pure=False), width)
             except distributed.KilledWorker as error:
                 raise ComputationError("Several workers died on the same task.") from error
-            except (ConnectionError, CancelledError, distributed.comm.CommClosedError) as error:
+            except (
+                ConnectionError,
+                futures.CancelledError,
+                distributed.comm.CommClosedError,
+            ) as error:
                 raise ComputationError(f"The scheduler at {address} was lost.") from error
 
 
@@ -107,7 +113,7 @@ def distribute(
     duration, which affects no result.
     """
     unsent = enumerate(jobs)
-    running: dict[Future[list[Outcome]], list[tuple[int, Job]]] = {}
+    running: dict[futures.Future[list[Outcome]], list[tuple[int, Job]]] = {}
     to_resend: list[tuple[int, Job]] = []
     finished: dict[int, Outcome] = {}
     next_number, length, width, counted_at = 0, 1, 1, -math.inf
@@ -124,7 +130,7 @@ def distribute(
             running[pool.executor.submit(work, setup, [job for _, job in task])] = task
         if not running:
             return
-        for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
+        for future in futures.wait(running, timeout=2, return_when=futures.FIRST_COMPLETED).done:
             task, outcomes = running.pop(future), future.result()
             for (number, job), outcome in zip(task, outcomes, strict=False):
                 keep(job, outcome)

@@ -39,11 +39,7 @@ def local_executor(width: int) -> Iterator[Executor]:
     with reading, writing, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Failed to kill subprocesses")  # `kill` does it.
         executor = loky.ProcessPoolExecutor(
-            width,
-            context=_Context(),
-            initializer=_initialise_worker,
-            initargs=(reading,),
-            env=_ONE_THREAD,
+            width, context=_Context(), initializer=_set_up, initargs=(reading,), env=_ONE_THREAD
         )
         try:
             _start(executor)
@@ -65,7 +61,7 @@ def _start(executor: Executor) -> None:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _initialise_worker(parent: Connection) -> None:
+def _set_up(parent: Connection) -> None:
     """Leave Ctrl-C and notices to the parent, and never outlive it, even if it is killed."""
 
     def watch() -> None:

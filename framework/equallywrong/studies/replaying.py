@@ -92,40 +92,36 @@ def replay(
     True
     """
     manifest, registry = read_manifest(Path(folder)), registry or installed()
-    planned = condition_in(manifest, condition)
-    if n is None and len(planned.sizes) == 1:
-        (n,) = planned.sizes
-    if n is None or n not in planned.sizes:
-        raise InputError(f"Give n as one of {', '.join(map(str, planned.sizes))}.")
-    if not 0 <= replicate < planned.replicates:
-        raise InputError(f"The replicates run from 0 to {planned.replicates - 1}, not {replicate}.")
-    if experiment is None and planned.problem is None:
-        raise InputError(f"{planned.name} was made in Python. Give it to `replay` as `experiment`.")
-    comparison = builder(registry)(planned) if experiment is None else as_comparison(experiment)
+    asked = condition_in(manifest, condition)
+    if n is None and len(asked.sizes) == 1:
+        (n,) = asked.sizes
+    if n is None or n not in asked.sizes:
+        raise InputError(f"Give n as one of {', '.join(map(str, asked.sizes))}.")
+    if not 0 <= replicate < asked.replicates:
+        raise InputError(f"The replicates run from 0 to {asked.replicates - 1}, not {replicate}.")
+    if experiment is None and asked.problem is None:
+        raise InputError(f"{asked.name} was made in Python. Give it to `replay` as `experiment`.")
+    comparison = builder(registry)(asked) if experiment is None else as_comparison(experiment)
     size, given = int(n), {method.name: method for method in methods_named(methods, registry)}
-    if not unchanged(planned, comparison, size):
-        raise InputError(
-            f"The truth, models or priors of {planned.name} are not those in {folder}."
-        )
+    if not unchanged(asked, comparison, size):
+        raise InputError(f"The truth, models or priors of {asked.name} are not those in {folder}.")
     runner = JobRunner(lambda _: comparison, {}, manifest.sampling)
     stored_work, answers = StoredWork(Path(folder)), {}
     with single_threaded(), attributing_errors(comparison):
-        for name in planned.methods:
-            pieces = planned.sizes[size].pieces(replicate + 1, quick=name in QUICK_METHODS)
+        for name in asked.methods:
+            pieces = asked.sizes[size].pieces(replicate + 1, quick=name in QUICK_METHODS)
             piece = max(pieces, key=lambda candidate: candidate.start)
-            analysis, row = runner.analysis(planned, size, piece), replicate - piece.start
+            analysis, row = runner.analysis(asked, size, piece), replicate - piece.start
             recomputed = attempt(given.get(name) or registry.method(name), analysis)
-            stored = stored_work.pieces.get((planned.name, size, name), {}).get(piece.start)
+            stored = stored_work.pieces.get((asked.name, size, name), {}).get(piece.start)
             if stored is not None and stored.size != piece.size:
-                raise damaged_manifest(
-                    Path(folder), f"{planned.name} is stored by another schedule"
-                )
+                raise damaged_manifest(Path(folder), f"{asked.name} is stored by another schedule")
             agrees = None if stored is None else _same(recomputed, stored_work.result(stored), row)
             answers[name] = Answer(
                 recomputed.values[row], recomputed.error[row], recomputed.causes.get(row), agrees
             )
     data = analysis.batch.take(slice(row, row + 1))
-    return Replay(planned.name, size, replicate, planned.models, data, answers)
+    return Replay(asked.name, size, replicate, asked.models, data, answers)
 
 
 def _same(first: Result, second: Result, row: int) -> bool:

@@ -133,28 +133,26 @@ def load(folder: str | Path) -> Results:
     """
     manifest = read_manifest(folder := Path(folder))
     stored_work, simulations = StoredWork(folder), {}
-    for planned in manifest.conditions:
+    for asked in manifest.conditions:
         runs = {
-            (n, method): _contiguous(stored_work.pieces.get((planned.name, n, method), {}), planned)
-            for n in planned.sizes
-            for method in planned.methods
+            (n, method): _contiguous(stored_work.pieces.get((asked.name, n, method), {}), asked)
+            for n in asked.sizes
+            for method in asked.methods
         }
         for piece in (piece for run in runs.values() for piece in run):
-            if piece.models != len(planned.models):
-                raise damaged_manifest(
-                    folder, f"{planned.name} is stored with {piece.models} models"
-                )
+            if piece.models != len(asked.models):
+                raise damaged_manifest(folder, f"{asked.name} is stored with {piece.models} models")
             if piece.size > 1 and manifest.sampling.expected_data:
-                raise damaged_manifest(folder, f"{planned.name} was not run with expected_data")
+                raise damaged_manifest(folder, f"{asked.name} was not run with expected_data")
         available = {
-            n: min(sum(piece.size for piece in runs[n, method]) for method in planned.methods)
-            for n in planned.sizes
-            if (planned.name, n) in stored_work.facts
+            n: min(sum(piece.size for piece in runs[n, method]) for method in asked.methods)
+            for n in asked.sizes
+            if (asked.name, n) in stored_work.baselines
         }
-        if len(available) == len(planned.sizes) and all(available.values()):
-            condition = evolve(planned, replicates=min(planned.replicates, *available.values()))
+        if len(available) == len(asked.sizes) and all(available.values()):
+            condition = evolve(asked, replicates=min(asked.replicates, *available.values()))
             done = _stored_outcomes(condition, runs, stored_work, manifest.sampling)
-            simulations[planned.name] = summarise(condition, manifest.sampling, done)
+            simulations[asked.name] = summarise(condition, manifest.sampling, done)
     return Results(manifest, simulations, folder, stored_work.damaged)
 
 
@@ -177,10 +175,11 @@ def _stored_outcomes(
     sampling: Sampling,
 ) -> Iterator[tuple[Job, Outcome]]:
     for n in condition.sizes:
-        yield Job(condition, n), Outcome(facts := stored_work.facts[condition.name, n])
+        best = (baseline := stored_work.baselines[condition.name, n]).best
+        yield Job(condition, n), Outcome(baseline)
         for method in condition.methods:
             for stored in runs[n, method]:
                 piece = Piece(Block(0, stored.start, stored.size), stored.start, stored.size)
                 if (job := Job(condition, n, piece, (method,))).wanted > 0:
-                    tally = tally_of(job, method, stored_work.result(stored), facts.best, sampling)
+                    tally = tally_of(job, method, stored_work.result(stored), best, sampling)
                     yield job, Outcome(tallies={method: tally})

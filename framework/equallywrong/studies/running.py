@@ -12,28 +12,13 @@ from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
 from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
-from equallywrong.simulation.jobs import (
-    Condition,
-    Job,
-    JobRunner,
-    Outcome,
-    Sampling,
-    jobs_of,
-    tally_of,
-)
+from equallywrong.simulation.jobs import Condition, Job, Outcome, Sampling, jobs_of, tally_of
 from equallywrong.simulation.summary import Progress, Simulation, meter, summarise
 from equallywrong.studies import versions
 from equallywrong.studies.folder import SUMMARY, StoredWork, opened, store
 from equallywrong.studies.manifest import Manifest
 from equallywrong.studies.plan import Plan, plan_experiment, plan_study
-from equallywrong.studies.pools import (
-    Keep,
-    Notify,
-    check_workers,
-    dask_pool,
-    distribute,
-    local_pool,
-)
+from equallywrong.studies.pools import Keep, Notify, check_workers, distribute, open_pool
 from equallywrong.studies.results import Results
 from equallywrong.studies.study import read_study
 from equallywrong.studies.workers import WorkerSetup
@@ -162,10 +147,8 @@ def run_study(
     >>> len(ew.run_study("study.toml").simulations)
     2
     """
-    execution, registry = (
-        Execution(out, jobs, scheduler, progress),
-        installed(files := list(plugins)),
-    )
+    execution = Execution(out, jobs, scheduler, progress)
+    registry = installed(files := list(plugins))
     study = read_study(Path(file), registry)
     return execute(plan_study(study, registry, files, stored=out is not None), execution)
 
@@ -176,11 +159,7 @@ def execute(plan: Plan, execution: Execution) -> Results:
     folder = None if execution.out is None else Path(execution.out)
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
-        pool = None
-        if execution.scheduler is not None:
-            pool = stack.enter_context(dask_pool(execution.scheduler, execution.notify))
-        elif execution.jobs > 1:
-            pool = stack.enter_context(local_pool(execution.jobs))
+        pool = stack.enter_context(open_pool(execution.jobs, execution.scheduler, execution.notify))
         stored_work, writer = StoredWork(), None
         if folder is not None:
             stored_work, writer = stack.enter_context(
@@ -192,9 +171,8 @@ def execute(plan: Plan, execution: Execution) -> Results:
         if pool is None:
             computed = _run_serially(missing, plan, keep)
         else:
-            computed = distribute(
-                missing, pool, WorkerSetup.of(plan, needed, keep=writer is not None), keep
-            )
+            setup = WorkerSetup.of(plan, needed, keep=writer is not None)
+            computed = distribute(missing, pool, setup, keep)
         advance = meter(plan.conditions, execution.progress)
         simulations = {
             c.name: summarise(
@@ -210,7 +188,7 @@ def execute(plan: Plan, execution: Execution) -> Results:
 
 
 def _run_serially(jobs: Iterator[Job], plan: Plan, keep: Keep) -> Iterator[Outcome]:
-    runner = JobRunner(plan.build, plan.methods, plan.sampling)
+    runner = plan.runner()
     for job in jobs:
         keep(job, outcome := runner.do(job))
         yield outcome
@@ -230,10 +208,10 @@ def _merged(
             outcome = next(computed)
         else:
             outcome = Outcome(
-                stored_work.facts[condition.name, job.n] if job.piece is None else None
+                stored_work.baselines[condition.name, job.n] if job.piece is None else None
             )
-        if outcome.facts is not None:
-            best = outcome.facts.best
+        if outcome.baseline is not None:
+            best = outcome.baseline.best
         stored = {
             method: tally_of(job, method, stored_work.result(piece), best, sampling)
             for method, piece in stored_work.of(job).items()

@@ -130,12 +130,8 @@ def _grid(table: Any, defaults: Mapping[str, Any], registry: Registry, place: st
             if (name := key.replace("-", "_")) in values:
                 raise InputError(f"{name} is set twice.")
             values[name] = _settings(problem, key, given)
-    return Grid(
-        problem.name,
-        values,
-        place=place,
-        **{**defaults, **_inherited_fields(table, registry, place)},
-    )
+    inherited = {**defaults, **_inherited_fields(table, registry, place)}
+    return Grid(problem.name, values, place=place, **inherited)
 
 
 def _settings(problem: Problem, key: str, given: Any) -> list[Value]:

@@ -9,10 +9,10 @@ import numpy as np
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
 from equallywrong.io.tables.checks import (
-    check_orientation,
+    check_shape,
     checked,
-    column_indices,
     numbered,
+    positions,
     refuse_ambiguous_header,
 )
 from equallywrong.io.tables.scores import Scores
@@ -30,7 +30,7 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
             "Log-likelihoods need a row an observation and a column a model, not shape "
             f"{table.shape}."
         )
-    check_orientation(*table.shape)
+    check_shape(*table.shape)
     names = tuple(map(str, _header(data) or numbered(table.shape[1])))
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
@@ -50,7 +50,7 @@ def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:
     if columns is None:
         return data
     header = _header(data)
-    at = column_indices(header and list(map(str, header)), list(map(str, columns)))
+    at = positions(header and list(map(str, header)), list(map(str, columns)))
     keys = [(header or ())[k] for k in at]
     return {key: data[key] for key in keys} if isinstance(data, Mapping) else data[keys]
 

@@ -25,7 +25,7 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(f"model{k + 1}" for k in range(count))
 
 
-def column_indices(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
+def positions(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
     """The positions of the named columns in a header."""
     if header is None:
         raise InputError(f"There is no header to find the columns {list(names)} in.")
@@ -37,7 +37,7 @@ def column_indices(header: Sequence[str] | None, names: Sequence[str]) -> list[i
     return [header.index(name) for name in names]
 
 
-def check_orientation(rows: int, models: int) -> None:
+def check_shape(rows: int, models: int) -> None:
     if 1 < rows < models:
         raise InputError(
             f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
@@ -49,7 +49,7 @@ def check_orientation(rows: int, models: int) -> None:
 def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
     """Select and validate the columns. Those that the user names skip the plausibility checks."""
     if columns is not None:
-        at = column_indices(scores.names, columns)
+        at = positions(scores.names, columns)
         resolution = np.broadcast_to(scores.resolution, scores.values.shape)[:, at]
         scores = evolve(
             scores, names=tuple(columns), values=scores.values[:, at], resolution=resolution

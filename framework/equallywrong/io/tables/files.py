@@ -14,11 +14,11 @@ from equallywrong.io.tables.arrays import as_scores
 from equallywrong.io.tables.cells import read_cells, sample
 from equallywrong.io.tables.checks import (
     check_limit,
-    check_orientation,
+    check_shape,
     checked,
-    column_indices,
     looks_like_names,
     numbered,
+    positions,
     refuse_ambiguous_header,
 )
 from equallywrong.io.tables.layout import (
@@ -54,9 +54,7 @@ def read_observations(
     with _reading(path) as file:
         table = _with_header(find_table(_text(file)), columns)
         chosen, notices = (
-            _without_index(table)
-            if columns is None
-            else (column_indices(table.header, columns), ())
+            _without_index(table) if columns is None else (positions(table.header, columns), ())
         )
         values, _ = read_cells(table, chosen)
         if (infinite := np.isinf(values).any(axis=1)).any():
@@ -106,9 +104,9 @@ def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
     table = _with_header(find_table(text), named)
     width = len(table.numeric)
     if named is not None and table.header:
-        columns, notices = column_indices(table.header, named), tuple[str, ...]()
+        columns, notices = positions(table.header, named), tuple[str, ...]()
     else:
-        check_orientation(len(table.rows), width - 1)
+        check_shape(len(table.rows), width - 1)
         if table.header and table.header[0].lower() in ("model", "tree") and width > 3:
             raise InputError(
                 f"the table looks transposed, since its first column is named {table.header[0]!r}. "
@@ -117,7 +115,7 @@ def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
         index = has_row_numbers(table.rows, table.separator) or not table.numeric[0]
         columns, notices = _without_index(table, width > 1 and index)
     values, labels = read_cells(table, columns)
-    check_orientation(*values.shape)
+    check_shape(*values.shape)
     if not table.header and named is None and looks_like_names(values):
         first, rest = values[0], values[1:]
         # Whole numbers above every value of a column can only be names.
@@ -139,9 +137,8 @@ def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
             names, arrays, shape = (), [loaded], "one array of observations × models"
         else:
             with loaded:
-                check_limit(
-                    sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes"
-                )
+                unpacked = sum(item.file_size for item in loaded.zip.infolist())
+                check_limit(unpacked, MAX_BYTES, "bytes")
                 names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
                 arrays = [np.asarray(loaded[name]) for name in names]
             Scores.check_size(sum(array.size for array in arrays))

@@ -92,9 +92,7 @@ def _refuse_likelihoods(values: Array) -> None:
     if values.min() < 0 or not values.any():
         return
     near_zero = (values <= np.maximum(values.std(axis=0), 1)).sum(axis=0)
-    if values.max() <= 1 or (
-        np.median(near_zero) >= _NEAR_ZERO and not _mostly_right_skewed(values)
-    ):
+    if values.max() <= 1 or (np.median(near_zero) >= _NEAR_ZERO and not _right_skewed(values)):
         raise InputError(
             "The values come close to 0 and none is negative, so they look like likelihoods, not "
             f"their logarithms. Take logarithms; or, if they are log-likelihoods, {_PICK}."
@@ -106,7 +104,7 @@ def _refuse_negated(values: Array) -> None:
 
     Those are recognised by their likelihood ratio against the uniform density, which averages 1.
     """
-    if not (_often_positive(values) and _mostly_right_skewed(values)):
+    if not (_often_positive(values) and _right_skewed(values)):
         return
     if values.min() >= 0 or not _averages_one(np.exp(-values)).any():
         raise InputError(
@@ -232,6 +230,7 @@ def _left_skewed(column: Array) -> bool:
     return bool(median - low > _LEFT_SKEW * (high - median))
 
 
-def _mostly_right_skewed(values: Array) -> bool:
+def _right_skewed(values: Array) -> bool:
+    """Whether most columns have a long upper tail."""
     low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
     return bool(np.mean(high - median > _RIGHT_SKEW * (median - low)) > 0.5)

@@ -2,6 +2,7 @@
 
 import click
 
+import equallywrong as ew
 from equallywrong.core.errors import ComputationError, InputError
 from equallywrong.registry.loading import Registry
 from equallywrong.reports.problems import (
@@ -38,13 +39,12 @@ def verify_command(
 
     Parameters given with --set are held there.
     """
-    from equallywrong.testing import verify
 
     chosen = [registry.problem(name) for name in problems or registry.problems]
     results = []
     with progress_bar("Verifying") as progress:
         for done, problem in enumerate(chosen, start=1):
-            results.append(verify(problem, settings=settings, seed=seed))
+            results.append(ew.verify(problem, settings=settings, seed=seed))
             progress(done / len(chosen))
     emit(describe_verifications(*results), form)
     if failed := [result.problem for result in results if not result.passed]:
@@ -56,11 +56,10 @@ def verify_command(
 @click.pass_obj
 def new_plugin_command(registry: Registry, name: str) -> None:
     """Write an installable plugin, with a working problem and its tests, into the folder NAME."""
-    from equallywrong.registry.scaffold import new_plugin
 
     if name in registry.problems:
         raise InputError(f"A problem named {name!r} is installed already.")
-    folder = new_plugin(name)
+    folder = ew.new_plugin(name)
     click.echo(
         f"Wrote {folder}. To try it:\n\n  pip install -e ./{folder}\n  run-experiment verify {name}"
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+import equallywrong as ew
 from equallywrong.core.errors import ComputationError, InputError
 from equallywrong.io.escaping import printable
 from equallywrong.registry.loading import Registry
@@ -85,9 +86,8 @@ def run_command(
         execution = Execution(out, jobs, scheduler, progress, warn)
         files = context.meta[options.PLUGIN_FILES]
         try:
-            results = execute(
-                plan_study(study, context.obj, files, stored=out is not None), execution
-            )
+            plan = plan_study(study, context.obj, files, stored=out is not None)
+            results = execute(plan, execution)
         except KeyboardInterrupt:
             if out is not None:
                 warn(f"Finished work is in {out}, and the same command goes on.", prefix="Note")
@@ -120,9 +120,8 @@ def report_command(
     registry: Registry, folder: Path, conditions: tuple[str, ...], page: Path | None
 ) -> None:
     """Write a stored run as one web page, by default DIR/report.html."""
-    from equallywrong.reports.study_page import report
 
-    path = report(folder, page, conditions=conditions, registry=registry)
+    path = ew.report(folder, page, conditions=conditions, registry=registry)
     click.echo(printable(f"Wrote {path}."))
 
 
@@ -143,9 +142,8 @@ def replay_command(
 ) -> None:
     """Compute one stored replicate again, and compare. Replicates are numbered from 0."""
     from equallywrong.reports.studies import describe_replay
-    from equallywrong.studies.replaying import replay
 
-    result = replay(folder, replicate, condition=condition, n=n, registry=registry)
+    result = ew.replay(folder, replicate, condition=condition, n=n, registry=registry)
     emit(describe_replay(result), form)
     if changed := [name for name, answer in result.answers.items() if answer.agrees is False]:
         raise ComputationError(f"These differ from what is stored: {', '.join(changed)}.")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+import equallywrong as ew
 from equallywrong.core.comparison import sample_sizes
 from equallywrong.core.errors import ComputationError, InputError
 from equallywrong.core.problem import Value
-from equallywrong.registry.by_name import find_tie, reproduce
 from equallywrong.registry.loading import Registry
 from equallywrong.reports import plots
 from equallywrong.terminal import options
@@ -37,19 +37,17 @@ def classify_command(
 
     With --n, also simulate the three terms of the two leading models' log Bayes factor.
     """
-    from equallywrong.asymptotics.classification import classify
     from equallywrong.reports.classification import describe_classification
-    from equallywrong.simulation.bayes_factor_terms import split_bayes_factor
 
     if tie is not None:
         key, between = options.span(tie)
-        found = find_tie(registry.problem(problem), key, between=between, settings=settings)
+        found = ew.find_tie(registry.problem(problem), key, between=between, settings=settings)
         settings = settings | {key: found.value}
     experiment = registry.problem(problem).build(**settings)
     checked = sample_sizes(sizes) if sizes else ()
-    result = classify(experiment)
+    result = ew.classify(experiment)
     splits = [
-        split_bayes_factor(experiment, pair.first, pair.second, n=n, seed=seed)
+        ew.split_bayes_factor(experiment, pair.first, pair.second, n=n, seed=seed)
         for pair in result.pairs[:1]
         for n in checked
     ]
@@ -82,11 +80,10 @@ def forecast_command(
     form: str,
 ) -> None:
     """Predict the posterior's distribution at any n, inf included, from large-sample theory."""
-    from equallywrong.forecasts.forecast import forecast
     from equallywrong.reports.summaries import describe_forecast
 
     experiment = registry.problem(problem).build(**settings)
-    result = forecast(experiment, n=sizes, support=support, level=level, seed=seed)
+    result = ew.forecast(experiment, n=sizes, support=support, level=level, seed=seed)
     for caution in result.cautions:
         warn(caution)
     emit(describe_forecast(result), form)
@@ -110,7 +107,7 @@ def reproduce_command(
     from equallywrong.reports.reproduction import describe_reproductions
 
     with progress_bar("Reproducing") as progress:
-        results = reproduce(*names, seed=seed, progress=progress, registry=registry)
+        results = ew.reproduce(*names, seed=seed, progress=progress, registry=registry)
     emit(describe_reproductions(*results), form)
     if plot:
         if not (panels := [panel for result in results for panel in result.panels]):
