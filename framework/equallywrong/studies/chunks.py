@@ -17,6 +17,8 @@ Series: TypeAlias = tuple[str, int, str]
 """A condition's name, n and a method."""
 Baselines: TypeAlias = dict[tuple[str, int], Baseline]
 """By a condition's name and n."""
+Columns: TypeAlias = tuple[Array, Array, Sequence[str | None]]
+"""A file's supports, errors and causes. The causes are left out if nothing in it failed."""
 _FOOTER = b"equallywrong"
 
 
@@ -30,25 +32,12 @@ class Stored:
     size: int
     models: int
 
-
-@frozen(eq=False)
-class Columns:
-    support: Array
-    error: Array
-    failed_rows: Array
-    causes: Sequence[str]
-    """One for each of `failed_rows`."""
-
-    def result(self, piece: Stored) -> Result:
-        first, last = piece.first_row, piece.first_row + piece.size * piece.models
-        shape = piece.size, piece.models
-        low, high = np.searchsorted(self.failed_rows, [first, last])
-        rows = (self.failed_rows[low:high] - first) // piece.models
-        return Result(
-            self.support[first:last].reshape(shape),
-            self.error[first:last].reshape(shape),
-            dict(zip(rows.tolist(), self.causes[low:high], strict=True)),
-        )
+    def result(self, columns: Columns) -> Result:
+        support, error, causes = columns
+        rows = slice(self.first_row, self.first_row + self.size * self.models)
+        shape = self.size, self.models
+        failed = {j: why for j, why in enumerate(causes[rows][:: self.models]) if why is not None}
+        return Result(support[rows].reshape(shape), error[rows].reshape(shape), failed)
 
 
 def checksum(content: bytes | memoryview) -> str:
@@ -180,5 +169,4 @@ def read_columns(file: Path) -> Columns:
         table = source.read(["support", "error", "cause"], use_threads=False).combine_chunks()
     support, error = (np.from_dlpack(table[name].chunk(0)) for name in ("support", "error"))
     causes = table["cause"].to_pylist() if table["cause"].null_count < len(table) else []
-    rows = np.flatnonzero([cause is not None for cause in causes])
-    return Columns(support, error, rows, [causes[row] for row in rows])
+    return support, error, causes

@@ -52,7 +52,7 @@ class StoredWork:
             self.baselines.update(baselines)
 
     def result(self, piece: Stored) -> Result:
-        return self._columns(piece.file).result(piece)
+        return piece.result(self._columns(piece.file))
 
     def of(self, job: Job) -> dict[str, Stored]:
         """The job's methods that are stored."""

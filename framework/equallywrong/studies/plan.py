@@ -112,10 +112,10 @@ def plan_study(
 
     conditions: list[Condition] = []
     places: dict[str, str] = {}
-    first_of_each_grid: list[Condition] = []
+    first_of_grid: dict[str, Condition] = {}
     count = 0
     for grid in study.grids:
-        problem, start = registry.problem(grid.problem), len(conditions)
+        problem = registry.problem(grid.problem)
         with at(grid.place):
             for given in grid.settings():
                 comparison = build(problem.name, **(settings := problem.resolve(given)))
@@ -132,7 +132,7 @@ def plan_study(
                     condition, problem=problem.name, settings=settings, citation=problem.citation
                 )
                 conditions.append(_fingerprinted(condition, comparison) if stored else condition)
-        first_of_each_grid.append(conditions[start])
+                first_of_grid.setdefault(grid.place, condition)
     plan = Plan(
         study.title or conditions[0].name,
         study.sampling,
@@ -143,8 +143,8 @@ def plan_study(
         tuple(str(Path(file).resolve()) for file in files),
         study_file=study.file,
     )
-    for condition in first_of_each_grid if len(conditions) > 1 else ():
-        with at(places[condition.name]):
+    for place, condition in first_of_grid.items() if len(conditions) > 1 else ():
+        with at(place):
             _dry_run(plan, condition)
     return plan
 

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from attrs import evolve, frozen
@@ -18,7 +18,6 @@ from equallywrong.studies.workers import WorkerSetup, work
 Notify: TypeAlias = Callable[[str], None]
 Keep: TypeAlias = Callable[[Job, Outcome], None]
 
-MAX_JOBS = 1024
 _MAX_JOBS_PER_TASK = 64
 _CONNECT_SECONDS = 5
 
@@ -28,22 +27,6 @@ class Pool:
     executor: futures.Executor
     width: Callable[[], int]
     """How many tasks can run at once just now."""
-
-
-def check_workers(jobs: int, scheduler: str | None) -> None:
-    if not (isinstance(jobs, int) and 1 <= jobs <= MAX_JOBS):
-        raise InputError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs}.")
-    if jobs > 1 and scheduler is not None:
-        raise InputError("Give jobs or a scheduler, not both.")
-
-
-def open_pool(
-    jobs: int, address: str | None, notify: Notify
-) -> AbstractContextManager[Pool | None]:
-    """A Dask cluster or local processes; None for work in this process."""
-    if address is not None:
-        return dask_pool(address, notify)
-    return local_pool(jobs) if jobs > 1 else nullcontext()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from equallywrong.core.comparison import as_comparison
+from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment
 from equallywrong.core.threads import single_threaded
 from equallywrong.methods.method import Method
@@ -18,10 +19,12 @@ from equallywrong.studies import versions
 from equallywrong.studies.folder import SUMMARY, StoredWork, opened, store
 from equallywrong.studies.manifest import Manifest
 from equallywrong.studies.plan import Plan, plan_experiment, plan_study
-from equallywrong.studies.pools import Keep, Notify, check_workers, distribute, open_pool
+from equallywrong.studies.pools import Keep, Notify, dask_pool, distribute, local_pool
 from equallywrong.studies.results import Results
 from equallywrong.studies.study import read_study
 from equallywrong.studies.workers import WorkerSetup
+
+MAX_JOBS = 1024
 
 
 def _warn(message: str) -> None:
@@ -39,7 +42,10 @@ class Execution:
     notify: Notify = _warn
 
     def __attrs_post_init__(self) -> None:
-        check_workers(self.jobs, self.scheduler)
+        if not (isinstance(self.jobs, int) and 1 <= self.jobs <= MAX_JOBS):
+            raise InputError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {self.jobs}.")
+        if self.jobs > 1 and self.scheduler is not None:
+            raise InputError("Give jobs or a scheduler, not both.")
 
 
 def run(
@@ -157,14 +163,15 @@ def execute(plan: Plan, execution: Execution) -> Results:
     needed = versions.needed(plan.plugins, plan.methods.values(), plan.files)
     manifest = Manifest(plan.title, plan.sampling, needed, plan.conditions)
     folder = None if execution.out is None else Path(execution.out)
-    with ExitStack() as stack:
-        stack.enter_context(single_threaded())
-        pool = stack.enter_context(open_pool(execution.jobs, execution.scheduler, execution.notify))
-        stored_work, writer = StoredWork(), None
+    with single_threaded(), ExitStack() as stack:
+        pool, stored_work, writer = None, StoredWork(), None
+        if execution.scheduler is not None:
+            pool = stack.enter_context(dask_pool(execution.scheduler, execution.notify))
+        elif execution.jobs > 1:
+            pool = stack.enter_context(local_pool(execution.jobs))
         if folder is not None:
-            stored_work, writer = stack.enter_context(
-                opened(folder, manifest, plan.inputs, execution.notify)
-            )
+            opening = opened(folder, manifest, plan.inputs, execution.notify)
+            stored_work, writer = stack.enter_context(opening)
         keep: Keep = (lambda *_: None) if writer is None else writer.keep
         jobs = (job for condition in plan.conditions for job in jobs_of(condition))
         missing = filter(None, map(stored_work.remaining, jobs))
@@ -174,12 +181,10 @@ def execute(plan: Plan, execution: Execution) -> Results:
             setup = WorkerSetup.of(plan, needed, keep=writer is not None)
             computed = distribute(missing, pool, setup, keep)
         advance = meter(plan.conditions, execution.progress)
-        simulations = {
-            c.name: summarise(
-                c, plan.sampling, _merged(c, plan.sampling, stored_work, computed, advance)
-            )
-            for c in plan.conditions
-        }
+        simulations = {}
+        for condition in plan.conditions:
+            done = _merged(condition, plan.sampling, stored_work, computed, advance)
+            simulations[condition.name] = summarise(condition, plan.sampling, done)
         results = Results(manifest, simulations, folder)
         if folder is not None and writer is not None:
             writer.flush()
@@ -204,12 +209,11 @@ def _merged(
     """Each job's outcome, from what was stored and, for the rest, from the next `computed` one."""
     best = None
     for job in jobs_of(condition):
+        outcome = Outcome()
         if stored_work.remaining(job):
             outcome = next(computed)
-        else:
-            outcome = Outcome(
-                stored_work.baselines[condition.name, job.n] if job.piece is None else None
-            )
+        elif job.piece is None:
+            outcome = Outcome(stored_work.baselines[condition.name, job.n])
         if outcome.baseline is not None:
             best = outcome.baseline.best
         stored = {
