@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import asdict
 
 from equallywrong.asymptotics.classification import Classification
-from equallywrong.asymptotics.summaries import ModelSummary
+from equallywrong.asymptotics.summaries import ModelSummary, Pair
 from equallywrong.reports.layout import Report, Table, estimate_text, size_text
 from equallywrong.simulation.bayes_factor_terms import Split
 
@@ -27,60 +27,45 @@ def _best_fit(model: ModelSummary) -> str:
     )
 
 
+def _model_row(model: ModelSummary) -> list[str]:
+    divergence = _number(model.divergence, model.divergence_error)
+    dimension = "" if model.dimension is None else f"{model.dimension:g}"
+    share, error = model.win_share, model.win_share_error
+    wins = estimate_text(share, error) if error else f"{share:.3g}"
+    return [model.name, divergence, dimension, wins, _best_fit(model)]
+
+
+def _pair_row(pair: Pair) -> list[str]:
+    horizon = ""
+    if pair.distinct or math.isfinite(pair.horizon):
+        horizon = size_text(max(float(f"{pair.horizon:.2g}"), 1))
+    gap = _number(pair.gap, pair.gap_error)
+    return [f"{pair.first} v {pair.second}", gap, f"{pair.variance:.6g}", horizon, *pair.orders]
+
+
+def _split_table(split: Split) -> Table:
+    title = f"{split.first} v {split.second}, simulated at n = {size_text(split.n)}"
+    if split.failures:
+        title += f" ({split.failures} data sets failed)"
+    rows = [
+        [t.name, estimate_text(t.mean, t.mean_error), estimate_text(t.sd, t.sd_error)]
+        for t in split.terms
+    ]
+    return Table(title, ["term", "mean", "standard deviation"], rows)
+
+
 def describe_classification(result: Classification, splits: Sequence[Split] = ()) -> Report:
-    models = Table(
-        "Models",
-        [
-            "model",
-            "D above least" if result.relative else "divergence D",
-            "dimension",
-            "wins as n → ∞",
-            "best fit",
-        ],
-        [
-            [
-                model.name,
-                _number(model.divergence, model.divergence_error),
-                "" if model.dimension is None else f"{model.dimension:g}",
-                estimate_text(model.win_share, model.win_share_error)
-                if model.win_share_error
-                else f"{model.win_share:.3g}",
-                _best_fit(model),
-            ]
-            for model in result.models
-        ],
-        frozenset({0, 4}),
-    )
+    divergence = "D above least" if result.relative else "divergence D"
+    columns = ["model", divergence, "dimension", "wins as n → ∞", "best fit"]
+    models = Table("Models", columns, list(map(_model_row, result.models)), frozenset({0, 4}))
     pairs = Table(
         "Log Bayes factor = ΔA (Occam) + ΔB (fitting) + ΔC (fit at θ*), with their orders",
         ["pair", "gap in D", "variance C", "a tie until n", "ΔA", "ΔB", "ΔC"],
-        [
-            [
-                f"{pair.first} v {pair.second}",
-                _number(pair.gap, pair.gap_error),
-                f"{pair.variance:.6g}",
-                size_text(max(float(f"{pair.horizon:.2g}"), 1))
-                if pair.distinct or math.isfinite(pair.horizon)
-                else "",
-                *pair.orders,
-            ]
-            for pair in result.pairs
-        ],
+        list(map(_pair_row, result.pairs)),
     )
     verdict = f"This problem is {result.behavior}. " + " ".join(result.explanation)
     blocks: list[str | Table] = [verdict, models, *([pairs] if result.pairs else [])]
-    blocks += [
-        Table(
-            f"{split.first} v {split.second}, simulated at n = {size_text(split.n)}"
-            + (f" ({split.failures} data sets failed)" if split.failures else ""),
-            ["term", "mean", "standard deviation"],
-            [
-                [t.name, estimate_text(t.mean, t.mean_error), estimate_text(t.sd, t.sd_error)]
-                for t in split.terms
-            ],
-        )
-        for split in splits
-    ]
+    blocks += map(_split_table, splits)
     records = [
         {"behavior": result.behavior}
         | {key: value for key, value in asdict(model).items() if key != "cone"}

@@ -40,15 +40,19 @@ def _axes(figure: "Figure", *position: Any) -> "Axes":
     return ax
 
 
-def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
+def _figure(title: str, width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure
 
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle(label(title), fontsize=10, wrap=True)
+    return figure
+
+
+def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
     columns = columns or (count if count <= 5 else 3 if count in (6, 9) else 4)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(max(3.4 * columns, 6), 3.1 * rows + 0.4), layout="constrained")
-    figure.suptitle(label(title), fontsize=10, wrap=True)
-    axes = [_axes(figure, rows, columns, index + 1) for index in range(count)]
-    return figure, axes
+    figure = _figure(title, max(3.4 * columns, 6), 3.1 * rows + 0.4)
+    return figure, [_axes(figure, rows, columns, index + 1) for index in range(count)]
 
 
 def plot_distributions(summary: Summary) -> "Figure":
@@ -100,18 +104,13 @@ def plot_forecast(result: "Forecast") -> "Figure":
     >>> figure.axes[0].get_xlabel()
     'n'
     """
-    from matplotlib.figure import Figure
-
     shown = list(result.histograms.items())[:6]
-    figure = Figure(figsize=(max(7.5, 2.9 * len(shown)), 6.6), layout="constrained")
-    figure.suptitle(label(without_folders(result.name)), fontsize=10, wrap=True)
+    figure = _figure(without_folders(result.name), max(7.5, 2.9 * len(shown)), 6.6)
     cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
     ax = _axes(figure, cells[0, :])
-    curves = (
-        {"max>0.95": INK, "max>0.99": "#7fb3d5"}
-        if result.best is None
-        else {"best>0.95": INK, "wrong>0.95": "#e08214", "wrong>0.99": "#a50f15"}
-    )
+    curves = {"best>0.95": INK, "wrong>0.95": "#e08214", "wrong>0.99": "#a50f15"}
+    if result.best is None:
+        curves = {"max>0.95": INK, "max>0.99": "#7fb3d5"}
     for statistic, colour in curves.items():
         points = [(r.n, r.value, r.error) for r in result.curve if r.statistic == statistic]
         n, value, error = np.array(points).T

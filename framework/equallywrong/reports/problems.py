@@ -33,18 +33,15 @@ def _entry(problem: Problem) -> dict[str, object]:
 
 def describe_registry(registry: Registry) -> Report:
     problems, methods = registry.problems.values(), registry.methods.values()
-    return Report(
-        "",
-        [
-            Table("Problems", ["name", "about"], [[p.name, p.summary] for p in problems], _WORDS),
-            Table("Methods", ["name", "about"], [[m.name, m.summary] for m in methods], _WORDS),
-        ],
-        {
-            "problems": [_entry(p) | {"parameters": _settings(p)} for p in problems],
-            "methods": [{"name": m.name, "summary": m.summary} for m in methods],
-        },
-        [_entry(problem) for problem in problems],
-    )
+    tables = [
+        Table("Problems", ["name", "about"], [[p.name, p.summary] for p in problems], _WORDS),
+        Table("Methods", ["name", "about"], [[m.name, m.summary] for m in methods], _WORDS),
+    ]
+    data = {
+        "problems": [_entry(p) | {"parameters": _settings(p)} for p in problems],
+        "methods": [{"name": m.name, "summary": m.summary} for m in methods],
+    }
+    return Report("", tables, data, [_entry(problem) for problem in problems])
 
 
 def describe_problem(problem: Problem) -> Report:

@@ -14,35 +14,24 @@ def _computed(finding: Finding) -> str:
         return finding.computed
     if finding.error and math.isfinite(finding.error):
         return estimate_text(finding.computed, finding.error)
-    places = max(
-        len(text.partition(".")[2]) for text in (finding.printed or "", finding.right or "")
-    )
-    return (
-        f"{finding.computed:.{places}f}"
-        if finding.printed or finding.right
-        else f"{finding.computed:.4g}"
-    )
+    if quoted := [text for text in (finding.printed, finding.right) if text]:
+        places = max(len(text.partition(".")[2]) for text in quoted)
+        return f"{finding.computed:.{places}f}"
+    return f"{finding.computed:.4g}"
+
+
+def _table(result: Reproduction) -> Table:
+    words = {"missed": "MISSED", "unchecked": ""}
+    rows = [
+        [f.label, f.printed or "", f.right or "", _computed(f), words.get(f.status, f.status)]
+        for f in result.findings
+    ]
+    columns = ["quantity", "printed", "reference", "computed", ""]
+    return Table(f"{result.paper} {result.name}: {result.title}", columns, rows, frozenset({0, 4}))
 
 
 def describe_reproductions(*results: Reproduction) -> Report:
-    blocks: list[str | Table] = [
-        Table(
-            f"{result.paper} {result.name}: {result.title}",
-            ["quantity", "printed", "reference", "computed", ""],
-            [
-                [
-                    f.label,
-                    f.printed or "",
-                    f.right or "",
-                    _computed(f),
-                    {"missed": "MISSED", "unchecked": ""}.get(f.status, f.status),
-                ]
-                for f in result.findings
-            ],
-            frozenset({0, 4}),
-        )
-        for result in results
-    ]
+    blocks: list[str | Table] = [_table(result) for result in results]
     records = [
         {"paper": result.paper, "exhibit": result.name} | asdict(f) | {"status": f.status}
         for result in results

@@ -51,17 +51,11 @@ def overview(results: Results, most: int) -> Table:
 
 
 def failure_table(results: Results, most: int) -> Table:
-    rows = [
-        [
-            f"{number}. {result.name}",
-            size_text(n),
-            method,
-            f"{result.failures[n, method]:,}",
-            " ".join(why),
-        ]
-        for number, _, result in results.numbered()
-        for (n, method), why in result.causes.items()
-    ]
+    rows = []
+    for number, _, result in results.numbered():
+        for (n, method), why in result.causes.items():
+            count = f"{result.failures[n, method]:,}"
+            rows.append([f"{number}. {result.name}", size_text(n), method, count, " ".join(why)])
     columns = ["condition", "n", "method", "failed", "causes"]
     return Table(_capped("Failures", most, len(rows)), columns, rows[:most], frozenset({0, 2, 4}))
 

@@ -85,13 +85,14 @@ def report(
             f"{len(chosen)} of the conditions are shown in full; --condition picks others. "
             "summary.csv holds every statistic of a finished run."
         )
+    overview = studies.overview(results, _MOST_ROWS)
     failures = studies.failure_table(results, _MOST_ROWS) if results.failures else "None failed."
     sources = (f"{c.problem}: {c.citation}." for c in manifest.conditions if c.citation)
     sections = [
         Section(Report(manifest.title, lines, {}, [], warnings)),
-        _section("Settings", _settings(results)),
-        _section("Results", [_KEY, studies.overview(results, _MOST_ROWS)], list(_trends(results))),
-        _section("Failures", [failures]),
+        Section(Report("Settings", _settings(results), {}, [])),
+        Section(Report("Results", [_KEY, overview], {}, []), list(_trends(results))),
+        Section(Report("Failures", [failures], {}, [])),
         *(_detail(number, condition, result, registry) for number, condition, result in chosen),
         citations(list(dict.fromkeys(sources)), manifest.versions.get("equallywrong")),
     ]
@@ -105,12 +106,6 @@ _KEY = (
     "the mean of the largest support. Where one model is best, best>0.95 and wrong>0.95 are the "
     "shares in which it, or another, passes 0.95."
 )
-
-
-def _section(
-    title: str, blocks: Sequence[str | Table], figures: Sequence["Figure"] = ()
-) -> Section:
-    return Section(Report(title, blocks, {}, []), figures)
 
 
 def _evenly_spaced(items: Sequence[Any], most: int) -> list[Any]:
@@ -179,19 +174,15 @@ def _trend(problem: str, runs: Sequence[tuple[Condition, Simulation]], key: str 
     for ax, method in zip(axes, methods, strict=True):
         drawn = [(colour, points) for (m, colour, _), points in lines.items() if m == method]
         shown, labelled = _evenly_spaced(drawn, 150), set()
-        for colour, points in shown:
+        few = len(shown) < 20
+        for index, points in shown:
             x, value, error = np.array(sorted(points), dtype=float).T
-            name = None if colour in labelled else f"n = {size_text(sizes[colour])}"
-            labelled.add(colour)
-            style: dict[str, Any] = {
-                "color": COLOURS[colour],
-                "linewidth": 1.2 if len(shown) < 20 else 0.4,
-            }
-            ax.plot(x, value, marker="." if len(x) < 30 else "", label=name, **style)
-            if len(shown) < 20:
-                ax.fill_between(
-                    x, value - error, value + error, color=COLOURS[colour], alpha=0.2, lw=0
-                )
+            name = None if index in labelled else f"n = {size_text(sizes[index])}"
+            labelled.add(index)
+            ink, marker = COLOURS[index], "." if len(x) < 30 else ""
+            ax.plot(x, value, color=ink, marker=marker, label=name, lw=1.2 if few else 0.4)
+            if few:
+                ax.fill_between(x, value - error, value + error, color=ink, alpha=0.2, lw=0)
         part = f" ({len(shown)} of {len(drawn):,} lines)" * (len(shown) < len(drawn))
         ax.set_title(label(method) + part, fontsize=10)
         ax.set(xlabel=label(key or "n"), ylabel="share of data sets", ylim=(-0.02, 1.02))

@@ -34,27 +34,19 @@ def describe_simulation(result: Simulation) -> Report:
         opening = "At each n, every outcome has its expected count; ± is numerical error."
     if result.best is not None:
         opening += f" The best model is {result.best}."
-    failures = [
-        {"n": n, "method": method, "count": count}
-        | ({"causes": result.causes[n, method]} if count else {})
-        for (n, method), count in result.failures.items()
-    ]
-    warnings = [
-        f"{count:,} data sets failed for {method} at n = {size_text(n)}. They are included, and "
-        f"widen the errors. {' '.join(result.causes[n, method])}"
-        for (n, method), count in result.failures.items()
-        if count
-    ]
+    failures, warnings = [], []
+    for (n, method), count in result.failures.items():
+        failures.append({"n": n, "method": method, "count": count})
+        if count:
+            failures[-1]["causes"] = causes = result.causes[n, method]
+            warnings.append(
+                f"{count:,} data sets failed for {method} at n = {size_text(n)}. They are "
+                f"included, and widen the errors. {' '.join(causes)}"
+            )
     records = [asdict(row) for row in result.rows]
-    data = {
-        key: getattr(result, key)
-        for key in ("name", "models", "best", "replicates", "seed", "expected_data")
-    }
-    data |= {
-        "rows": records,
-        "references": list(map(asdict, result.references)),
-        "failures": failures,
-    }
+    keys = "name", "models", "best", "replicates", "seed", "expected_data"
+    data = {key: getattr(result, key) for key in keys} | {"rows": records}
+    data |= {"references": list(map(asdict, result.references)), "failures": failures}
     # The references are of the posterior, so they stand beside it.
     rows = sorted(
         result.rows, key=lambda row: bool(result.references) and row.method == "posterior"

@@ -1,9 +1,5 @@
 """Reports as text, laid out to fit a terminal."""
 
-from collections.abc import Iterator
-
-from attrs import evolve
-
 from equallywrong.io.escaping import printable
 from equallywrong.reports.layout import Report, Table
 
@@ -30,16 +26,16 @@ def as_text(report: Report, *, styled: bool = False) -> str:
             table = rich.table.Table(
                 box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
             )
-            for j, name in enumerate(part.columns):
-                words = j in part.text_columns
+            for j in part:
+                words = j in block.text_columns
                 table.add_column(
-                    Text(printable(name)),
+                    Text(printable(block.columns[j])),
                     justify="left" if words else "right",
                     overflow="fold",
-                    no_wrap=not words or (j == 0 and _width(part, 0) < console.width / 3),
+                    no_wrap=not words or (j == 0 and _width(block, 0) < console.width / 3),
                 )
-            for row in part.rows:
-                table.add_row(*(Text(printable(cell)) for cell in row))
+            for row in block.rows:
+                table.add_row(*(Text(printable(row[j])) for j in part))
             console.print(table)
             console.print()
     return console.end_capture()
@@ -49,8 +45,8 @@ def _width(table: Table, column: int) -> int:
     return 2 + max(len(row[column]) for row in (table.columns, *table.rows))
 
 
-def _fitted(table: Table, width: int) -> Iterator[Table]:
-    """Words can wrap but numbers cannot, so too many of them go into further tables."""
+def _fitted(table: Table, width: int) -> list[list[int]]:
+    """The columns of each part. Numbers cannot wrap, so too many go into further tables."""
     parts, used = [[0]], 0
     room = width - min(_width(table, 0), width // 3) + 2
     for j in range(1, len(table.columns)):
@@ -60,10 +56,4 @@ def _fitted(table: Table, width: int) -> Iterator[Table]:
             used = 0
         parts[-1].append(j)
         used += need
-    for part in parts:
-        yield evolve(
-            table,
-            columns=[table.columns[j] for j in part],
-            rows=[[row[j] for j in part] for row in table.rows],
-            text_columns=frozenset(i for i, j in enumerate(part) if j in table.text_columns),
-        )
+    return parts
