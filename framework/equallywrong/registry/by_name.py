@@ -72,13 +72,13 @@ def methods_named(
     >>> [method.name for method in methods_named(["posterior", "aic", "posterior"])]
     ['posterior', 'aic']
     """
-    found = [
-        method
-        if isinstance(method, Method)
-        else (registry := registry or installed()).method(method)
-        for method in ([methods] if isinstance(methods, str) else methods)
-    ]
-    return list({method.name: method for method in found}.values())
+    found = {}
+    for method in [methods] if isinstance(methods, str) else methods:
+        if not isinstance(method, Method):
+            registry = registry or installed()
+            method = registry.method(method)
+        found[method.name] = method
+    return list(found.values())
 
 
 def find_tie(

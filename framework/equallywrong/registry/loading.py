@@ -97,19 +97,17 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
     sources: list[tuple[str, Callable[[], object], bool]] = [("core", lambda: builtin, False)]
     sources += [(point.name, point.load, False) for point in installed]
     sources += [(str(file), partial(_import_file, Path(file)), True) for file in files]
-    named: dict[str, dict[str, Any]] = {kind: {} for kind in _KINDS}
+    named: dict[str, dict[str, Any]] = {kind: {} for kind in _KINDS if kind != "exhibit"}
     owners: dict[tuple[str, str], str] = {}
     exhibits: list[Exhibit] = []
     faults: list[str] = []
     for plugin, load, is_file in sources:
-        plugin_faults = []
+        items_by_kind, plugin_faults = [], []
         try:
             items_by_kind = _collect(load())
         except (Exception, SystemExit) as error:
-            cause = (
-                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            )
-            items_by_kind, plugin_faults = [], [f"Plugin {plugin!r} could not be loaded. {cause}"]
+            prefix = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            plugin_faults.append(f"Plugin {plugin!r} could not be loaded. {prefix}{error}")
         for kind, item in items_by_kind:
             if kind == "exhibit":
                 exhibits.append(item)
@@ -124,14 +122,8 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
         if plugin_faults and is_file:
             raise InputError(plugin_faults[0])
         faults += plugin_faults
-    return Registry(
-        named["problem"],
-        named["method"],
-        named["reader"],
-        named["command"],
-        tuple(exhibits),
-        tuple(faults),
-    )
+    by_name = {f"{kind}s": items for kind, items in named.items()}
+    return Registry(**by_name, exhibits=tuple(exhibits), faults=tuple(faults))
 
 
 def _collect(plugin: object) -> list[tuple[str, Any]]:

@@ -33,7 +33,7 @@ def span(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def _sizes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[float] | None:
-    parts = [part.strip() for text in texts for part in text.split(",")]
+    parts = [part for text in texts for part in listed(text)]
     if any(len(part) == 3 and part[0] == "0" for part in parts[1:]):
         raise InputError("In --n a comma separates sizes. Write 10000 or 1e4, not 10,000.")
     sizes = [number(part, "n") for part in parts]

@@ -15,7 +15,7 @@ from equallywrong.core.priors import Discrete
 from equallywrong.core.protocols import HasDensity, TrueDistribution
 from equallywrong.core.truths import Categorical
 from equallywrong.testing import sample_spaces as spaces
-from equallywrong.testing.case import Case, model_at, require
+from equallywrong.testing.case import Case, Violation, model_at, require
 
 LogDensity: TypeAlias = Callable[[Array], Array]
 _ATOM_OFFSET, _JUMP = 1e-4, 0.01
@@ -126,12 +126,11 @@ def _require_unit_mass(
         if abs(total - 1) < 0.002 + min(5 * error, 0.05):
             return
         nearest = min(nearest, total, key=lambda value: abs(np.log(value + 1e-300)))
-    require(
-        False,
+    raise Violation(
         f"The density of {subject} integrates to {nearest:.4g}, not 1. Look at its constants: "
         "terms that do not depend on the parameters still count between models."
         + " Where one model gives a point of the truth a probability, all must."
-        * any(mixed),
+        * any(mixed)
     )
 
 
