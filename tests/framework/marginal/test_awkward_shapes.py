@@ -26,7 +26,7 @@ def both_ways(truth, models, n, size=200):
 def summed(function, batch, **axes):
     """Log marginals, from each parameter's prior and evenly spaced values."""
     places = np.meshgrid(*(x for _, x in axes.values()))
-    theta = {name: own.reshape(-1, 1) for name, own in zip(axes, places, strict=True)}
+    theta = {name: x.reshape(-1, 1) for name, x in zip(axes, places, strict=True)}
     weights = sum(p.logpdf(theta[name]) + np.log(x[1] - x[0]) for name, (p, x) in axes.items())
     terms = batch.weights @ function(batch.points, **theta).T + weights.T
     return special.logsumexp(terms, axis=1)
@@ -96,3 +96,21 @@ def test_a_submodel_that_suits_no_grid_still_counts():
     exact = special.logsumexp(parts, axis=0, b=[[0.01], [0.99]])
     found = late.evidence
     assert (abs(found.log_marginal[:, 0] - exact) < 4 * found.log_marginal_error[:, 0] + 0.02).all()
+
+
+def test_a_model_too_far_behind_to_integrate_is_bounded_and_its_error_covers_the_truth():
+    def ridge(x, a, b):
+        return 0 * x - ((b - a**2) / 0.01) ** 2 / 2 - 200
+
+    models = [
+        ew.density_model("behind", ridge, a=ew.Normal(0, 1), b=ew.Normal(0, 10)),
+        ew.density_model("ahead", lambda x: 0 * x),
+    ]
+    z, weights = np.polynomial.hermite_e.hermegauss(80)
+    exact = np.log(np.exp(-(z**4) / 200) @ weights / weights.sum() / 1000) - 200
+    rough = ew.evidence(models, ew.Batch([0.0], [1]), tolerance=ew.SIMULATION)
+    assert rough.bounded.tolist() == [[True, False]]
+    assert abs(rough.log_marginal[0, 0] - exact) < rough.log_marginal_error[0, 0] < 30
+    precise = ew.evidence(models, ew.Batch([0.0], [1]))
+    assert not precise.bounded.any()
+    assert precise.log_marginal[0, 0] == pytest.approx(exact, abs=0.01)

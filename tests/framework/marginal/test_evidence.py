@@ -172,11 +172,11 @@ def test_a_long_curved_ridge_in_many_dimensions_is_followed_to_its_ends(seed):
 
     def log_density(x, *theta):
         first, second, *rest = theta
-        return 0 * x - ((second - first**2) / width) ** 2 / 2 - sum(own**2 for own in rest) / 2
+        return 0 * x - ((second - first**2) / width) ** 2 / 2 - sum(p**2 for p in rest) / 2
 
     names = [f"p{j}" for j in range(d)]
     priors = dict.fromkeys(names, Normal(0, 1)) | {"p1": Normal(0, 10)}
-    model = density_model("ridge", lambda x, **own: log_density(x, *own.values()), **priors)
+    model = density_model("ridge", lambda x, **p: log_density(x, *p.values()), **priors)
     z, weights = np.polynomial.hermite_e.hermegauss(80)
     along = stats.norm.pdf(z**2, 0, np.hypot(10, width)) @ weights / weights.sum()
     exact = np.log(along * width * np.sqrt(2 * np.pi)) - (d - 2) / 2 * np.log(2)
