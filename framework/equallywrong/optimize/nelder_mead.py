@@ -5,7 +5,7 @@ import scipy
 from attrs import frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.optimize.modes import Mode
+from equallywrong.optimize.modes import Mode, Optimiser
 from equallywrong.optimize.newton import pressed, widths
 from equallywrong.optimize.objectives import Objective
 
@@ -16,7 +16,7 @@ _SMOOTHING = 0.05
 
 
 @frozen
-class NelderMead:
+class NelderMead(Optimiser):
     n: float
     """The size of the data set."""
 

@@ -1,6 +1,6 @@
 """Newton's method and BFGS, with Levenberg-Marquardt damping and bounds, for a whole batch."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar, cast
 
 import numpy as np
@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.optimize.linalg import apply, covariance, decouple, diagonal
-from equallywrong.optimize.modes import Mode
+from equallywrong.optimize.modes import Mode, Optimiser
 from equallywrong.optimize.objectives import LogLikelihood, Objective
 from equallywrong.optimize.submodels import Box
 
@@ -23,7 +23,7 @@ _LEAST_CURVATURE = 0.05
 """BFGS skips an update that finds less than this share of the curvature that it expected."""
 
 
-class _DampedAscent(ABC):
+class _DampedAscent(Optimiser):
     """The loop of both. They differ in where the curvature comes from."""
 
     approach: ClassVar[float]

@@ -47,7 +47,8 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
 def _fit_small(tree: TreeModel, batch: Batch, start: Array) -> Array:
     """BFGS first, as Newton's method can leap onto the plateau at a gamma shape of 0."""
     near = fit_by_gradient(tree, batch, start, precision_at(tree, batch, start), 0.01)
-    return np.asarray(fit(tree, batch, [inside(tree, near)[:, None]]).theta[:, 0])
+    near = inside(tree, near)
+    return np.asarray(fit(tree.with_reference(batch, near), batch, [near[:, None]]).theta[:, 0])
 
 
 def _fit_large(tree: TreeModel, batch: Batch) -> Array:
