@@ -109,14 +109,9 @@ def classify(experiment: Experiment) -> Classification:
 
 def unresolved_gap(pseudo_true: PseudoTrueFits) -> float | None:
     """The largest gap in divergence that numerical error could hide in a tie, unless negligible."""
-    first, nodes = pseudo_true.fits[0], pseudo_true.nodes
-    errors = [
-        max(float(nodes.error(pseudo_true.contrast(i))), first.noise + fit.noise)
-        + first.error
-        + fit.error
-        for i, fit in enumerate(pseudo_true.fits)
-        if pseudo_true.gaps[i] == 0 and fit.model != first.model
-    ]
+    fits, gaps = pseudo_true.fits, pseudo_true.gaps
+    tied = [i for i, fit in enumerate(fits) if gaps[i] == 0 and fit.model != fits[0].model]
+    errors = [pseudo_true.gap_error(0, i) for i in tied]
     return hidden if (hidden := SIGMAS * max(errors, default=0)) > _NEGLIGIBLE_GAP else None
 
 

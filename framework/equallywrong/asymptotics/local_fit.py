@@ -11,12 +11,13 @@ from equallywrong.asymptotics.prior_powers import power_at_bound, power_inside
 from equallywrong.asymptotics.search import SHARPNESS, limiting_edges, local_maxima, reparameterised
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import ComputationError
+from equallywrong.core.protocols import Model
 from equallywrong.optimize.edges import Edge
 from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.newton import widths
 from equallywrong.optimize.objectives import LogLikelihood, differences
 from equallywrong.optimize.ridges import follow_ridge
-from equallywrong.optimize.submodels import Box, Submodel
+from equallywrong.optimize.submodels import Box, Submodel, submodels
 
 _ZERO = 1e-6
 """Standardised slopes, distances and curvatures below this may be rounding."""
@@ -96,7 +97,12 @@ class LocalFit:
         return axes @ vectors[:, curved] / np.sqrt(values[curved]), axes @ vectors[:, ~curved]
 
 
-def local_fits(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
+def local_fits(index: int, model: Model, nodes: Nodes) -> list[LocalFit]:
+    """The local best fits of every submodel of the model that has this `index` in a comparison."""
+    return [fit for submodel in submodels(model) for fit in _fits_of(index, submodel, nodes)]
+
+
+def _fits_of(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     """Every separate local best fit, the best first; none if the divergence is infinite."""
 
     def objective_of(written: Submodel) -> LogLikelihood:

@@ -6,7 +6,7 @@ A pseudo-true value minimises the Kullback-Leibler divergence from the truth (Wh
 from functools import cached_property
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong.asymptotics.cones import Dimension, dimension
 from equallywrong.asymptotics.expectations import SIGMAS, Nodes, nodes_of
@@ -16,7 +16,7 @@ from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import ComputationError, ModelError
 from equallywrong.core.protocols import is_multimodal
 from equallywrong.optimize.fitting import Starts
-from equallywrong.optimize.submodels import submodels
+from equallywrong.optimize.submodels import Submodel, submodels
 
 # Near the truth a log-likelihood ratio's variance is about twice its mean. With these thresholds,
 # two correct models can therefore never pass for distinct distributions that tie.
@@ -38,10 +38,17 @@ class PseudoTrueFits:
     """Each fit's divergence less the first's; exactly 0 for a tie."""
     groups: Array
     """For each fit, the index of the first that is the same distribution."""
+    _dimensions: dict[int, Dimension] = field(factory=dict, init=False)
 
     def contrast(self, i: int, j: int = 0) -> Array:
         """The log-density of fit j less that of fit i, at each node."""
         return np.asarray(self.fits[j].log_density - self.fits[i].log_density)
+
+    def gap_error(self, i: int, j: int) -> float:
+        """The numerical error of the gap in divergence between fits i and j."""
+        first, second = self.fits[i], self.fits[j]
+        noise = max(float(self.nodes.error(self.contrast(j, i))), first.noise + second.noise)
+        return noise + first.error + second.error
 
     def drift(self, i: int) -> Array:
         """The expected log-density and scores of fit i, against the first.
@@ -66,10 +73,6 @@ class PseudoTrueFits:
         if i not in self._dimensions:
             self._dimensions[i] = dimension(self.fits[i], self.nodes)
         return self._dimensions[i]
-
-    @cached_property
-    def _dimensions(self) -> dict[int, Dimension]:
-        return {}
 
     @cached_property
     def dominant_groups(self) -> list[list[int]]:
@@ -136,34 +139,27 @@ class PseudoTrueFits:
 
     def starts(self, n: float) -> list[Starts]:
         """Starting points for the search for each model's modes in samples of size n."""
-        result: list[Starts] = []
-        for k, model in enumerate(self.comparison.models):
-            per_submodel: list[Array | None] = []
-            for submodel in submodels(model):
-                indices = [
-                    i
-                    for i, fit in enumerate(self.fits)
-                    if fit.model == k and fit.submodel.held == submodel.held
-                ]
-                near = [self.fits[i].theta for i in indices if self.within_reach(i, indices[0], n)]
-                first = self.fits[indices[0]] if indices else None
-                known = (
-                    first and first.regular and not (first.reparameterised or is_multimodal(model))
-                )
-                per_submodel.append(np.stack(near, axis=1) if known else None)
-            result.append(per_submodel)
-        return result
+        return [
+            [self._starts(k, submodel, n) for submodel in submodels(model)]
+            for k, model in enumerate(self.comparison.models)
+        ]
+
+    def _starts(self, model: int, submodel: Submodel, n: float) -> Array | None:
+        """None where the fits to the truth are no guide to a sample's modes."""
+        held = submodel.held
+        own = [i for i, f in enumerate(self.fits) if f.model == model and f.submodel.held == held]
+        if not own or is_multimodal(submodel.model):
+            return None
+        if (best := self.fits[own[0]]).reparameterised or not best.regular:
+            return None
+        near = [self.fits[i].theta for i in own if self.within_reach(i, own[0], n)]
+        return np.stack(near, axis=1)
 
 
 def fit_to_truth(comparison: Comparison) -> PseudoTrueFits:
     """Fit every model to the truth, and compare the fits."""
     nodes = nodes_of(comparison.truth)
-    fits = [
-        fit
-        for k, model in enumerate(comparison.models)
-        for submodel in submodels(model)
-        for fit in local_fits(k, submodel, nodes)
-    ]
+    fits = [fit for k, model in enumerate(comparison.models) for fit in local_fits(k, model, nodes)]
     if not fits:
         raise ModelError(
             f"None of the models ({', '.join(comparison.names)}) has mass everywhere that the "

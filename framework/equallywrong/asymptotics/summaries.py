@@ -122,9 +122,7 @@ def _pair(pseudo_true: PseudoTrueFits, i: int, j: int) -> Pair:
         first.submodel.model.name,
         second.submodel.model.name,
         math.inf if gap and nodes.diverges(contrast) else gap,
-        gap_error=max(float(nodes.error(contrast)), first.noise + second.noise)
-        + first.error
-        + second.error,
+        gap_error=pseudo_true.gap_error(i, j),
         variance=math.inf if nodes.diverges(contrast**2) else nodes.variance(contrast),
         distinct=distinct,
         horizon=horizon(pseudo_true, i, j),

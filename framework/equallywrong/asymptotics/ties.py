@@ -11,9 +11,8 @@ from attrs import frozen
 from equallywrong.asymptotics.expectations import nodes_of
 from equallywrong.asymptotics.local_fit import local_fits
 from equallywrong.core.comparison import as_comparison, attributing_errors
-from equallywrong.core.errors import InputError, unknown
+from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment
-from equallywrong.optimize.submodels import submodels
 
 _STEPS = 12
 """The interval is cut into so many parts, to bracket the first root."""
@@ -37,14 +36,8 @@ def _gap(experiment: Experiment, pair: tuple[str, str] | None) -> tuple[float, f
     with attributing_errors(comparison):
         nodes = nodes_of(comparison.truth)
         for name in (first, *rivals):
-            if name not in names:
-                raise unknown("model", name, names)
-            model = comparison.models[names.index(name)]
-            fits = [
-                fit.log_density
-                for submodel in submodels(model)
-                for fit in local_fits(0, submodel, nodes)
-            ]
+            k = comparison.index_of(name)
+            fits = [fit.log_density for fit in local_fits(k, comparison.models[k], nodes)]
             impossible = np.full(len(nodes.weights), -1e100)
             best[name] = max(fits, key=lambda values: float(nodes.mean(values)), default=impossible)
     closest = max(rivals, key=lambda name: float(nodes.mean(best[name])))

@@ -133,6 +133,11 @@ class Comparison:
                 f"{need}. It can be run."
             )
 
+    def index_of(self, name: str) -> int:
+        if name not in self.names:
+            raise unknown("model", name, self.names)
+        return self.names.index(name)
+
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(model.name for model in self.models)

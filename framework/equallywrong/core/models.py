@@ -17,14 +17,11 @@ from equallywrong.core.protocols import Model
 
 @frozen(eq=False)
 class ArrayModel:
-    """A `Model` whose log-density is `function(x, theta)`."""
+    """A `Model` made from its parts."""
 
     name: str
     parameters: Sequence[Parameter]
-    function: Callable[[Array, Array], Array]
-
-    def log_density(self, x: Array, theta: Array) -> Array:
-        return self.function(x, theta)
+    log_density: Callable[[Array, Array], Array]
 
 
 @frozen(eq=False)

@@ -7,7 +7,7 @@ from equallywrong.asymptotics.local_fit import LocalFit
 from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.comparison import as_comparison, attributing_errors, sample_sizes
-from equallywrong.core.errors import InputError, unknown
+from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.simulation.blocks import Source, blocks, check_counts, largest_block
@@ -72,10 +72,7 @@ def split_bayes_factor(
     """
     comparison, (n,) = as_comparison(experiment), sample_sizes([n])
     check_counts(replicates, seed)
-    for name in (first, second):
-        if name not in comparison.names:
-            raise unknown("model", name, comparison.names)
-    pair = [comparison.names.index(first), comparison.names.index(second)]
+    pair = [comparison.index_of(first), comparison.index_of(second)]
     parts, failed = [], []
     with attributing_errors(comparison):
         pseudo_true = fit_to_truth(comparison)
