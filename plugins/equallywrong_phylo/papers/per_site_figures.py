@@ -1,6 +1,6 @@
 """Kolaczkowski and Thornton's Figs. 5 and 6, which rest on their per-site formula."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,12 +19,15 @@ def claim(label: str, holds: bool, *, expected: bool = True) -> Finding:
     return Finding(label, words[bool(holds)], "yes", right=words[expected], argued=True)
 
 
+def _integrated(trees: Sequence[ew.Model], patterns: ew.Array) -> ew.Array:
+    """(trees, patterns): each pattern's probability, averaged over the prior."""
+    return np.array([prior_predictive(tree, patterns).mean(axis=0) for tree in trees])
+
+
 def _per_site_ratio(experiment: ew.Comparison) -> float:
     """The paper's log Bayes factor for each site, for the long-branch tree over the true one."""
     expected = experiment.truth.expectation()
-    true, attracted = (
-        prior_predictive(tree, expected.points).mean(axis=0) for tree in experiment.models[:2]
-    )
+    true, attracted = _integrated(experiment.models[:2], expected.points)
     return float(expected.weights[0] @ np.log(attracted / true))
 
 
@@ -127,30 +130,16 @@ def figure_6b(_: int) -> Iterator[Finding | Chart]:
     names = [
         "".join("xyzw"[int(mask).bit_length() - 1] for mask in pattern) for pattern in patterns
     ]
-    expected = experiment.truth.expectation()
-    fixed = np.exp(
-        [
-            ew.fit(tree, ew.Batch(patterns, 1e6 * expected.weights)).pointwise[0]
-            for tree in experiment.models
-        ]
-    )
-    integrated = np.array(
-        [prior_predictive(tree, patterns).mean(axis=0) for tree in experiment.models]
-    )
-    for title, probabilities in (
-        ("lengths fixed at their best", fixed),
-        ("lengths integrated (uniform:1)", integrated),
+    expected = ew.Batch(patterns, 1e6 * experiment.truth.expectation().weights)
+    fixed = np.exp([ew.fit(tree, expected).pointwise[0] for tree in experiment.models])
+    for title, probabilities, printed in (
+        ("lengths fixed at their best", fixed, "0.333"),
+        ("lengths integrated (uniform:1)", _integrated(experiment.models, patterns), None),
     ):
-        support_by_pattern = probabilities / probabilities.sum(axis=0)
-        yield Finding(
-            f"{title}: xyxy's share for {ATTRACTED}",
-            support_by_pattern[1, names.index("xyxy")],
-            "0.333" if probabilities is fixed else None,
-        )
-        series = {
-            tree.name: row for tree, row in zip(experiment.models, support_by_pattern, strict=True)
-        }
-        yield Chart(f"6b: {title}", "", "one site's support", names, series, "bars")
+        support = dict(zip(experiment.names, probabilities / probabilities.sum(0), strict=True))
+        share = support[ATTRACTED][names.index("xyxy")]
+        yield Finding(f"{title}: xyxy's share for {ATTRACTED}", share, printed)
+        yield Chart(f"6b: {title}", "", "one site's support", names, support, "bars")
 
 
 def figure_6c(seed: int) -> Iterator[Finding | Chart]:

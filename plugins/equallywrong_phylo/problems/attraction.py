@@ -59,7 +59,8 @@ def _two_classes(
     prior: Prior,
     **options: Any,
 ) -> Comparison:
-    """Sites have the `first` branch lengths with probability `share`."""
+    """Sites have the `first` branch lengths with probability `share`. The internal one leads."""
+    options["resolved"] = first[0] > 0
     patterns, sizes = pattern_classes(4)
     probabilities = np.array(
         [site_patterns(QUARTETS[0], lengths).probabilities for lengths in (first, second)]
@@ -86,17 +87,9 @@ def felsenstein_zone(
 ) -> Comparison:
     prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
     lengths = internal, long, short, long, short
-    theory = Theory("decided", "ab|cd") if internal else Theory("bad")
-    return _two_classes(
-        lengths,
-        lengths,
-        0.5,
-        analysis,
-        prior,
-        resolved=internal > 0,
-        sizes=(5000, 50_000),
-        theory=theory if analysis == "JC" else Theory(),
-    )
+    under_jc = Theory("decided", "ab|cd") if internal else Theory("bad")
+    theory = under_jc if analysis == "JC" else Theory()
+    return _two_classes(lengths, lengths, 0.5, analysis, prior, sizes=(5000, 50_000), theory=theory)
 
 
 def heterotachy(
@@ -104,7 +97,7 @@ def heterotachy(
 ) -> Comparison:
     prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
     swapped, usual = (internal, short, long, short, long), (internal, long, short, long, short)
-    return _two_classes(swapped, usual, share, analysis, prior, resolved=internal > 0)
+    return _two_classes(swapped, usual, share, analysis, prior)
 
 
 def _f81(gc: float, length: float) -> tuple[Array, Array]:

@@ -5,23 +5,12 @@ from equallywrong import Comparison, Problem, Setting
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 
 
-def _recipe(
-    tree: str,
-    alignment: str,
-    model: str,
-    analysis: str,
-    clade: str,
-    collapse: str,
-    branch_prior: str,
-) -> Comparison:
+def _recipe(alignment: str, clade: str, collapse: str, **others: str) -> Comparison:
     return phylo.tree_experiment(
-        tree,
-        alignment or None,
-        model=model or None,
-        analysis=analysis or None,
+        alignment=alignment or None,
         clade=[name.strip() for name in clade.split(",") if name.strip()],
         collapse=collapse == "yes",
-        branch_prior=branch_prior,
+        **others,
     )
 
 

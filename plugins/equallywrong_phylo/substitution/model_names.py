@@ -11,28 +11,24 @@ from .models import FREE_FREQUENCIES, MATRICES, Substitution
 
 DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4"}
 _SYNONYMS = {"JC69": "JC", "K2P": "K80", "HKY85": "HKY"}
+_KNOWN = {name.upper(): (kind, name) for kind, names in MATRICES.items() for name in names}
 
 
 def parse_model(text: str, alphabet: str | None) -> Substitution:
     """Such as `JC`, `HKY+G4`, `GTR+F+I+G4` or `LG+H3`; for data of this `alphabet`, if any."""
     first, *rest = text.upper().replace(" ", "").split("+")
-    for other, matrices in MATRICES.items():
-        found = [matrix for matrix in matrices if matrix.upper() == _SYNONYMS.get(first, first)]
-        if found and alphabet not in (None, other):
-            raise InputError(
-                f"{found[0]} is a {other} model, but the alignment holds {alphabet} data."
-            )
-        if found:
-            break
-    else:
+    if (key := _SYNONYMS.get(first, first)) not in _KNOWN:
         raise unknown("substitution model", text, MATRICES[alphabet or "nucleotide"])
-    model = Substitution(other, found[0], "free" if found[0] in FREE_FREQUENCIES else "model")
+    kind, matrix = _KNOWN[key]
+    if alphabet not in (None, kind):
+        raise InputError(f"{matrix} is a {kind} model, but the alignment holds {alphabet} data.")
+    model = Substitution(kind, matrix, "free" if matrix in FREE_FREQUENCIES else "model")
     if len({part[:1] for part in rest}) < len(rest):
         raise InputError(f"The model {text!r} gives the same kind of term twice.")
     for part in rest:
         if part in ("F", "FO"):
             model = evolve(model, frequencies="counted" if part == "F" else "free")
-        elif part == "FQ" and other == "nucleotide":
+        elif part == "FQ" and kind == "nucleotide":
             model = evolve(model, frequencies="model")
         elif part == "I":
             model = evolve(model, invariant=True)

@@ -149,15 +149,10 @@ def _resolve_numbers(names: list[str], script: Sequence[Command]) -> list[str]:
 
 def _exclusions(script: Sequence[Command]) -> Iterator[str]:
     """Notices for the commands after which another program would analyse less than the matrix."""
+    # An EXSET only defines a set, unless a star makes it the default.
+    active = [c for c in script if c.name != "exset" or re.match(r"\s*\*[^=]*=\s*\S", c.text)]
     for what, names in (("sites", ("exclude", "eliminate", "exset")), ("taxa", ("delete",))):
-        # An EXSET only defines a set, unless a star makes it the default.
-        found = [
-            c
-            for c in script
-            if c.name in names
-            and (c.name != "exset" or re.match(r"\s*\*[^=]*=\s*\S", c.text) is not None)
-        ]
-        for block, name in dict.fromkeys((c.block, c.name) for c in found):
+        for block, name in dict.fromkeys((c.block, c.name) for c in active if c.name in names):
             yield (
                 f"The {block.upper()} block leaves out {what} with {name.upper()}. "
                 f"That command was skipped: all {what} were read."
