@@ -7,6 +7,7 @@ import long_branches  # noqa: F401
 import remedies  # noqa: F401
 import scaling  # noqa: F401
 import simulation  # noqa: F401
+import stages  # noqa: F401
 import studies  # noqa: F401
 import theory  # noqa: F401
 import trees  # noqa: F401

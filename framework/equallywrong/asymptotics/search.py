@@ -41,7 +41,7 @@ def local_maxima(objective: LogLikelihood) -> list[Mode]:
 def limiting_edges(objective: LogLikelihood, mode: Mode) -> dict[int, Edge]:
     """The edges that hold the best fit, but at which their parameters have no derivatives of use.
 
-    At an infinite one the search only stalled on its way there: far beyond the peak the likelihood
+    At an infinite one the search only stalled on its way there: far beyond the mode the likelihood
     is no lower, though it is far before.
     """
     submodel = objective.submodel

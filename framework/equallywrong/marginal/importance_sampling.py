@@ -30,7 +30,8 @@ _WIDE, _DEFENSIVE = 0.03, 0.03
 _LARGEST_WEIGHT = 0.05
 """One point that carries more of the sum shows mass that is still being found."""
 _ERROR_PER_GROWTH = 3
-"""The error of a log integral for each log unit by which the sample has widened."""
+"""The error of a log integral for each log unit by which the sample has widened. The
+benchmark `stages` weighs it."""
 _EXTRA_ROUNDS, _PATIENCE = 16, 3
 """The largest round is repeated while one of the last few has widened the sample. Along a parabolic
 ridge in 14 dimensions that goes on for about ten rounds."""

@@ -23,7 +23,8 @@ _STEEP = 3
 """A slope against a bound, in log units a standard deviation, above which the shape is
 exponential."""
 _SLOPE_WIDTH, _STEEP_SLOPE_WIDTH = 0.15, 0.01
-"""Shares of such a slope that stand in for curvature, so that no Gaussian is absurdly wide."""
+"""Shares of such a slope that stand in for curvature, so that no Gaussian is absurdly wide.
+The benchmark `stages` weighs the first."""
 _RIDGE_REACH, _RIDGE_THINNESS = 3.5, 0.1
 """A bound within so many standard deviations of a ridge, across which only this share of the
 variance lies, cuts a step into the integrand."""

@@ -14,7 +14,7 @@ _MOST_SKEW = 0.35
 _HARMLESS_VARIANCE, _HARMLESS_PER_AXIS = 0.4, 0.02
 """Of log weights. More than that shows a curved ridge, whose far ends a sample misses."""
 _MISSED_PER_VARIANCE = 0.2
-"""The error that each further unit of that variance adds."""
+"""The error that each further unit of that variance adds. The benchmark `stages` weighs it."""
 _LEAST_EFFECTIVE_SIZE = 20
 _NEXT_TERM = 0.08
 """The first Hermite term that a rule cannot see, as a share of the last that it can."""
