@@ -11,8 +11,8 @@ from equallywrong.core.display import Displayable
 from equallywrong.core.threads import single_threaded
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.simulation.jobs import (
-    Condition,
     Baseline,
+    Condition,
     Job,
     JobRunner,
     Outcome,
