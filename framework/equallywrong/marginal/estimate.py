@@ -9,7 +9,7 @@ COMPONENTS = 12
 """Independent parts of an error: enough replicates to estimate it to about a fifth."""
 UNCANCELLED = 0.07
 """The share of a common error that counts as independent too, since a few null rules can cancel
-between models by luck. The benchmark `stages` shows what is lost without it."""
+between models by luck. The benchmark `stages` weighs it."""
 _TRIVIAL_SHARE = 1e-7
 """An unreliable part may be far too low, so it spoils a sum unless it is smaller than this."""
 

@@ -40,7 +40,7 @@ _MOST_INTERACTION = 0.18
 """The variance of the log ratio of marginal to conditional, for each degree of the polynomial."""
 _ERROR_PER_INTERACTION = 0.06
 """The share of that variance which counts as error, for what the product rule misses off the
-axes. The benchmark `stages` shows what is lost without it."""
+axes. The benchmark `stages` weighs it."""
 _NEXT_DEGREE = 0.7
 """The effect of the polynomial's next degree, as a share of its last one's."""
 _MOST_ERROR = 0.1
