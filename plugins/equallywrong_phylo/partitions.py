@@ -20,6 +20,8 @@ from equallywrong_phylo.text.nexus import BEGINNING, QUOTED, Command, commands
 Sites: TypeAlias = NDArray[np.intp]
 
 _DATA_TYPES = ("DNA", "RNA", "NT", "AA", "PROT", "PROTEIN")
+# IQ-TREE allows a data type before a charset's sites.
+_LEADING_TYPE = re.compile(rf"(?i)^\s*(?:{'|'.join(_DATA_TYPES)})\s*,")
 _RAXML_LINE = re.compile(r"(?:([^=]*),)?([^,=]+)=([^=]*)")
 _ITEM = re.compile(
     r"(\d{1,18}|\.)(?:\s*[-–]\s*(\d{1,18}|\.)(?:\s*[\\/]\s*(\d{1,18}))?)?(?![^\s,])"
@@ -56,6 +58,24 @@ def read_partitions(path: str | Path, sites: int) -> list[Partition]:
     return partitions
 
 
+def parse_sets(text: str, sites: int) -> list[Partition]:
+    """Every set of sites in a NEXUS or RAxML-style text. They may overlap, or leave sites out."""
+    if re.match(BEGINNING, text):
+        return nexus_sets(list(commands(text)), sites)
+    return list(_raxml(text, sites))
+
+
+def nexus_sets(script: Sequence[Command], sites: int) -> list[Partition]:
+    """The charsets, and the subsets of any partition that are more than a list of charsets."""
+    charsets = _charsets(script, sites)
+    sets = list(charsets.values())
+    for _, _, scheme in _definitions(script, "charpartition", "partition"):
+        for subset, members in _subsets(scheme, sites, charsets):
+            if any(_key(item[0]) not in charsets for item in _ITEM.finditer(members)):
+                sets.append(subset)
+    return sets
+
+
 def _raxml(text: str, sites: int) -> Iterator[Partition]:
     for number, line in enumerate(text.split("\n"), 1):
         if not (line := line.partition("#")[0].strip().rstrip(";")):
@@ -72,12 +92,26 @@ def _raxml(text: str, sites: int) -> Iterator[Partition]:
 
 def _nexus(text: str, sites: int) -> Iterator[Partition]:
     script = list(commands(text))
-    charsets: dict[str, Partition] = {}
-    for _, name, members in _definitions(script, "charset"):
-        charsets[_key(name)] = Partition(name, _sites(name, members, sites, charsets))
+    charsets = _charsets(script, sites)
     if (scheme := _scheme(script)) is None:
         yield from charsets.values()
-        return
+    else:
+        yield from (subset for subset, _ in _subsets(scheme, sites, charsets))
+
+
+def _charsets(script: Sequence[Command], sites: int) -> dict[str, Partition]:
+    charsets: dict[str, Partition] = {}
+    for _, name, members in _definitions(script, "charset"):
+        members = _LEADING_TYPE.sub("", members)
+        charsets[_key(name)] = Partition(name, _sites(name, members, sites, charsets))
+    return charsets
+
+
+def _subsets(
+    scheme: str, sites: int, charsets: Mapping[str, Partition]
+) -> Iterator[tuple[Partition, str]]:
+    """Each subset of a partition, with the text that lists its members."""
+    unused = np.ones(sites, dtype=bool)
     # MrBayes starts with the number of subsets, and labels none of them.
     if scheme.count(":") == 1:
         scheme = re.sub(r"^\s*\d+\s*:", "", scheme)
@@ -92,7 +126,10 @@ def _nexus(text: str, sites: int) -> Iterator[Partition]:
             if named
             else "+".join(_unquoted(m[0]) for m in _ITEM.finditer(members))
         )
-        yield Partition(name, _sites(name, members, sites, charsets), model)
+        remainder = _key(members) == "remainder" and "remainder" not in charsets
+        own = np.flatnonzero(unused) if remainder else _sites(name, members, sites, charsets)
+        unused[own] = False
+        yield Partition(name, own, model), members
 
 
 def _definitions(script: Sequence[Command], *kinds: str) -> Iterator[tuple[bool, str, str]]:
@@ -165,16 +202,18 @@ def _check(partitions: Sequence[Partition], sites: int) -> None:
             shared = partition.sites[owner[partition.sites] == other]
             raise InputError(
                 f"Partitions {partitions[other].name!r} and {partition.name!r} overlap at "
-                f"{_ranges(shared)}. Each site must be in one partition."
+                f"{describe_sites(shared)}. Each site must be in one partition."
             )
         if names[partition.name] > 1:
             raise InputError(f"More than one partition is named {partition.name!r}.")
         owner[partition.sites] = index
     if (left := np.flatnonzero(owner < 0)).size:
-        raise InputError(f"No partition has {_ranges(left)}. Each site must be in one partition.")
+        raise InputError(
+            f"No partition has {describe_sites(left)}. Each site must be in one partition."
+        )
 
 
-def _ranges(sites: Sites) -> str:
+def describe_sites(sites: Sites) -> str:
     """As the user counts them, such as "sites 1-3, 7 (4 in all)"."""
     if len(sites) == 1:
         return f"site {sites[0] + 1}"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from equallywrong import InputError
 from equallywrong.extending import unknown
 from equallywrong_phylo.text.names import name_key
+from equallywrong_phylo.text.nexus import Command
 
 Alphabet = Literal["nucleotide", "protein"]
 
@@ -31,6 +32,10 @@ class Alignment:
         Remarks on the file, to show the user.
     selected_from : tuple of str
         After `select`, the names of all the original rows, for trees that number their tips.
+    genes : tuple of (str, int)
+        For a folder, each gene's name and number of sites, in order.
+    sets : tuple
+        For a NEXUS file, its commands that define sets of sites, not yet interpreted.
     """
 
     names: tuple[str, ...]
@@ -38,6 +43,8 @@ class Alignment:
     alphabet: Alphabet
     notices: tuple[str, ...] = ()
     selected_from: tuple[str, ...] = attrs.field(default=(), eq=False)
+    genes: tuple[tuple[str, int], ...] = attrs.field(default=(), repr=False)
+    sets: tuple[Command, ...] = attrs.field(default=(), eq=False, repr=False)
 
     def select(self, names: Iterable[str]) -> "Alignment":
         """These taxa, in this order, with every site."""

@@ -86,7 +86,9 @@ def encode(matrix: Matrix) -> Alignment:
         _refuse_mixture(matrix.names, states)
     notices = _notices(matrix, alphabet, states)
     states.flags.writeable = False
-    return Alignment(tuple(matrix.names), states, alphabet, (*matrix.notices, *notices))
+    return Alignment(
+        tuple(matrix.names), states, alphabet, (*matrix.notices, *notices), sets=matrix.sets
+    )
 
 
 def _with_dots_defined(matrix: Matrix) -> Matrix:

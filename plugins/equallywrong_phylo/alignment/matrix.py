@@ -7,6 +7,7 @@ import attrs
 
 from equallywrong import InputError
 from equallywrong_phylo.text.names import name_key
+from equallywrong_phylo.text.nexus import Command
 
 from .alignment import Alphabet
 
@@ -28,6 +29,7 @@ class Matrix:
     # The file's own symbols, each with the standard characters that it stands for.
     symbols: Mapping[str, str] = attrs.field(factory=dict)
     notices: tuple[str, ...] = ()
+    sets: tuple[Command, ...] = ()
 
 
 def check_size(taxa: int, sites: int) -> None:

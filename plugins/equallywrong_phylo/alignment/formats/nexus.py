@@ -61,6 +61,7 @@ def parse_nexus(text: str) -> Matrix:
         _symbol(form, "matchchar"),
         _symbols(form) | sets,
         tuple(_exclusions(script)),
+        tuple(c for c in script if c.name in ("charset", "charpartition", "partition")),
     )
 
 
