@@ -3,7 +3,7 @@
 from equallywrong.core.display import Displayable
 from equallywrong.core.errors import unknown
 from equallywrong.core.notices import Notice
-from equallywrong.core.protocols import is_multimodal
+from equallywrong.core.protocols import is_multimodal, pooled_counts
 from equallywrong.core.threads import single_threaded
 from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
@@ -45,6 +45,7 @@ __all__ = [
     "methods_named",
     "normal_nodes",
     "peaks_of",
+    "pooled_counts",
     "printable",
     "prior_predictive",
     "probit_fit",

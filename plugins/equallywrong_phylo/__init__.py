@@ -11,6 +11,7 @@ from equallywrong_phylo.methods.star_priors import POLYTOMY, SHRINKING
 from equallywrong_phylo.papers import kolaczkowski_thornton, yang_zhu
 from equallywrong_phylo.problems.attraction import FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY
 from equallywrong_phylo.problems.discrete_prior import DISCRETE_PRIOR
+from equallywrong_phylo.problems.gene_trees import GENE_TREES
 from equallywrong_phylo.problems.random_quartets import RANDOM_QUARTETS
 from equallywrong_phylo.problems.stars import STAR_3, STAR_4
 from equallywrong_phylo.problems.your_tree import YOUR_TREE
@@ -24,7 +25,7 @@ __getattr__, _, __all__ = lazy.attach_stub(__name__, __file__)
 @hookimpl
 def equallywrong_problems() -> list[Problem]:
     attraction = FELSENSTEIN_ZONE, GC_CONVERGENCE, HETEROTACHY, RANDOM_QUARTETS, DISCRETE_PRIOR
-    return [STAR_3, STAR_4, *attraction, YOUR_TREE]
+    return [STAR_3, STAR_4, *attraction, GENE_TREES, YOUR_TREE]
 
 
 @hookimpl

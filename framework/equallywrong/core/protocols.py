@@ -153,6 +153,53 @@ class HasMarginal(Protocol):
 
 
 @runtime_checkable
+class CanPool(Protocol):
+    """A model whose observation is a group of independent draws, as a gene is of sites.
+
+    A point holds the count of each outcome, and its log-density is the sum of its draws'. Fits and
+    integrals then use a data set's total counts, at a cost that does not grow with the groups.
+    """
+
+    @property
+    def per_draw(self) -> Model:
+        """The model of one draw, with the same parameters."""
+
+    @property
+    def outcomes(self) -> tuple[Array, Array]:
+        """The points of `per_draw` that are counted, and how many outcomes each stands for."""
+
+
+def pooled_counts(model: CanPool, batch: Batch) -> Batch:
+    """Pool each data set's groups into total counts of the model's outcomes.
+
+    Parameters
+    ----------
+    model : CanPool
+        A model with `per_draw` and `outcomes`.
+    batch : Batch
+        Data sets whose points are groups.
+
+    Returns
+    -------
+    Batch
+        Data sets on which `model.per_draw` has the likelihood that `model` has on `batch`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import equallywrong as ew
+    >>> from equallywrong.extending import pooled_counts
+    >>> problem = ew.experiment("gene-trees", sites=500)
+    >>> genes = problem.truth.draw(np.random.default_rng(0), 10, 2)
+    >>> pooled_counts(problem.models[0], genes).n
+    array([5000., 5000.])
+    """
+    points, weights = batch.points.astype(float), batch.weights
+    totals = weights @ points if batch.shared else (weights[:, None] @ points)[:, 0]
+    return Batch(model.outcomes[0], totals)
+
+
+@runtime_checkable
 class CanSimulate(Protocol):
     """A model that draws data, for Cox's test and the check of fit."""
 

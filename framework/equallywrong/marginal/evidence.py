@@ -98,8 +98,9 @@ def closed_forms(
             values = submodel.log_likelihood(batch, np.empty((0, len(batch), 1)))[:, 0]
         known = estimate.reliable[j] = ~np.isnan(values)
         estimate.log_value[j, known] = values[known]
-        stable = submodel if known.all() else submodel.stabilised(batch)
-        integrands.append(Integrand(j, LogLikelihood(stable, batch, with_prior=True)))
+        pooled, data = submodel.pooled(batch)
+        stable = pooled if known.all() else pooled.stabilised(data)
+        integrands.append(Integrand(j, LogLikelihood(stable, data, with_prior=True)))
     budget = ErrorBudget(
         estimate,
         np.full(estimate.reliable.shape, -np.inf),

@@ -70,8 +70,10 @@ def _choose(
     def trial(grids: Mapping[int, NodeGrid]) -> tuple[Evidence, Array]:
         return on_grid(deepcopy(budget), integrands, SharedGrid(grids))
 
-    mean = Batch(sample.points, sample.weights.mean(axis=0))
-    typical = {j: evolve(objective, batch=mean) for j, objective in objectives.items()}
+    typical = {
+        j: evolve(o, batch=Batch(o.batch.points, o.batch.weights.mean(axis=0)))
+        for j, o in objectives.items()
+    }
     plain = {j: (o, find_modes(o, known[j], MODE_TOLERANCE).take(0)) for j, o in typical.items()}
     share, grids = _graded(trial, {j: in_cube_roots(*centre) for j, centre in plain.items()})
     if share < _ENOUGH:

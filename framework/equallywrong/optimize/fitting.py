@@ -70,11 +70,13 @@ def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
     """
     fits = []
     for j, written in enumerate(submodels(model)):
-        objective = LogLikelihood(submodel := written.stabilised(batch), batch)
+        pooled, data = written.pooled(batch)
+        objective = LogLikelihood(submodel := pooled.stabilised(data), data)
         mode = find_modes(objective, starts[j] if starts else None, EXACT).highest()
         if not submodel.differentiable:
             _follow_ridges(objective, mode)
-        values = submodel.log_density(batch, mode.theta[..., None])[:, 0]
+        pointwise = submodel if data is batch else written.stabilised(batch)
+        values = pointwise.log_density(batch, mode.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
         total = np.einsum("rp,rp->r", values, batch.weights)
         theta = submodel.complete(submodel.box.snapped(mode.theta))
@@ -150,8 +152,8 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
     [-2.0, 2.0]
     """
     starts: list[Array | None] = []
-    for submodel in submodels(model):
-        modes = search_prior(LogLikelihood(submodel.stabilised(batch), batch), _ROUGH)
+    for submodel, data in (written.pooled(batch) for written in submodels(model)):
+        modes = search_prior(LogLikelihood(submodel.stabilised(data), data), _ROUGH)
         kept = modes.converged & (modes.value > modes.value.max() - _NEGLIGIBLE)
         # Repeats tell the engine how thoroughly a multimodal model has been searched.
         kept = kept if is_multimodal(model) else multiplicities(modes, kept) > 0

@@ -10,7 +10,7 @@ from equallywrong.core.batch import Array, Batch, chunks
 from equallywrong.core.errors import InputError, ModelError
 from equallywrong.core.models import ArrayModel
 from equallywrong.core.priors import Discrete, Parameter, Prior
-from equallywrong.core.protocols import HasDerivatives, Model
+from equallywrong.core.protocols import CanPool, HasDerivatives, Model, pooled_counts
 from equallywrong.optimize.cancellation import Extrapolation, find_extrapolations
 
 MAX_SUBMODELS = 1000
@@ -61,6 +61,14 @@ class Submodel:
         except ModelError:  # The probes go to extremes. A fault that a fit meets is raised there.
             return self
         return evolve(self, extrapolations=found, differentiable=False) if found else self
+
+    def pooled(self, batch: Batch) -> tuple["Submodel", Batch]:
+        """A submodel and data with the same likelihood, on fewer points if the model can pool."""
+        if not isinstance(self.model, CanPool):
+            return self, batch
+        model = self.model.per_draw
+        per_draw = evolve(self, model=model, differentiable=isinstance(model, HasDerivatives))
+        return per_draw, pooled_counts(self.model, batch)
 
     @property
     def free(self) -> list[int]:

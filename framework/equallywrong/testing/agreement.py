@@ -24,6 +24,11 @@ _MAX_ERROR = 0.15
 """An estimate with a larger error agrees with nearly anything, so it confirms nothing."""
 _SLACK = 0.015
 """Probabilities may differ by this beyond four errors, since a forecast's error is itself rough."""
+_STEP = 1e-4
+"""Of finite differences, in widths of one observation: the fourth root of the rounding error."""
+_ROUNDING = 4e-15
+"""The relative error of a difference of log-likelihoods. It matters where each observation is
+large, as a gene is."""
 
 
 def _require_precise(rows: Iterable[Row]) -> None:
@@ -41,15 +46,15 @@ def derivatives_match(case: Case) -> None:
         width = fit.width(case.pseudo_true.nodes)
         stated, numerical = (
             LogLikelihood(evolve(fit.submodel, differentiable=analytic), batch).expand(
-                theta, 1e-4 * width
+                theta, _STEP * width
             )
             for analytic in (True, False)
         )
         units = np.ones(1), width, (width * width.T)[..., None]
-        for name, a, b, unit in zip(
-            ("value", "gradient", "Hessian"), stated, numerical, units, strict=True
-        ):
-            wrong = ~(abs(a - b) * unit <= 1e-3 * (1 + abs(b) * unit)).reshape(-1, 4).all(axis=0)
+        for order, name in enumerate(("value", "gradient", "Hessian")):
+            a, b = stated[order] * units[order], numerical[order] * units[order]
+            rounding = _ROUNDING * abs(numerical[0]) / _STEP**order
+            wrong = ~(abs(a - b) <= 1e-3 * (1 + abs(b)) + rounding).reshape(-1, 4).all(axis=0)
             require(
                 not wrong.any(),
                 f"The {name} of {model_at(fit, theta[:, wrong.argmax()])} differs "

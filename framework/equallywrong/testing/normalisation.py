@@ -12,7 +12,7 @@ from equallywrong.asymptotics.expectations import Nodes
 from equallywrong.asymptotics.local_fit import LocalFit
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.priors import Discrete
-from equallywrong.core.protocols import HasDensity, TrueDistribution
+from equallywrong.core.protocols import CanPool, HasDensity, TrueDistribution
 from equallywrong.core.truths import Categorical
 from equallywrong.testing import sample_spaces as spaces
 from equallywrong.testing.case import Case, Violation, model_at, require
@@ -20,6 +20,8 @@ from equallywrong.testing.case import Case, Violation, model_at, require
 LogDensity: TypeAlias = Callable[[Array], Array]
 _ATOM_OFFSET, _JUMP = 1e-4, 0.01
 """At this offset, in units of the data's scale, a smooth density changes by less than 1%."""
+_MASS_TOLERANCE = 0.002
+"""Above the error of the integration rules, and far below the effect of a missing constant."""
 
 
 def priors_normalised(case: Case) -> None:
@@ -123,7 +125,7 @@ def _require_unit_mass(
 ) -> None:
     nearest = np.inf
     for total, error in _totals(log_density, case.comparison.truth, case.pseudo_true.nodes, mixed):
-        if abs(total - 1) < 0.002 + min(5 * error, 0.05):
+        if abs(total - 1) < _MASS_TOLERANCE + min(5 * error, 0.05):
             return
         nearest = min(nearest, total, key=lambda value: abs(np.log(value + 1e-300)))
     raise Violation(
@@ -140,13 +142,31 @@ def _log_density(fit: LocalFit, theta: Array, x: Array) -> Array:
     )
 
 
+def _require_normalised_draws(model: CanPool, fit: LocalFit, theta: Array, groups: Array) -> None:
+    """Groups are too many to sum over. Their density is normalised if that of their draws is."""
+    points, multiplicity = model.outcomes
+    per_draw = model.per_draw.log_density(points, fit.submodel.complete(theta)[:, None])
+    total = np.exp(per_draw) @ multiplicity
+    require(
+        abs(total - 1) < _MASS_TOLERANCE,
+        f"The density of one draw of {model_at(fit, theta)} sums to {total:.4g}, not 1. Look at "
+        "per_draw and outcomes.",
+    )
+    require(
+        np.allclose(_log_density(fit, theta, groups), groups @ per_draw, rtol=1e-9),
+        f"The log_density of {model_at(fit, theta)} is not the sum of its draws'. Look at per_draw "
+        "and the order of outcomes.",
+    )
+
+
 def densities_normalised(case: Case) -> None:
-    densities = {
-        model_at(fit, theta): partial(_log_density, fit, theta)
-        for fit in case.best_fits()
-        for theta in case.around(fit, 3).T
-    }
-    nodes = case.pseudo_true.nodes
+    nodes, densities = case.pseudo_true.nodes, {}
+    for fit in case.best_fits():
+        for theta in case.around(fit, 3).T:
+            if isinstance(model := fit.submodel.model, CanPool):
+                _require_normalised_draws(model, fit, theta, nodes.points)
+            else:
+                densities[model_at(fit, theta)] = partial(_log_density, fit, theta)
     mixed = [
         any(_has_atom(density, nodes, column) for density in densities.values())
         for column in range(nodes.points[0].size)
