@@ -36,7 +36,7 @@ def find_genes(
     groups: str | Path | Sequence[object] | None,
     partitions: Sequence[Partition] | None,
 ) -> tuple[Genes | None, list[str]]:
-    """The genes, if two or more are known, and notices. Only `groups` can raise `InputError`.
+    """The genes, if two or more are known, and notices.
 
     They are from `groups`, or else the alignment's folder, or else whichever of `partitions` and
     the alignment's own charsets marks more loci.
@@ -50,15 +50,12 @@ def find_genes(
     if len(alignment.genes) > 1:
         names, lengths = zip(*alignment.genes, strict=True)
         return Genes(names, np.repeat(np.arange(len(names)), lengths)), []
-    loci, left_out = find_loci(partitions or (), sites)
-    notices = []
+    found, notices = [find_loci(partitions or (), sites)], []
     try:
-        own = find_loci(nexus_sets(alignment.sets, sites), sites)
+        found.insert(0, find_loci(nexus_sets(alignment.sets, sites), sites))
     except InputError as error:
         notices.append(f"The alignment's charsets were not used to find genes. {error}")
-    else:
-        if len(own[0]) >= len(loci):
-            loci, left_out = own
+    loci, left_out = max(found, key=lambda pair: len(pair[0]))
     if len(loci) < 2:
         return None, notices
     return _from_loci(loci + left_out, sites), notices + _left_out(left_out)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,10 +45,11 @@ def find_loci(sets: Sequence[Partition], sites: int) -> tuple[list[Partition], l
     for stratum in strata:
         stratified[stratum.sites] = True
     edges = np.flatnonzero(np.diff(free, prepend=False, append=False)).tolist()
-    cuts = _boundaries([s.sites for s in strata], sorted({0, *edges, sites}))
+    interleaved = [stratum.sites for stratum in strata if not _is_solid(stratum.sites)]
+    cuts = _boundaries(interleaved, sorted({0, *edges, sites}))
     left_out: list[Partition] = []
-    for start, stop in zip(cuts, cuts[1:], strict=False):
-        if start < sites and free[start]:
+    for start, stop in pairwise(cuts):
+        if free[start]:
             name = f"sites {start + 1}-{stop}" if stop > start + 1 else f"site {stop}"
             stretch = Partition(name, np.arange(start, stop))
             (loci if stratified[start:stop].any() else left_out).append(stretch)
@@ -121,7 +123,7 @@ def _contains(outer: Sites, inner: Sites) -> bool:
 
 
 def _disjoint(sets: Sequence[Partition], sites: int) -> list[Partition]:
-    """The sets, but for those that lie within another."""
+    """The sets, but for those that lie within another, or mark a lesser part of several."""
     loci: list[Partition] = []
     owner = np.full(sites, -1)
     for one in sorted(sets, key=lambda one: -len(one.sites)):
@@ -129,7 +131,10 @@ def _disjoint(sets: Sequence[Partition], sites: int) -> list[Partition]:
         if (other := owners.max()) < 0:
             owner[one.sites] = len(loci)
             loci.append(one)
-        elif owners.min() != other:
+            continue
+        touched = zip(*np.unique(owners, return_counts=True), strict=True)
+        lesser = all(index >= 0 and 2 * count < len(loci[index].sites) for index, count in touched)
+        if owners.min() != other and not lesser:
             raise InputError(
                 f"{loci[other].name!r} and {one.name!r} overlap at "
                 f"{describe_sites(one.sites[owners == other])}. Put each site in one gene."

@@ -59,10 +59,12 @@ def read_partitions(path: str | Path, sites: int) -> list[Partition]:
 
 
 def parse_sets(text: str, sites: int) -> list[Partition]:
-    """Every set of sites in a NEXUS or RAxML-style text. They may overlap, or leave sites out."""
+    """Every set of sites in a NEXUS or RAxML-style text. Only those of NEXUS may overlap."""
     if re.match(BEGINNING, text):
         return nexus_sets(list(commands(text)), sites)
-    return list(_raxml(text, sites))
+    partitions = list(_raxml(text, sites))
+    _check(partitions, sites)
+    return partitions
 
 
 def nexus_sets(script: Sequence[Command], sites: int) -> list[Partition]:

@@ -33,9 +33,13 @@ def protecting_inputs(command: click.Command, plugin_files: Sequence[str]) -> cl
         return command
 
     def checked(**arguments: Any) -> Any:
+        operands = (
+            arguments.get(p.name or "") for p in command.params if type(p) is click.Argument
+        )
+        contents = [file for operand in operands for file in _files_within(operand)]
         for name, value in arguments.items():
             if name in outputs:
-                others = [plugin_files, *(v for key, v in arguments.items() if key != name)]
+                others = [plugin_files, contents, *(v for k, v in arguments.items() if k != name)]
                 for path in map(Path, _texts(value)):
                     check_output(path, _texts(others))
                     outputs[name].check(path)
@@ -44,6 +48,20 @@ def protecting_inputs(command: click.Command, plugin_files: Sequence[str]) -> cl
     protected = copy.copy(command)
     protected.callback = checked
     return protected
+
+
+def _files_within(operand: object) -> list[Path]:
+    """The files of a folder of inputs. A study's folder is meant to take outputs, so has none."""
+    if not isinstance(operand, Path):
+        return []
+    try:
+        files = list(operand.iterdir())
+    except OSError:  # It is no folder, or the command will say why it cannot be read.
+        return []
+    # Imported here, so that no command on a plain file waits for it.
+    from equallywrong.studies.manifest import NAME
+
+    return [] if operand / NAME in files else files
 
 
 def _texts(value: object) -> Iterator[str | Path]:

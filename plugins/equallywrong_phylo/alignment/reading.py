@@ -1,5 +1,6 @@
 """Recognise an alignment's format, and call its parser in `formats`."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +12,7 @@ from equallywrong_phylo.text.nexus import BEGINNING
 
 from .alignment import Alignment
 from .encoding import encode
+from .folder import read_folder
 from .formats.clustal_stockholm import parse_with_alignio
 from .formats.fasta import parse_fasta
 from .formats.nexus import parse_nexus
@@ -33,7 +35,7 @@ def read_alignment(path: str | Path) -> Alignment:
     Parameters
     ----------
     path : str or Path
-        The file. Its format is recognised by its content.
+        The file, whose format is recognised by its content, or a folder with a file for each gene.
 
     Returns
     -------
@@ -53,10 +55,16 @@ def read_alignment(path: str | Path) -> Alignment:
     >>> alignment.names, alignment.alphabet, alignment.states.shape
     (('a', 'b'), 'nucleotide', (2, 4))
     """
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises if the path is not readable)
+        return read_folder(Path(path), _read_matrix)
     with naming(path):
-        matrix = _parse(read_text(Path(path), "an alignment", MAX_BYTES))
-        check_shape(matrix)
-        return encode(matrix)
+        return encode(_read_matrix(Path(path)))
+
+
+def _read_matrix(path: Path) -> Matrix:
+    matrix = _parse(read_text(path, "an alignment", MAX_BYTES))
+    check_shape(matrix)
+    return matrix
 
 
 def _parse(text: str) -> Matrix:

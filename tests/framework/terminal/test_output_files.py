@@ -109,6 +109,20 @@ def test_other_spellings_and_other_outputs(cli, tmp_path):
     cli(f"{RUN} --out b.png --plot b.png").assert_refused("would overwrite")
 
 
+def test_no_output_replaces_a_file_in_a_folder_of_inputs(cli):
+    Path("genes").mkdir()
+    shutil.copy("apes.fasta", "genes/one.nex")
+    before = snapshot()
+    command = AUDIT.replace("apes.fasta", "genes")
+    cli(f"{command} --annotate genes/one.nex").assert_refused("would overwrite genes")
+    assert snapshot() == before
+
+
+def test_a_page_in_a_study_can_be_written_again(cli):
+    assert cli(f"{RUN} --out out").status == 0
+    assert [cli("report out --page out/x.html").status for _ in range(2)] == [0, 0]
+
+
 def test_a_study_and_its_report_spare_their_inputs(cli):
     Path("s.toml").write_text(
         "[[grid]]\nproblem = 'your-tree'\nn = 50\nreplicates = 2\nset.tree = 'tree.nwk'"
