@@ -8,7 +8,10 @@ from equallywrong.core.threads import single_threaded
 from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.assessment import assess, verdict
+from equallywrong.diagnosis.dependence import Dependence, dependence_of
+from equallywrong.diagnosis.rivalry import Rivalry, rivalry
 from equallywrong.fitted.analysis import Analysis
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
@@ -25,6 +28,8 @@ __all__ = [
     "Adequacy",
     "Analysis",
     "Chart",
+    "Dependence",
+    "Design",
     "Displayable",
     "Exhibit",
     "Finding",
@@ -34,12 +39,14 @@ __all__ = [
     "Panel",
     "Reader",
     "Registry",
+    "Rivalry",
     "Scores",
     "Starts",
     "Support",
     "assess",
     "check_fit",
     "check_output",
+    "dependence_of",
     "fit_by_gradient",
     "is_multimodal",
     "methods_named",
@@ -49,6 +56,7 @@ __all__ = [
     "printable",
     "prior_predictive",
     "probit_fit",
+    "rivalry",
     "single_threaded",
     "unknown",
     "verdict",

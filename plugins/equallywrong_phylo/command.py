@@ -1,7 +1,7 @@
 """`run-experiment trees`."""
 
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
 import click
@@ -42,6 +42,12 @@ def _check_tree_destination(path: Path) -> None:
     metavar="FILE",
     help="NEXUS charsets (the alignment itself will do), or a RAxML-style file.",
 )
+@click.option(
+    "--groups",
+    metavar="FILE",
+    help="Each site's gene: charsets, a RAxML-style file, or one label a line.",
+)
+@terminal.independent_option
 @click.option("--unlinked", is_flag=True, help="Give each partition its own branch lengths.")
 @click.option(
     "--by-class",
@@ -61,6 +67,12 @@ def _check_tree_destination(path: Path) -> None:
     help="With --audit: write the tree with its support, as .nex or .nwk.",
 )
 @terminal.plot_option
+@click.option(
+    "--plot-genes",
+    type=terminal.OutputFile(terminal.check_figure),
+    metavar="FILE",
+    help="Draw each gene's lead, for the best tree or the contested branches.",
+)
 @terminal.page_option
 @terminal.method_option
 @terminal.resamples_option
@@ -77,6 +89,7 @@ def trees_command(
     models: tuple[str, ...],
     annotate: Path | None,
     plot: Path | None,
+    plot_genes: Path | None,
     page: Path | None,
     methods: tuple[str, ...],
     form: str,
@@ -84,8 +97,8 @@ def trees_command(
 ) -> None:
     """Weigh trees for a FASTA, PHYLIP or NEXUS alignment, and say whether to trust the result.
 
-    With up to six taxa, and neither --candidates nor --audit, every topology is weighed.
-    --plot and --annotate need --audit.
+    ALIGNMENT may be a folder with one alignment a gene. With up to six taxa, and neither
+    --candidates nor --audit, every topology is weighed. --plot and --annotate need --audit.
     """
     if candidates and audit:
         raise InputError("Give --candidates or --audit, not both.")
@@ -104,7 +117,9 @@ def trees_command(
             else phylo.compare_trees(candidates=candidates or None, progress=progress, **options)
         )
     terminal.notify(result.notices)
-    report = resolve_name(result.reporter)(result, alignment.name)
+    title = alignment.resolve().name if alignment.is_dir() else alignment.name
+    module, _, describe = result.reporter.partition(":")
+    report = getattr(reports := import_module(module), describe)(result, title)
     terminal.emit(report, form)
     figures = []
     if audit:
@@ -118,9 +133,17 @@ def trees_command(
         if annotate:
             write_annotated(annotate, *tree)
         if plot or page:
-            figures.append(plot_audit(*tree, picture_title(audited, alignment.name)))
+            figures.append(plot_audit(*tree, picture_title(audited, title)))
     if plot:
         terminal.save_figure(figures[0], plot)
+    if plot_genes or page:
+        leads = {" against ".join(pair): one for pair, one in reports.gene_leads(result).items()}
+        if leads:
+            figures.append(terminal.plot_group_leads(leads, title))
+        if plot_genes and leads:
+            terminal.save_figure(figures[-1], plot_genes)
+        elif plot_genes:
+            terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
     if page:
         terminal.save_page(report, page, *figures)
     terminal.conclude(result.failed)

@@ -11,7 +11,9 @@ from equallywrong.core.batch import Array
 from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
+from equallywrong.diagnosis.dependence import Dependence, dependence_of
 from equallywrong.diagnosis.flips import flip_chances, ties
+from equallywrong.diagnosis.rivalry import Rivalry, rivalry, wins_by_size
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
@@ -19,7 +21,7 @@ from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED, size_to_settle
 from equallywrong.methods.method import Method, Support
 
-Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved"]
+Verdict: TypeAlias = Literal["stable", "simpler", "overconfident", "unresolved"]
 STRONG = 0.95
 """The conventional threshold of strong support."""
 _INFLUENTIAL_ROWS = 5
@@ -69,8 +71,9 @@ class Diagnosis(Displayable):
         The number of observations.
     unit : str
         What a row of the data is called, such as "observation" or "site".
-    verdict : {"stable", "overconfident", "unresolved"}
-        See `verdict`.
+    verdict : {"stable", "simpler", "overconfident", "unresolved"}
+        See `verdict`. It is "simpler" if the posterior is above 0.95 because the winner is smaller:
+        some larger rivals look nested with it, and it beats all the others.
     winner, runner_up : str
         The models with the highest and the second highest posterior.
     models : tuple of ModelSupport
@@ -82,8 +85,8 @@ class Diagnosis(Displayable):
         The chance that new data of this size would pick another model, and its standard error,
         which is 0.5 or more where the chance cannot be estimated.
     n_to_settle : float or None
-        The size at which the present lead would probably be stable. It is None if the lead is
-        stable already, infinite if there is no lead, and NaN if a fit did not converge.
+        The size at which the present lead would probably be stable. It is None for "stable" and
+        "simpler", infinite if there is no lead past overfitting, and NaN if a fit did not converge.
     influential : tuple of Influence
         The observations that most favour the winner over the runner-up.
     carried_by : int or None
@@ -96,6 +99,10 @@ class Diagnosis(Displayable):
         What was skipped or assumed in reading the data.
     tied_with : tuple of str
         The rivals that have the winner's fit, and nearly its posterior.
+    dependence : Dependence
+        The unit of resampling, how much dependence widened the error, and each group's lead.
+    rivals : {"distinct", "indistinct", "nested", "undetermined"}
+        How the winner and the runner-up look.
     """
 
     reporter: ClassVar[str] = "equallywrong.reports.diagnosis:describe_diagnosis"
@@ -115,7 +122,9 @@ class Diagnosis(Displayable):
     fit: Adequacy | None
     failed: tuple[str, ...]
     notices: tuple[str, ...]
-    tied_with: tuple[str, ...] = ()
+    tied_with: tuple[str, ...]
+    dependence: Dependence
+    rivals: Rivalry
 
 
 def verdict(posterior: float, calibrated: float) -> Verdict:
@@ -188,6 +197,8 @@ def assess(
     posterior, calibrated = supports["posterior"].values[0], supports["calibrated"].values[0]
     winner, runner_up = np.argsort(-analysis.log_posterior[0], kind="stable")[:2].tolist()
     outcome = verdict(posterior[winner], calibrated[winner])
+    if outcome == "overconfident" and wins_by_size(analysis, winner, 1 - STRONG):
+        outcome = "simpler"
     models = tuple(_model_support(analysis, k, supports) for k in range(len(analysis.models)))
     ratios = analysis.ratios
     lead = ratios.pointwise[0, :, winner] - ratios.pointwise[0, :, runner_up]
@@ -204,13 +215,17 @@ def assess(
         methods=methods,
         flip_chance=float(flip[0]),
         flip_chance_error=float(flip_error[0]),
-        n_to_settle=None if outcome == "stable" else size_to_settle(analysis, winner),
+        n_to_settle=None if outcome in ("stable", "simpler") else size_to_settle(analysis, winner),
         influential=_influential(lead, weights, labels),
         carried_by=_carried_by(lead, weights) if lead @ weights > ratios.error[0] else None,
         fit=_fit_of(analysis, winner) if fit_check else None,
         failed=tuple(name for name, support in supports.items() if support.failed[0]),
         notices=tuple(notices),
         tied_with=tuple(models[k].name for k in np.flatnonzero(tied[0]) if k != winner),
+        dependence=dependence_of(
+            analysis, winner, runner_up, "site" if unit == "pattern" else unit
+        ),
+        rivals="distinct" if outcome == "stable" else rivalry(analysis, winner, runner_up),
     )
 
 

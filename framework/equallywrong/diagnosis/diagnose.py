@@ -15,7 +15,13 @@ from equallywrong.diagnosis.assessment import Diagnosis, assess
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.observations import analysis_of_observations
 from equallywrong.fitted.table import FittedTable, fitted_table
-from equallywrong.io.tables import as_scores, chosen_columns, read_observations, read_scores
+from equallywrong.io.tables import (
+    as_scores,
+    chosen_columns,
+    read_observations,
+    read_scores,
+    without_groups,
+)
 from equallywrong.methods.method import Method
 from equallywrong.registry.by_name import installed, methods_named
 from equallywrong.registry.loading import Registry
@@ -31,6 +37,8 @@ def diagnose(
     names: Sequence[str] | None = None,
     parameters: Sequence[float] | None = None,
     columns: Sequence[str] | None = None,
+    groups: str | ArrayLike | None = None,
+    independent: bool = False,
     methods: Iterable[str | Method] = DEFAULT_METHODS,
     resamples: int | None = None,
     seed: int = 0,
@@ -51,6 +59,12 @@ def diagnose(
         For log-likelihoods, each model's number of fitted parameters. By default they are equal.
     columns : sequence of str, optional
         The columns to use of a file or a data frame.
+    groups : str or array_like, optional
+        Each observation's subject, gene or other group, or the name of a column that holds them.
+        Five groups or more are the independent units. Without them, dependence is measured along
+        the order of the rows.
+    independent : bool
+        Take the observations as independent, whatever their order shows.
     methods : iterable of str or Method
         Those to compute beside the posterior and calibrated support, which are always given.
     resamples : int, optional
@@ -89,31 +103,44 @@ def diagnose(
     registry = registry or installed()
     chosen = methods_named(methods, registry)
 
-    def judged(fitted: Analysis | FittedTable, **description: Any) -> Diagnosis:
-        return assess(evolve(fitted, seed=seed, resamples=resamples), chosen, **description)
+    if independent and groups is not None:
+        raise InputError("Give groups, or say that the observations are independent, not both.")
+    column, groups = (groups, None) if isinstance(groups, str) else (None, groups)
+
+    def judged(fitted: Analysis | FittedTable, found: Any, **description: Any) -> Diagnosis:
+        design = None if independent else fitted.design
+        if (labels := found if groups is None else groups) is not None:
+            if design is None:
+                raise InputError("Rows that stand for several observations cannot be in groups.")
+            design = design.labelled(labels)
+        fitted = evolve(fitted, seed=seed, resamples=resamples, design=design)
+        return assess(fitted, chosen, **description)
 
     with threadpool_limits(1):
         if problem is None:
             if isinstance(data, str | Path):
-                scores = read_scores(data, list(registry.readers.values()), columns)
+                scores = read_scores(data, list(registry.readers.values()), columns, column)
             else:
-                scores = as_scores(data, columns)
+                scores = as_scores(data, columns, column)
             table, notices = fitted_table(scores, names, parameters)
-            return judged(table, labels=scores.labels, unit=scores.unit, notices=notices)
+            return judged(
+                table, scores.groups, labels=scores.labels, unit=scores.unit, notices=notices
+            )
 
         if parameters is not None or names is not None:
             raise InputError("A problem's models have their own names and parameters.")
         if isinstance(data, str | Path):
-            values, remarks = read_observations(data, columns)
+            values, remarks, found = read_observations(data, columns, column)
         else:
+            data, found = without_groups(data, column, columns)
             values, remarks = chosen_columns(data, columns), ()
         if isinstance(problem, str):
             problem = registry.problem(problem).build()
         elif not isinstance(problem, Experiment):
             analysis, labels = analysis_of_observations(values, problem, [1.0] * len(problem), None)
-            return judged(analysis, labels=labels, notices=remarks)
+            return judged(analysis, found, labels=labels, notices=remarks)
         with attributing_errors(comparison := as_comparison(problem)):
             analysis, labels = analysis_of_observations(
                 values, comparison.models, comparison.weights, comparison.truth
             )
-            return judged(analysis, labels=labels, notices=remarks)
+            return judged(analysis, found, labels=labels, notices=remarks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -11,12 +11,14 @@ from equallywrong.core.batch import Array, Batch
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Model
 from equallywrong.core.truths import Categorical
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.marginal.evidence import evidence
 from equallywrong.marginal.grid_selection import choose_grids
 from equallywrong.marginal.precision import PRECISE, Evidence, Tolerance
 from equallywrong.marginal.shared_grid import Grids
 from equallywrong.optimize.fitting import Fit, Starts, fit
+from equallywrong.optimize.scores import standardised_scores
 
 _RESAMPLE_TOLERANCE = Tolerance(posterior=0.01, log_marginal=np.inf, effort=2**13)
 """Errors of single resamples average out, so each needs little precision."""
@@ -53,7 +55,11 @@ class Analysis(FittedModels):
         Quadrature nodes that many data sets share. They are ignored once the models are changed.
     in_simulation : bool
         Whether the data sets are replicates of a simulation, which need fewer resamples each.
+    design : Design, optional
+        For one data set, its observations' order and groups. By default they are independent.
     """
+
+    has_scores: ClassVar[bool] = True
 
     models: Sequence[Model]
     weights: Sequence[float]
@@ -65,6 +71,7 @@ class Analysis(FittedModels):
     resamples: int | None = None
     grids: Grids | None = None
     in_simulation: bool = field(default=False, kw_only=True)
+    design: Design | None = field(default=None, kw_only=True)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -91,6 +98,9 @@ class Analysis(FittedModels):
         names = [parameter.name for parameter in self.models[k].parameters]
         return dict(zip(names, self.fits[k].theta[:, 0].tolist(), strict=True))
 
+    def scores(self, k: int) -> Array:
+        return standardised_scores(self.models[k], self.batch, self.fits[k].theta)
+
     @property
     def can_refit(self) -> bool:
         sizes = self.parameter_counts
@@ -99,7 +109,7 @@ class Analysis(FittedModels):
 
     def refit(self, counts: Array, data_sets: Array | None = None, seed: int = 0) -> Self:
         batch = self.batch.take(np.zeros(len(counts), int) if data_sets is None else data_sets)
-        return evolve(self, batch=evolve(batch, weights=counts), seed=seed)
+        return evolve(self, batch=evolve(batch, weights=counts), seed=seed, design=None)
 
     def for_resampling(self, pilot: Self | None = None) -> Self:
         tolerance, grids = _RESAMPLE_TOLERANCE, None

@@ -4,11 +4,12 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, cast
 
 import numpy as np
 
 from equallywrong.core.batch import Array, Batch
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.likelihood_ratios import LikelihoodRatios
 from equallywrong.marginal.precision import Evidence
 from equallywrong.optimize.fitting import Fit, Starts
@@ -57,8 +58,14 @@ class FittedModels(ABC):
         Whether the data sets are replicates of a simulation, which need fewer resamples each.
     starts : sequence of Starts, or None
         Starting values for each model's fit, where the source has them.
+    design : Design or None
+        For one data set, its observations' order and groups. With None they count as independent.
+    parameters_known : bool
+        False if `parameter_counts` only stands in for numbers that were not given.
     """
 
+    has_scores: ClassVar[bool] = False
+    """Whether `scores` exists."""
     integrated: ClassVar[bool] = True
     optimiser_error: ClassVar[float] = 1e-5
     """The default is ample for `fit`, whose Newton steps stop at a far smaller gain."""
@@ -104,6 +111,23 @@ class FittedModels(ABC):
         return None
 
     @property
+    def design(self) -> Design | None:
+        return None
+
+    @property
+    def parameters_known(self) -> bool:
+        return True
+
+    @property
+    def unstated_parameters(self) -> Array:
+        """(K,): by how many parameters the best fit may be larger than each model, unawares."""
+        return np.zeros(len(self.models), dtype=int)
+
+    def scores(self, k: int) -> Array:
+        """(R, P, d): each row's score at model k's fit, standardised by the information."""
+        raise NotImplementedError(f"{type(self).__name__} has no scores.")
+
+    @property
     def can_refit(self) -> bool:
         """Whether `refit` exists, and is cheap enough to call for every resample."""
         return False
@@ -130,6 +154,11 @@ class FittedModels(ABC):
     def ratios(self) -> LikelihoodRatios:
         """The log-likelihood ratios, with the identical fits and the models that are ruled out."""
         return LikelihoodRatios(self.fits, self.batch.weights, self.optimiser_error)
+
+    @cached_property
+    def block_ratios(self) -> Array:
+        """(B, K): the log-likelihood ratios, summed over each block of the `design`."""
+        return cast(Design, self.design).block_sums(self.ratios.pointwise[0])
 
     @property
     def log_likelihood(self) -> Array:

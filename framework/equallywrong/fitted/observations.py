@@ -1,6 +1,6 @@
 """From a user's raw observations and some models to an analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Model, TrueDistribution
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.outcomes import outcome_probabilities
 from equallywrong.io.tables import as_numbers
 from equallywrong.optimize.fitting import peaks_of
@@ -27,14 +28,20 @@ def analysis_of_observations(
 ) -> tuple[Analysis, list[str]]:
     """The analysis, and a label for each row. The truth gives only an observation's format."""
     check_models(models, weights)
-    values = as_numbers(observations)
+    if isinstance(observations, Mapping):
+        values = as_numbers(list(observations.values())).T
+    else:
+        values = as_numbers(observations)
+    if truth is None and hasattr(observations, "keys") and values.shape[1:] == (1,):
+        values = values[:, 0]  # As from a file, one named column is one number an observation.
     if values.ndim == 0 or len(values) < 2:
         raise InputError("At least two observations are needed.")
     if len(bad := np.argwhere(~np.isfinite(values))):
         raise InputError(f"Observation {bad[0, 0] + 1} holds {values[*bad[0]]}.")
-    batch = Batch.of(values if truth is None else _like_draws(values, truth))
+    points, index = distinct(values if truth is None else _like_draws(values, truth))
+    batch, space = Batch(points, np.bincount(index)), _space(truth, points)
     starts = [peaks_of(model, batch) for model in models]
-    analysis = Analysis(models, weights, batch, starts, space=_space(truth, batch.points))
+    analysis = Analysis(models, weights, batch, starts, space=space, design=Design(index))
     if isinstance(truth, Categorical):
         _check_outcomes(analysis, truth)
     rows = batch.points.reshape(len(batch.points), -1).tolist()

@@ -6,15 +6,20 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from equallywrong.core.batch import Array, Batch, normalise
 from equallywrong.core.errors import InputError
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import EXTERNAL_OPTIMISER_ERROR, FittedModels
+from equallywrong.fitted.nested_columns import has_nested_ratio, unstated_parameters
 from equallywrong.fitted.printed_precision import rounded_copies
 from equallywrong.io.tables import Scores
 from equallywrong.marginal.precision import Evidence
 from equallywrong.optimize.fitting import Fit
+
+_SLIGHT_LEAD = 5
+"""A lead in log-likelihood that a few extra parameters could explain."""
 
 
 @frozen
@@ -36,6 +41,9 @@ class FittedTable(FittedModels):
     batch: Batch
     seed: int = 0
     resamples: int | None = None
+    design: Design | None = None
+    parameters_known: bool = True
+    unstated_parameters: Array = field(kw_only=True)
 
     @property
     def parameter_counts(self) -> Array:
@@ -90,4 +98,33 @@ def fitted_table(
             f"{names[original]} and {names[copy]} differ at most in the last digit, so they count "
             "as the same fit."
         )
-    return FittedTable(columns, [1.0] * width, Batch(values, scores.counts)), notices
+    unstated = np.zeros(width, dtype=int)
+    # Sites and partitions come from trees, which are all of one size.
+    if parameters is None and scores.unit == "observation" and scores.ordered:
+        unstated = _suspect_nesting(values, names, notices)
+    table = FittedTable(
+        columns,
+        [1.0] * width,
+        Batch(values, scores.counts),
+        design=Design(np.arange(len(values))) if scores.ordered else None,
+        parameters_known=parameters is not None,
+        unstated_parameters=unstated,
+    )
+    return table, notices
+
+
+def _suspect_nesting(values: Array, names: Sequence[str], notices: list[str]) -> Array:
+    """The best fit's `unstated_parameters`. Adds a notice if their number could matter."""
+    totals = values.sum(axis=0)
+    best, leads = values[:, totals.argmax()], totals.max() - totals
+    unstated = np.array([unstated_parameters(best, column) for column in values.T])
+    for k in np.argsort(leads)[1:]:
+        slight = EXTERNAL_OPTIMISER_ERROR < leads[k] < _SLIGHT_LEAD
+        if unstated[k] or (slight and has_nested_ratio(best, values[:, k])):
+            notices.append(
+                f"{names[k]} looks nested in {names[totals.argmax()]}, whose lead may then be "
+                "overfitting. Give each model's number of parameters with --parameters (in "
+                "Python, `parameters`), even if they are equal."
+            )
+            break
+    return unstated

@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-import scipy
 
 from equallywrong.core.batch import Array
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
 from equallywrong.methods.method import Method, Support, exact_support
+from equallywrong.methods.overfitting import optimism, optimism_variance
 from equallywrong.methods.sampling_unit import SamplingUnits
 
 _MARGIN = 0.98
@@ -23,10 +23,11 @@ _MIN_GROWTH = 1.5
 """The size to settle is at least so many times the present one, which did not settle it."""
 
 
-def _corrected_z(units: SamplingUnits, leader: Array) -> Array:
-    """(R, K): by how many standard errors each data set's `leader` beats each model.
+def p_values(units: SamplingUnits, leader: Array) -> Array:
+    """(R, K): two-sided, of a tie between each data set's `leader` and each model; 0 for itself.
 
-    This is Vuong's (1989) statistic, corrected for few, skewed or discrete observations.
+    This is Vuong's (1989) test, corrected for few, skewed, discrete or dependent observations, and
+    for overfitting.
     """
     n, d = units.n, units.differences(leader)
     total = units.sum(d)
@@ -42,12 +43,15 @@ def _corrected_z(units: SamplingUnits, leader: Array) -> Array:
         at_tie = n * (variance + mean * rare - mean**2)
         # A continuity correction: one observation of the size that matters is discounted.
         discount = np.maximum(cubes / squares, rare / 2)
-        sizes = units.fitted.parameter_counts
-        overfit = np.maximum(sizes[leader, None] - sizes, 0) / 2
-        error = np.sqrt(np.maximum(squares, at_tie) + units.fitted.ratios.error[:, None] ** 2)
-        z = (total - discount - overfit) / error
+        spread = units.variance(leader, n * variance)
+        whole = np.maximum(squares, at_tie) + spread.excess + optimism_variance(units, leader)
+        whole += units.fitted.ratios.error[:, None] ** 2
+        z = (total - discount - optimism(units, leader, total, squares, spread)) / np.sqrt(whole)
     refuted = units.sum(d > -IMPOSSIBLE / 2) > 0
-    return np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
+    z = np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
+    p = 2 * spread.tail(_MARGIN * z.clip(0, _MAX_Z), np.where(refuted, np.inf, whole))
+    p[np.arange(len(leader)), leader] = 0
+    return np.asarray(p)
 
 
 def _unseen_loss(units: SamplingUnits, leader: Array, mean: Array) -> Array:
@@ -60,9 +64,7 @@ def _unseen_loss(units: SamplingUnits, leader: Array, mean: Array) -> Array:
 def _calibrated(fitted: FittedModels) -> Support:
     """The leader gets 1 less its largest p-value. Rivals share the rest in proportion to theirs."""
     leader = np.argmax(fitted.ratios.totals - fitted.parameter_counts / 2, axis=1)
-    rows, z = np.arange(len(leader)), _corrected_z(SamplingUnits(fitted), leader)
-    p = 2 * scipy.special.ndtr(-_MARGIN * z.clip(0, _MAX_Z))
-    p[rows, leader] = 0
+    rows, p = np.arange(len(leader)), p_values(SamplingUnits(fitted), leader)
     largest, total = p.max(axis=1), p.sum(axis=1)
     # However weak its lead, the leader gets no less than any rival.
     for_leader = np.maximum(1 - largest, largest / (largest + total))
@@ -77,10 +79,12 @@ def size_to_settle(fitted: FittedModels, winner: int) -> float:
         return math.nan
     units, rivals = SamplingUnits(fitted), ~fitted.ratios.ruled_out[0]
     rivals[winner] = False
-    d = units.differences(np.array([winner]))[..., rivals]
-    if (units.sum(d) <= fitted.ratios.error[0]).any():
+    d, spread = units.differences(leader := np.array([winner])), units.variance_against(winner)
+    total, squares = units.sum(d), units.sum(d**2)
+    leads = (total - optimism(units, leader, total, squares, spread))[0, rivals]
+    if (leads <= fitted.ratios.error[0]).any():
         return math.inf
-    z = (units.sum(d) / np.sqrt(units.sum(d**2))).min(initial=np.inf)
+    z = (leads / np.sqrt((squares + spread.excess)[0, rivals])).min(initial=np.inf)
     return float(f"{fitted.batch.n[0] * max(_MIN_GROWTH, (_SETTLING_Z / z) ** 2):.2g}")
 
 

@@ -52,7 +52,7 @@ def _cox(fitted: FittedModels) -> Support:
             origins = rows[part]
             theta = analysis.fits[k].theta[:, origins]
             data = _simulate_like(model, theta, batch.take(origins), analysis.space, rng)
-            drawn = evolve(analysis, batch=data)
+            drawn = evolve(analysis, batch=data, design=None)
             deficit = deficit_to_best(drawn.ratios.totals.T)[k]
             exceeded[part, k] = deficit >= observed[origins] - _TIED
             failed[part] += drawn.unconverged

@@ -1,62 +1,158 @@
 """The sampling unit: what counts as one independent draw from the truth.
 
 No other file assumes that anything is independent. Standard errors, resamples and sample sizes all
-come from the units given here. At present each observation is a unit.
+come from here. Without a `Design`, each observation is a unit.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+import scipy
 from attrs import frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.methods.long_run_variance import excess_variance
 from equallywrong.methods.rell import RellSampler
 
 
 @frozen(eq=False)
+class Variance:
+    """Of each summed log-likelihood ratio, (R, K)."""
+
+    independent: Array
+    """If the observations were independent."""
+    excess: Array
+    """What their dependence adds."""
+    freedom: float = np.inf
+    """The degrees of freedom of the excess."""
+
+    @property
+    def design_effect(self) -> Array:
+        """The factor by which dependence multiplies the variance (Kish 1965)."""
+        return np.asarray(1 + self.excess / (self.independent + 1e-100))
+
+    def degrees_of_freedom(self, whole: Array) -> Array:
+        """Of a variance `whole`, of which only the excess is uncertain."""
+        return np.asarray(self.freedom / np.maximum(self.excess / (whole + 1e-100), 1e-6) ** 2)
+
+    def tail(self, t: Array, whole: Array) -> Array:
+        """The one-sided p-value of a lead of `t` standard errors, each the root of `whole`."""
+        if not self.excess.any():
+            return np.asarray(scipy.special.ndtr(-t))
+        return np.asarray(scipy.special.stdtr(self.degrees_of_freedom(whole), -t))
+
+
+@frozen(eq=False)
 class SamplingUnits:
-    """The independent units of R data sets, as U distinct ones with their counts."""
+    """The observations of R data sets, as P distinct rows with counts, and their dependence."""
 
     fitted: FittedModels
 
     @property
     def counts(self) -> Array:
-        """(R, U)"""
+        """(R, P)"""
         return self.fitted.batch.weights
 
     @property
-    def log_ratios(self) -> Array:
-        """(R, U, K): each unit's log-likelihood ratio to the best fit."""
-        return self.fitted.ratios.pointwise
+    def n(self) -> Array:
+        """(R, 1): the number of observations."""
+        return np.asarray(self.counts.sum(axis=1, keepdims=True))
+
+    def differences(self, leader: Array) -> Array:
+        """(R, P, K): the log-likelihood ratio of each data set's `leader`, (R,), to each model."""
+        values = self.fitted.ratios.pointwise
+        return np.asarray(values[np.arange(len(leader)), :, leader][..., None] - values)
+
+    def sum(self, values: Array) -> Array:
+        """Over the observations, from (R, P, K) to (R, K)."""
+        return np.asarray((self.counts[:, None] @ values)[:, 0])
+
+    def variance(self, leader: Array, scatter: Array) -> Variance:
+        """Of the `differences`, whose squared deviations from their means sum to `scatter`."""
+        independent = scatter * self.n / np.maximum(self.n - 1, 1)
+        if (design := self.fitted.design) is None:
+            return Variance(independent, np.zeros(scatter.shape))
+        sums = self.fitted.block_ratios
+        excess, freedom = excess_variance(design, sums[:, leader] - sums, independent[0])
+        return Variance(independent, excess * ~self.fitted.ratios.ruled_out, freedom)
+
+    def variance_against(self, model: int) -> Variance:
+        """Of one data set's log-likelihood ratios of this model to each."""
+        d = self.differences(leader := np.array([model]))
+        return self.variance(leader, self.sum((d - (self.sum(d) / self.n)[:, None]) ** 2))
+
+    def dependent_squares(self, values: Array) -> Array:
+        """(R,): the summed variances of the sums of `values`, (R, P, m), which have mean 0."""
+        squares = self.sum(values**2)
+        if (design := self.fitted.design) is not None:
+            squares += excess_variance(design, design.block_sums(values[0]), squares[0])[0]
+        return np.asarray(squares.sum(axis=1))
+
+    def in_favour(self, leader: Array, differences: Array, variance: Variance) -> Array:
+        """(R, K): how many independent units favour the leader over each model."""
+        least, design = self.fitted.ratios.rounding[:, None], self.fitted.design
+        rows = self.sum(differences > least[..., None])
+        if design is None or not design.by_group:
+            return rows
+        sums = self.fitted.block_ratios
+        return np.where(variance.excess > 0, (sums[:, leader] - sums > least).sum(axis=0), rows)
+
+    @cached_property
+    def _against_best(self) -> Variance:
+        return self.variance_against(int(self.fitted.ratios.maxima[0].argmax()))
+
+    @cached_property
+    def _design_effect(self) -> float:
+        """For the closest rival of the best fit."""
+        if self.fitted.design is None:
+            return 1.0
+        variance, ratios = self._against_best, self.fitted.ratios
+        whole = (variance.independent + variance.excess)[0]
+        t = np.where(whole > 0, abs(ratios.totals[0]) / np.sqrt(whole + 1e-100), np.inf)
+        return float(variance.design_effect[0, np.where(ratios.ruled_out[0], np.inf, t).argmin()])
 
     def resample(self, rng: "np.random.Generator", data_sets: Array, *, predictive: bool) -> Array:
         """(B, P): the rows' counts in one bootstrap resample of each of `data_sets`, (B,).
 
         A `predictive` resample is drawn with the weights of a Bayesian bootstrap (Rubin 1981), so
-        it also reflects uncertainty about the truth.
+        it also reflects uncertainty about the truth. Dependent groups are drawn whole. Under
+        dependence along the order, the effective number of observations is drawn, and scaled up.
         """
-        counts = self.counts[data_sets]
-        weights = rng.gamma(counts) if predictive else counts
-        sizes = np.rint(counts.sum(axis=1)).astype(int)
-        return rng.multinomial(sizes, weights / weights.sum(axis=1, keepdims=True))
-
-    @property
-    def n(self) -> Array:
-        """(R, 1): the number of units."""
-        return np.asarray(self.counts.sum(axis=1, keepdims=True))
-
-    def differences(self, leader: Array) -> Array:
-        """(R, U, K): the log-likelihood ratio of each data set's `leader`, (R,), to each model."""
-        values = self.log_ratios
-        return np.asarray(values[np.arange(len(leader)), :, leader][..., None] - values)
-
-    def sum(self, values: Array) -> Array:
-        """Over the units, from (R, U, K) to (R, K)."""
-        return np.asarray((self.counts[:, None] @ values)[:, 0])
+        design, effect = self.fitted.design, self._design_effect
+        if design is not None and design.by_group and effect > 1:
+            groups = np.ones((len(data_sets), len(design.sizes)))
+            return design.row_counts(_multinomial(rng, groups, predictive))
+        if effect == 1:
+            return _multinomial(rng, self.counts[data_sets], predictive)
+        drawn = _multinomial(rng, self.counts[data_sets] / effect, predictive)
+        return np.asarray(drawn * self.n / drawn.sum(axis=1, keepdims=True))
 
     def rell_samplers(self) -> Iterator[RellSampler]:
         """For each data set, a sampler of log-likelihoods at the original fits."""
         ratios = self.fitted.ratios
-        parts = self.log_ratios, self.counts, ratios.totals, ratios.representative, ratios.ruled_out
+        values, counts = self._rell_units()
+        parts = values, counts, ratios.totals, ratios.representative, ratios.ruled_out
         return map(RellSampler.of, *parts)
+
+    def _rell_units(self) -> tuple[Array, Array]:
+        """Rows or groups, (R, U, K), spread so that their resamples have the dependent variance."""
+        ratios, design = self.fitted.ratios, self.fitted.design
+        if design is None or not (variance := self._against_best).excess.any():
+            return ratios.pointwise, self.counts
+        if design.by_group and self._design_effect > 1:
+            counts = np.ones((1, len(design.sizes)))
+            residuals = self.fitted.block_ratios - design.sizes[:, None] * ratios.totals / self.n
+            scatter = (residuals**2).sum(axis=0) + 1e-100
+            factor = (variance.independent + variance.excess) / scatter
+        else:
+            counts, factor = self.counts, variance.design_effect
+            residuals = ratios.pointwise[0] - ratios.totals / self.n
+        return (ratios.totals / counts.sum() + np.sqrt(factor) * residuals)[None], counts
+
+
+def _multinomial(rng: "np.random.Generator", counts: Array, predictive: bool) -> Array:
+    weights = rng.gamma(counts) if predictive else counts
+    sizes = np.rint(counts.sum(axis=1)).astype(int)
+    return rng.multinomial(sizes, weights / weights.sum(axis=1, keepdims=True))

@@ -39,16 +39,19 @@ class SmallSampleCorrection:
         rows, n, d = np.arange(len(leader)), units.n, units.differences(leader)
         total = ratios.totals[rows, leader, None] - ratios.totals
         scatter = units.sum((d - (total / n)[:, None]) ** 2)
-        rounding, freedom = ratios.rounding[:, None], np.maximum(n - 1, 1)
-        normal = scipy.special.ndtr(-total / spread / np.sqrt(scatter + rounding**2))
-        error = np.sqrt(scatter * n / freedom + ratios.error[:, None] ** 2)
+        variance, rounding = units.variance(leader, scatter), ratios.rounding[:, None]
+        normal = scipy.special.ndtr(
+            -total / spread / np.sqrt(scatter + variance.excess + rounding**2)
+        )
+        whole = variance.independent + variance.excess + ratios.error[:, None] ** 2
+        freedom = np.minimum(np.maximum(n - 1, 1), variance.degrees_of_freedom(whole))
         behind = (total > rounding) & ~ratios.ruled_out
-        student = scipy.special.stdtr(freedom, -total / spread / error)
+        student = scipy.special.stdtr(freedom, -total / spread / np.sqrt(whole))
         return cls(
             ratios.representative == ratios.representative[rows, leader, None],
             normal,
             np.where(behind, (student - normal).clip(0), 0),
-            np.where(behind, 0.5 ** np.maximum(units.sum(d > rounding[..., None]), 1), 0),
+            np.where(behind, 0.5 ** np.maximum(units.in_favour(leader, d, variance), 1), 0),
         )
 
     def for_leader(self, values: Array) -> Array:

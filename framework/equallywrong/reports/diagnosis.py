@@ -8,6 +8,7 @@ from attrs import asdict
 from equallywrong.diagnosis.adequacy import LEVEL, Adequacy
 from equallywrong.diagnosis.assessment import Diagnosis, ModelSupport
 from equallywrong.diagnosis.flips import UNDETERMINED
+from equallywrong.reports.groups import dependence_text, group_table
 from equallywrong.reports.layout import Report, Table, estimate_text
 
 _MOST_ROWS = 20
@@ -15,9 +16,31 @@ _MOST_ROWS = 20
 _VAGUE = 0.15
 """A chance with a larger error says nothing. The fewest resamples allowed stay below it."""
 _MEANINGS = {
-    "stable": "New data of this size would very probably pick it again.",
+    "stable": "It fits better than every rival, and new data would very probably agree.",
+    "simpler": "It wins by being smaller: its larger rivals fit no better than chance allows.",
     "overconfident": "The data do not show that it fits better than every rival.",
     "unresolved": "These data do not settle it.",
+}
+_LIKELY_FLIP = 0.12
+"""A lead that is just stable has a chance of 8% to flip. One well above that has another cause."""
+_OUTLOOKS = {
+    "distinct": (
+        "look distinct. If they are equally wrong (the class `ugly`), more data will drive the "
+        "posterior to 0 or 1 at random; if not, in the end to the one that is less wrong"
+    ),
+    "indistinct": (
+        "look indistinct, with much the same fit (the class `bad` or `good`). If that holds, more "
+        "data will not drive the posterior to 0 or 1: it will keep wandering, or settle"
+    ),
+    "nested": (
+        "look nested, and the larger gains no more than overfitting can. If that holds, more data "
+        "will in the end drive the posterior to the smaller"
+    ),
+    "undetermined": (
+        "may be distinct (the class `ugly`) or indistinct (`bad` or `good`): these data cannot "
+        "tell. More data will drive the posterior to 0 or 1 only if they are distinct or of "
+        "different sizes"
+    ),
 }
 
 
@@ -81,18 +104,32 @@ def _prospects(result: Diagnosis) -> str:
     if result.n_to_settle is None or math.isnan(result.n_to_settle):
         return text
     if math.isinf(result.n_to_settle):
-        sizes = {model.name: model.parameters for model in result.models}
-        if sizes[result.winner] < max(sizes.values()):
-            return (
-                f"{text} The winner leads by its fewer parameters and not in likelihood, which is "
-                "all that calibrated support and the tests measure. If it is nested in its rivals, "
-                "it can be right and yet never be stable: go by the posterior."
-            )
-        return f"{text} The winner has no lead in likelihood, so more data may never settle it."
+        if result.carried_by is not None and result.rivals == "nested":
+            return f"{text} New data would be overfitted too, so such a lead can repeat."
+        return (
+            f"{text} The winner has no lead in likelihood, past what overfitting gives, so more "
+            "data may never settle it."
+        )
+    size, units, dependence = result.n_to_settle, _plural(result), result.dependence
+    if dependence.basis == "groups":
+        size, units = size * dependence.count / result.n, f"{dependence.unit}s"
     return (
-        f"{text} If the lead is real, about {_rounded_up(result.n_to_settle):,.0f} "
-        f"{_plural(result)} in all would settle it; at an exact tie, no number would."
+        f"{text} If the lead is real, about {_rounded_up(size):,.0f} {units} in all would settle "
+        "it; at an exact tie, no number would."
     )
+
+
+def _outlook(result: Diagnosis) -> str:
+    pair = f"{result.winner} and {result.runner_up}"
+    if result.verdict == "stable":
+        return f"{pair} look distinct, and more data will drive the posterior to the better fit."
+    return f"{pair} {_OUTLOOKS[result.rivals]}."
+
+
+def _meaning(result: Diagnosis) -> str:
+    if result.verdict == "stable" and result.flip_chance > _LIKELY_FLIP:
+        return "It fits better than every rival, though its lead in posterior is less secure."
+    return _MEANINGS[result.verdict]
 
 
 def _plural(result: Diagnosis) -> str:
@@ -162,7 +199,7 @@ def _headline(result: Diagnosis) -> str:
     posterior = support_text(winner.posterior, winner.errors["posterior"])
     return (
         f"Verdict: {result.verdict}. {winner.name} {standing}, with posterior {posterior} "
-        f"and calibrated support {winner.calibrated:.3f}. {_MEANINGS[result.verdict]}"
+        f"and calibrated support {winner.calibrated:.3f}. {_meaning(result)}"
     )
 
 
@@ -186,7 +223,7 @@ def _supports(result: Diagnosis) -> Table:
 
 
 def _influence(result: Diagnosis) -> list[Table]:
-    if result.carried_by in (None, result.n):
+    if result.carried_by in (None, result.n) or result.dependence.basis == "groups":
         return []
     title = (
         f"Without {result.carried_by:,} of the {_plural(result)}, the winner's lead in likelihood "
@@ -246,8 +283,11 @@ def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
         *alarms,
         _headline(result),
         _prospects(result),
+        dependence_text(result.dependence),
+        _outlook(result),
         _supports(result),
         _basis(result),
+        *group_table(result.dependence, result.winner, result.runner_up),
         *_influence(result),
         *_fit_note(result),
     ]

@@ -254,8 +254,20 @@ def _add_colour_bar(axes: Sequence["Axes"]) -> None:
     bar.ax.tick_params(labelsize=7)
 
 
-def check_destination(path: Path) -> None:
-    """Refuse a path that cannot take a figure, before any work is done."""
+def check_figure(path: Path) -> None:
+    """Refuse a path that cannot take a figure, before any work is done.
+
+    Parameters
+    ----------
+    path : Path
+        It must end in .png, .pdf or .svg, and be writable.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from equallywrong.terminal import check_figure
+    >>> check_figure(Path("figure.png"))
+    """
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"The plot file {path} must end in {', '.join(FORMATS)}.")
     check_output(path)

@@ -2,12 +2,14 @@
 
 from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
 from equallywrong.reports.display import display_as_report
+from equallywrong.reports.groups import dependence_text, group_table, plot_group_leads
 from equallywrong.reports.layout import Report, Table
 from equallywrong.reports.pages import save_page
-from equallywrong.reports.plots import save_figure
+from equallywrong.reports.plots import check_figure, save_figure
 from equallywrong.terminal.destinations import OutputFile
 from equallywrong.terminal.options import (
     format_option,
+    independent_option,
     method_option,
     page_option,
     plot_option,
@@ -20,15 +22,20 @@ __all__ = [
     "OutputFile",
     "Report",
     "Table",
+    "check_figure",
     "conclude",
+    "dependence_text",
     "describe_diagnosis",
     "display_as_report",
     "emit",
     "fit_warning",
     "format_option",
+    "group_table",
+    "independent_option",
     "method_option",
     "notify",
     "page_option",
+    "plot_group_leads",
     "plot_option",
     "progress_bar",
     "resamples_option",

@@ -6,7 +6,7 @@ import click
 
 from equallywrong.core.errors import InputError
 from equallywrong.reports.pages import check_page
-from equallywrong.reports.plots import check_destination
+from equallywrong.reports.plots import check_figure
 from equallywrong.terminal.destinations import OutputFile
 from equallywrong.terminal.output import notify
 
@@ -99,9 +99,14 @@ method_option = click.option(
     metavar="M",
     help="A measure of support; see `list`. Repeatable.",
 )
+independent_option = click.option(
+    "--independent",
+    is_flag=True,
+    help="Take the observations as independent, whatever their order shows.",
+)
 plot_option = click.option(
     "--plot",
-    type=OutputFile(check_destination),
+    type=OutputFile(check_figure),
     metavar="FILE",
     help="Also draw a figure, as .png, .pdf or .svg.",
 )

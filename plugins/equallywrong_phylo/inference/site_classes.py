@@ -55,7 +55,7 @@ def partition_by_class(inputs: Inputs, topologies: Sequence[Topology]) -> Inputs
             f"Classes of {sizes} sites were found under {data.sites.name} on {basis}. They come "
             "from the same data but are treated as known, so support may be overstated."
         )
-    return evolve(inputs, by_model=result, notices=tuple(notices))
+    return evolve(inputs, by_model=result, notices=(*inputs.notices, *notices))
 
 
 def _partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) -> SiteData:

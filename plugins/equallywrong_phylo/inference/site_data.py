@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from attrs import evolve, field, frozen
 
-from equallywrong import Batch, InputError, Prior
+from equallywrong import Array, Batch, InputError, Prior
+from equallywrong.extending import Design
 from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.branch_priors import parse_branch_prior
+from equallywrong_phylo.genes import find_genes
 from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.substitution.model_names import DEFAULT_MODEL, parse_model
 from equallywrong_phylo.substitution.models import STATES
@@ -24,6 +26,8 @@ class SiteData:
     sites: SiteModel
     labels: list[str]
     """For each pattern, the first site that has it."""
+    pattern_of: Array
+    """For each site, its place among the patterns."""
 
 
 def _distinct_models(by_model: Sequence[SiteData]) -> list[SiteData]:
@@ -39,6 +43,11 @@ class Inputs:
     by_model: list[SiteData] = field(converter=_distinct_models)
     """A model counts once, however often or differently it is spelled."""
     notices: tuple[str, ...] = ()
+    sampling: Design | None = None
+    """The sites' order and genes; None if they are taken as independent."""
+
+    def design(self, data: SiteData) -> Design | None:
+        return self.sampling and evolve(self.sampling, rows=data.pattern_of)
 
 
 def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
@@ -68,12 +77,24 @@ def prepare_inputs(
     partitions: Sequence[Partition] | str | Path | None,
     unlinked: bool,
     branch_prior: str,
+    groups: str | Path | Sequence[object] | None = None,
+    independent: bool = False,
 ) -> Inputs:
     """Read and check the arguments that `compare_trees` and `audit_tree` share."""
+    if independent and groups is not None:
+        raise InputError("Give groups, or say that the sites are independent, not both.")
     prior, loaded = parse_branch_prior(branch_prior), load_alignment(alignment, taxa)
     names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
+    if isinstance(partitions, str | Path):
+        partitions = read_partitions(partitions, loaded.states.shape[1])
     by_model = [site_data(loaded, name, partitions, unlinked=unlinked) for name in names]
-    return Inputs(loaded, prior, by_model)
+    if independent:
+        return Inputs(loaded, prior, by_model)
+    genes, notices = find_genes(loaded, groups, partitions)
+    design = Design(by_model[0].pattern_of, group_noun="gene")
+    if genes:
+        design = evolve(design, groups=genes.of_site, group_names=genes.names)
+    return Inputs(loaded, prior, by_model, tuple(notices), design)
 
 
 def site_data(
@@ -90,7 +111,8 @@ def site_data(
     partitions = partitions or [Partition("", np.arange(length), None)]
     if len(partitions) > MAX_PARTITIONS:
         raise InputError(f"There are {len(partitions)} partitions. The limit is {MAX_PARTITIONS}.")
-    parts, points, counts, labels = [], [], [], []
+    parts, points, counts, labels = [], [], [], list[str]()
+    places = np.zeros(length, dtype=int)
     for index, partition in enumerate(partitions):
         text = model or partition.model or DEFAULT_MODEL[alignment.alphabet]
         substitution = parse_model(text, alignment.alphabet)
@@ -99,6 +121,7 @@ def site_data(
         parts.append(substitution.with_empirical_frequencies(patterns, repeats))
         if len(partitions) > 1:
             patterns = np.c_[patterns, np.full(len(patterns), index, dtype=np.uint32)]
+        places[partition.sites] = len(labels) + pattern_of
         points.append(patterns)
         counts.append(repeats)
         first = partition.sites[np.unique(pattern_of, return_index=True)[1]]
@@ -112,4 +135,4 @@ def site_data(
     sizes = tuple(len(partition.sites) for partition in partitions)
     sites = SiteModel(tuple(parts), names, sizes, unlinked and len(parts) > 1)
     batch = Batch(np.concatenate(points), np.concatenate(counts))
-    return SiteData(alignment.names, batch, sites, labels)
+    return SiteData(alignment.names, batch, sites, labels, places)

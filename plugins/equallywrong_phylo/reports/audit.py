@@ -3,7 +3,17 @@
 from collections import Counter
 from typing import Any
 
-from equallywrong.terminal import Report, Table, fit_warning, support_text
+from attrs import asdict
+
+from equallywrong.extending import Dependence
+from equallywrong.terminal import (
+    Report,
+    Table,
+    dependence_text,
+    fit_warning,
+    group_table,
+    support_text,
+)
 from equallywrong_phylo.support.audit import Audit, Branch, BranchSupport
 
 from .comparison import ATTRACTION, clade_text
@@ -14,12 +24,26 @@ _KEY = (
     "again, overconfident if its posterior passes 0.95 though they might not, and refuted if a "
     "rearrangement is stable."
 )
+_OUTLOOKS = {
+    "distinct": "the arrangements look distinct (`ugly` if they tie), so more sites will drive "
+    "the posterior to 0 or 1, right or not",
+    "indistinct": "they look indistinct (`bad`), so the posterior will keep wandering",
+    "undetermined": "the data cannot tell whether they are distinct",
+}
+_MOST_BY_GENE = 6
+"""The branches that get a table and a panel of their genes."""
 
 
 def _record(support: BranchSupport) -> dict[str, Any]:
-    errors = {f"{name}_error": error for name, error in support.errors.items()}
+    errors: dict[str, Any] = {f"{name}_error": error for name, error in support.errors.items()}
     keys = "verdict", "model", "length", "winner", "winner_posterior", "long_branches", "failed"
+    errors |= {"rivals": support.rivals, "widening": support.dependence.widening}
     return dict(support.support) | {key: getattr(support, key) for key in keys} | errors
+
+
+def _details(support: BranchSupport) -> dict[str, Any]:
+    """What JSON holds and a row of CSV cannot."""
+    return _record(support) | {"rival": support.rival, "dependence": asdict(support.dependence)}
 
 
 def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) -> list[str]:
@@ -63,6 +87,44 @@ def _summary(result: Audit) -> str:
     return f"{text} The winner changes with the model at {where}." if others else text
 
 
+def _unit(result: Audit) -> str:
+    found = [branch.by_model[0].dependence for branch in result.branches]
+    widest, least = max(found, key=lambda one: one.widening), min(one.widening for one in found)
+    factors = dict.fromkeys(f"{factor:.1f}" for factor in (least, widest.widening))
+    return dependence_text(widest, " to ".join(factors))
+
+
+def _contested(result: Audit) -> list[Branch]:
+    return [branch for branch in result.branches if branch.verdict != "stable"]
+
+
+def _outlook(result: Audit) -> list[str]:
+    counts = Counter(b.by_model[0].rivals for b in _contested(result) if b.verdict != "refuted")
+    parts = [f"at {count}, {_OUTLOOKS[kind]}" for kind, count in counts.most_common()]
+    return [f"Of the branches that are not settled: {'; '.join(parts)}."] * bool(parts)
+
+
+def gene_leads(result: Audit) -> dict[tuple[str, str], Dependence]:
+    """For the most contested branches, by the clade and its rival, under the first model."""
+    supports = [(branch, branch.by_model[0]) for branch in _contested(result)]
+    # Between indistinct arrangements no gene has much of a lead.
+    supports = sorted(supports, key=lambda pair: pair[1].rivals == "indistinct")[:_MOST_BY_GENE]
+    return {
+        (f"({clade_text(branch.clade)})", f"({clade_text(support.rival)})"): support.dependence
+        for branch, support in supports
+        if support.dependence.groups
+    }
+
+
+def _gene_tables(result: Audit) -> list[str | Table]:
+    leads, blocks = gene_leads(result), list[str | Table]()
+    for (clade, rival), dependence in leads.items():
+        blocks += group_table(dependence, clade, rival)
+    if leads and (more := len(_contested(result)) - len(leads)):
+        blocks.append(f"JSON holds each gene's lead at the other contested branches ({more}) too.")
+    return blocks
+
+
 def _table(result: Audit) -> Table:
     branches = result.branches
     several, given = len(result.fits) > 1, any(branch.given for branch in branches)
@@ -77,8 +139,10 @@ def _table(result: Audit) -> Table:
 
 def describe_audit(result: Audit, title: str = "Audit") -> Report:
     branches, alarms = result.branches, _alarms(result)
+    unit = branches[0].by_model[0].dependence
     data = {
         "sites": result.sites,
+        "dependence": {key: getattr(unit, key) for key in ("basis", "unit", "count")},
         "models": [
             {
                 "model": name,
@@ -90,8 +154,8 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
         ],
         "branches": [
             {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
-            | _record(b.by_model[0])
-            | {"by_model": [_record(support) for support in b.by_model]}
+            | _details(b.by_model[0])
+            | {"by_model": [_details(support) for support in b.by_model]}
             for b in branches
         ],
         "notices": result.notices,
@@ -103,7 +167,8 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
         for b in branches
         for support in b.by_model
     ]
-    blocks: list[str | Table] = [*alarms, _summary(result), _table(result), _KEY]
+    blocks: list[str | Table] = [*alarms, _summary(result), _unit(result), _table(result), _KEY]
+    blocks += [*_outlook(result), *_gene_tables(result)]
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 

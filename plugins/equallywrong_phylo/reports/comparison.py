@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from equallywrong.extending import Dependence
 from equallywrong.terminal import Report, Table, describe_diagnosis, support_text
 from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
 
@@ -56,6 +57,12 @@ def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
         for record, text in zip(report.records, analysis.newicks, strict=True)
     ]
     return Report(analysis.model, blocks, data, records, [*report.alarms, *alarms])
+
+
+def gene_leads(result: TreeComparison) -> dict[tuple[str, str], Dependence]:
+    """By the winner and the runner-up, under the first model."""
+    found = result.diagnosis
+    return {(found.winner, found.runner_up): found.dependence} if found.dependence.groups else {}
 
 
 def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:

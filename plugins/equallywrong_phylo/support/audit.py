@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias, cast
 
 import numpy as np
 from attrs import evolve, frozen
@@ -10,10 +10,14 @@ from attrs import evolve, frozen
 from equallywrong import Array, InputError, Prior
 from equallywrong.extending import (
     Adequacy,
+    Dependence,
     Displayable,
     Method,
+    Rivalry,
     check_fit,
+    dependence_of,
     methods_named,
+    rivalry,
     single_threaded,
     verdict,
 )
@@ -54,6 +58,12 @@ class BranchSupport:
     long_branches: bool
     """Whether its best arrangement joins long branches, and it is not stable under every model."""
     failed: bool
+    rival: tuple[str, ...]
+    """The clade of the likelier of the two rearrangements."""
+    dependence: Dependence
+    """Of the given clade's lead over that rival, with each gene's part in it."""
+    rivals: Rivalry
+    """Whether the two look distinct."""
 
 
 @frozen
@@ -119,6 +129,8 @@ def audit_tree(
     partitions: Sequence[Partition] | str | Path | None = None,
     unlinked: bool = False,
     by_class: bool = False,
+    groups: str | Path | Sequence[object] | None = None,
+    independent: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
@@ -130,7 +142,7 @@ def audit_tree(
     Parameters
     ----------
     alignment : Alignment, str or Path
-        The sequences, or a file that `read_alignment` reads.
+        The sequences, or a file or folder that `read_alignment` reads.
     tree : GivenTree, str or Path
         A tree file or Newick text. An MCMC sample gives its majority-rule consensus after burn-in.
     taxa : sequence of str, optional
@@ -144,6 +156,12 @@ def audit_tree(
         Give each partition separate branch lengths.
     by_class : bool
         Turn each mixture (+H) into unlinked partitions, with every site in its likeliest class.
+    groups : str, Path or sequence, optional
+        Each site's gene: a label for each, or a file of charsets, partitions or labels. By default
+        the genes are a folder's files, or the loci that partitions or charsets mark. With fewer
+        than five, dependence is measured along the order of the sites.
+    independent : bool
+        Take the sites as independent, whatever their genes or order show.
     branch_prior : str
         "exponential:MEAN" or "uniform:UPPER".
     methods : iterable of str or Method
@@ -171,7 +189,9 @@ def audit_tree(
     >>> branch.clade, branch.verdict
     (('a', 'b'), 'stable')
     """
-    inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
+    inputs = prepare_inputs(
+        alignment, taxa, model, partitions, unlinked, branch_prior, groups, independent
+    )
     loaded, chosen = (
         inputs.alignment,
         methods_named(["posterior", "calibrated", *methods_named(methods)]),
@@ -194,7 +214,7 @@ def audit_tree(
     fits, log_likelihoods, lengths, unconverged = {}, {}, [], []
     for number, data in enumerate(inputs.by_model):
         fitted, name = fit_tree(data, topology, inputs.prior), data.sites.name
-        whole, theta = fitted.tree, fitted.theta
+        whole, theta, design = fitted.tree, fitted.theta, inputs.design(data)
         lengths.append(whole.lengths(theta))
         log_likelihoods[name] = float(whole.gradient(data.batch, theta[:, None])[0][0])
         fits[name] = check_fit(whole, theta, data.batch, None, np.random.default_rng(seed))
@@ -203,6 +223,7 @@ def audit_tree(
         for done, split in enumerate(splits, start=1):
             edge = topology.splits.index(split)
             arrangements = fit_arrangements(fitted, edge, seed, resamples)
+            arrangements = evolve(arrangements, design=design)
             supports[split].append(_support(arrangements, edge, name, chosen))
             progress((number + done / len(splits)) / len(inputs.by_model))
     branches = [_branch(given, split, supports[split]) for split in splits]
@@ -232,21 +253,26 @@ def _support(
     # Arrangements that are the same but for the integration's error do not unseat the given one.
     head_start = min(3 * found["posterior"].error.max(), _MAX_HEAD_START) + 1e-6
     k = int(np.argmax(posterior + head_start * (np.arange(3) == 0)))
-    outcome: BranchVerdict = verdict(posterior[k], calibrated[k])
+    outcome = cast(BranchVerdict, verdict(posterior[k], calibrated[k]))
     if k and outcome == "stable":
         outcome = "refuted"
     trees, thetas = arrangements.whole.trees, arrangements.whole.thetas
-    best = trees[k]
+    best, rival = trees[k], 1 + int(arrangements.log_posterior[0, 1:].argmax())
+    clades = [tree.topology.clade(tree.topology.splits[edge]) for tree in trees]
+    decided = outcome in ("stable", "refuted")
     return BranchSupport(
         model,
         float(trees[0].lengths(thetas[0])[edge]),
         outcome,
         {name: float(support.values[0, 0]) for name, support in found.items()},
         {name: float(support.error[0, 0]) for name, support in found.items()},
-        best.topology.clade(best.topology.splits[edge]),
+        clades[k],
         float(posterior[k]),
         joins_long_branches(best.topology, best.lengths(thetas[k]), edge),
         any(bool(support.failed[0]) for support in found.values()),
+        clades[rival],
+        dependence_of(arrangements, 0, rival, "site"),
+        "distinct" if decided else rivalry(arrangements, 0, rival, 2 * best.sites.length_sets),
     )
 
 

@@ -8,20 +8,21 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Diagnosis, Evidence, Prior
+from equallywrong import Diagnosis, Evidence
 from equallywrong.extending import (
     Displayable,
     Method,
     assess,
     check_fit,
     methods_named,
+    rivalry,
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.marginals import analysis_of_trees
 from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
-from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
+from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.topology import Topology
@@ -91,6 +92,8 @@ def compare_trees(
     partitions: Sequence[Partition] | str | Path | None = None,
     unlinked: bool = False,
     by_class: bool = False,
+    groups: str | Path | Sequence[object] | None = None,
+    independent: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
@@ -102,7 +105,7 @@ def compare_trees(
     Parameters
     ----------
     alignment : Alignment, str or Path
-        The sequences, or a file that `read_alignment` reads.
+        The sequences, or a file or folder that `read_alignment` reads.
     candidates : str, Path or sequence of these or of GivenTree, optional
         Tree files or Newick text. An MCMC sample gives its topologies after burn-in. By default
         every topology is a candidate, which allows up to six taxa.
@@ -117,6 +120,12 @@ def compare_trees(
         Give each partition separate branch lengths.
     by_class : bool
         Turn each mixture (+H) into unlinked partitions, with every site in its likeliest class.
+    groups : str, Path or sequence, optional
+        Each site's gene: a label for each, or a file of charsets, partitions or labels. By default
+        the genes are a folder's files, or the loci that partitions or charsets mark. With fewer
+        than five, dependence is measured along the order of the sites.
+    independent : bool
+        Take the sites as independent, whatever their genes or order show.
     branch_prior : str
         "exponential:MEAN" or "uniform:UPPER".
     methods : iterable of str or Method
@@ -143,7 +152,9 @@ def compare_trees(
     >>> compare_trees("four.fasta", model="JC").diagnosis.winner
     'a,b|c,d'
     """
-    inputs = prepare_inputs(alignment, taxa, model, partitions, unlinked, branch_prior)
+    inputs = prepare_inputs(
+        alignment, taxa, model, partitions, unlinked, branch_prior, groups, independent
+    )
     loaded, chosen = inputs.alignment, methods_named(methods)
     if candidates is None:
         named, remarks = every_candidate(loaded.names), list[str]()
@@ -155,7 +166,7 @@ def compare_trees(
         inputs = partition_by_class(inputs, list(named.values()))
     analyses, notices = [], [*loaded.notices, *remarks, *inputs.notices]
     for data in inputs.by_model:
-        analyses.append(_analyse(data, named, inputs.prior, chosen, resamples, seed))
+        analyses.append(_analyse(inputs, data, named, chosen, resamples, seed))
         if data.sites.is_mixture:
             notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
         progress(len(analyses) / len(inputs.by_model))
@@ -164,19 +175,20 @@ def compare_trees(
 
 
 def _analyse(
+    inputs: Inputs,
     data: SiteData,
     named: dict[str, Topology],
-    prior: Prior,
     methods: list[Method],
     resamples: int | None,
     seed: int,
 ) -> TreeAnalysis:
-    first = next(iter(named.values()))
+    first, prior = next(iter(named.values())), inputs.prior
     trees = [
         tree_model(name, topology.ordered_like(first), data.sites, prior)
         for name, topology in named.items()
     ]
-    analysis = evolve(analysis_of_trees(trees, data, prior), seed=seed, resamples=resamples)
+    analysis = analysis_of_trees(trees, data, prior)
+    analysis = evolve(analysis, seed=seed, resamples=resamples, design=inputs.design(data))
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
     thetas = [fit.theta[:, 0] for fit in analysis.fits]
     lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]
@@ -187,6 +199,10 @@ def _analyse(
         for edge, split in enumerate(best.topology.splits)
         if split not in rival.splits and joins_long_branches(best.topology, lengths[k], edge)
     ]
+    if diagnosis.verdict != "stable":
+        unshared = 2 * len({*best.topology.splits} - {*rival.splits}) * data.sites.length_sets
+        rivals = rivalry(analysis, k, list(named).index(diagnosis.runner_up), unshared)
+        diagnosis = evolve(diagnosis, rivals=rivals)
     clades = _contested_clades(list(named.values()), analysis.evidence)
     return TreeAnalysis(
         data.sites.name,

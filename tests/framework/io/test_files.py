@@ -157,7 +157,7 @@ def test_limits(saved, monkeypatch, limit):
     ],
 )
 def test_observations(saved, text, columns, expected, noticed):
-    values, notices = read_observations(saved(text), columns)
+    values, notices, _ = read_observations(saved(text), columns)
     np.testing.assert_array_equal(values, np.array(expected), strict=True)
     assert bool(notices) == noticed
 

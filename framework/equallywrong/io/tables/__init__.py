@@ -1,6 +1,6 @@
 """Readers of users' tables: log-likelihoods of each observation, and raw observations."""
 
-from equallywrong.io.tables.arrays import as_numbers, as_scores, chosen_columns
+from equallywrong.io.tables.arrays import as_numbers, as_scores, chosen_columns, without_groups
 from equallywrong.io.tables.files import read_observations, read_scores
 from equallywrong.io.tables.scores import Reader, Scores
 
@@ -12,4 +12,5 @@ __all__ = [
     "chosen_columns",
     "read_observations",
     "read_scores",
+    "without_groups",
 ]

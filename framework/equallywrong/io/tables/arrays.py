@@ -11,6 +11,7 @@ from equallywrong.core.errors import InputError
 from equallywrong.io.tables.checks import (
     check_shape,
     checked,
+    group_position,
     numbered,
     positions,
     refuse_ambiguous_header,
@@ -18,8 +19,9 @@ from equallywrong.io.tables.checks import (
 from equallywrong.io.tables.scores import Scores
 
 
-def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
+def as_scores(data: Any, columns: Sequence[str] | None = None, group: str | None = None) -> Scores:
     """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
+    data, groups = without_groups(data, group, columns)
     if hasattr(data, "columns") or isinstance(data, Mapping):
         data = chosen_columns(data, columns)
     if isinstance(data, Mapping):
@@ -35,7 +37,7 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
-    scores = Scores(names, table.astype(float), labels=labels)
+    scores = Scores(names, table.astype(float), labels=labels, groups=groups)
     if columns is None and not _header(data) and len(table):
         refuse_ambiguous_header(scores.values, "The first row")
     return checked(scores, None if columns is None else list(map(str, columns)))
@@ -43,6 +45,15 @@ def as_scores(data: Any, columns: Sequence[str] | None = None) -> Scores:
 
 def _header(data: Any) -> list[Any] | None:
     return list(data if isinstance(data, Mapping) else getattr(data, "columns", ())) or None
+
+
+def without_groups(data: Any, group: str | None, columns: Sequence[str] | None) -> tuple[Any, Any]:
+    """The data less their column named `group`, and that column."""
+    if group is None:
+        return data, None
+    header = _header(data) or []
+    key = header[group_position([str(name) for name in header], group, columns)]
+    return chosen_columns(data, [name for name in header if name != key]), data[key]
 
 
 def chosen_columns(data: Any, columns: Sequence[str] | None) -> Any:

@@ -1,7 +1,9 @@
 """Turn the chosen columns of a table into numbers."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
 from equallywrong.io.tables.layout import SAMPLE, Sheet, split
 
+Texts: TypeAlias = Callable[[int], list[str]]
 _NUMBER = re.compile(r"(?ia)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})?")
 
@@ -19,10 +22,10 @@ def sample(table: Sheet, columns: list[int]) -> list[list[str]]:
     return [[c for row in rows for c in row[k : k + 1] if _NUMBER.fullmatch(c)] for k in columns]
 
 
-def read_cells(table: Sheet, columns: list[int]) -> tuple[Array, list[str]]:
-    """The (n, c) numbers in the columns, and the first column's text unless it is among them."""
+def read_cells(table: Sheet, columns: list[int]) -> tuple[Array, Texts]:
+    """The (n, c) numbers in the columns, and the text of each other column."""
     commas = _decimal_commas(table, columns)
-    values, labels = _parse_fast(table, columns, commas) or _parse_by_line(table, columns, commas)
+    values, texts = _parse_fast(table, columns, commas) or _parse_by_line(table, columns, commas)
     rest, last = values[:-1], values[-1]
     if np.isfinite(values).all():
         # A few small counts often add up to the next by chance.
@@ -32,7 +35,7 @@ def read_cells(table: Sheet, columns: list[int]) -> tuple[Array, list[str]]:
                 f"line {table.lines[-1]} is the sum of the rows above it. Delete it if it is a "
                 "total, or move it up if it is an observation."
             )
-    return values, labels
+    return values, texts
 
 
 def _decimal_commas(table: Sheet, columns: list[int]) -> bool:
@@ -46,7 +49,7 @@ def _decimal_commas(table: Sheet, columns: list[int]) -> bool:
     return len(marked) > sum("." in cell for cell in cells)
 
 
-def _parse_fast(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]] | None:
+def _parse_fast(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, Texts] | None:
     """NumPy's parser, or None where it meets anything irregular."""
     rows = [row.rstrip(table.separator) for row in table.rows]
     if commas:
@@ -59,13 +62,13 @@ def _parse_fast(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, 
         parsed = np.loadtxt(rows, fields, None, separator, quotechar='"', ndmin=1)
         values = np.array([parsed[str(k)] for k in columns]).T
         if len(values) == len(rows) and (values < np.inf).all():
-            return values, [] if 0 in columns else [label.strip() for label in parsed["0"]]
+            return values, lambda k: [text.strip() for text in parsed[str(k)]]
     return None
 
 
-def _parse_by_line(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, list[str]]:
+def _parse_by_line(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, Texts]:
     """Slower, but it knows the line of every fault."""
-    width, values, labels = len(table.numeric), [], []
+    width, values = len(table.numeric), []
     for line, row in zip(table.lines, table.rows, strict=True):
         cells = split(row, table.separator)
         if len(cells) < width or any(cells[width:]):
@@ -73,11 +76,14 @@ def _parse_by_line(table: Sheet, columns: list[int], commas: bool) -> tuple[Arra
         for k in columns:
             if fault := _fault(cells[k], commas):
                 column = repr(table.header[k]) if table.header else k + 1
-                way_out = "" if table.numeric[k] else " Pick the other columns with --columns."
+                way_out = (
+                    ""
+                    if table.numeric[k]
+                    else " Pick the other columns with --columns, or give this one to --groups."
+                )
                 raise InputError(f"line {line}, column {column}: {fault}.{way_out}")
         values.append([float(cells[k].replace(",", ".")) for k in columns])
-        labels.append(cells[0])
-    return np.array(values), [] if 0 in columns else labels
+    return np.array(values), lambda k: [split(row, table.separator)[k] for row in table.rows]
 
 
 def _fault(cell: str, commas: bool) -> str | None:

@@ -37,6 +37,17 @@ def positions(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
     return [header.index(name) for name in names]
 
 
+def group_position(header: Sequence[str] | None, group: str, columns: Sequence[str] | None) -> int:
+    if not header:
+        raise InputError(
+            f"There is no column {group!r} of groups, since the data have no named columns. Put "
+            "them in a table with a header, or in Python give `groups` a label for each row."
+        )
+    if group in (columns or ()):
+        raise InputError(f"The column {group!r} cannot hold both the groups and data.")
+    return positions(header, [group])[0]
+
+
 def check_shape(rows: int, models: int) -> None:
     if 1 < rows < models:
         raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
+from attrs import evolve
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
@@ -16,6 +17,7 @@ from equallywrong.io.tables.checks import (
     check_limit,
     check_shape,
     checked,
+    group_position,
     looks_like_names,
     numbered,
     positions,
@@ -36,32 +38,39 @@ MAX_LINES = 2 * 10**6
 
 
 def read_scores(
-    path: str | Path, readers: Sequence[Reader] = (), columns: Sequence[str] | None = None
+    path: str | Path,
+    readers: Sequence[Reader] = (),
+    columns: Sequence[str] | None = None,
+    group: str | None = None,
 ) -> Scores:
     """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
     with _reading(path) as file:
         if file.suffix.lower() in (".npy", ".npz"):
-            return _numpy_scores(file, columns)
+            return _numpy_scores(file, columns, group)
         text = _text(file)
         read = next((reader.read for reader in readers if reader.recognises(text)), None)
-        return checked(read(text) if read else _table_scores(text, columns), columns)
+        if read and group is not None:
+            group_position(None, group, columns)
+        return checked(read(text) if read else _table_scores(text, columns, group), columns)
 
 
 def read_observations(
-    path: str | Path, columns: Sequence[str] | None = None
-) -> tuple[Array, tuple[str, ...]]:
-    """Raw observations, (n,) or (n, c), and notices. `columns` picks columns by name."""
+    path: str | Path, columns: Sequence[str] | None = None, group: str | None = None
+) -> tuple[Array, tuple[str, ...], list[str] | None]:
+    """Raw observations, (n,) or (n, c); notices; and the labels in the column named `group`."""
     with _reading(path) as file:
         table = _with_header(find_table(_text(file)), columns)
+        at = None if group is None else group_position(table.header, group, columns)
         chosen, notices = (
-            _without_index(table) if columns is None else (positions(table.header, columns), ())
+            _data_columns(table, at) if columns is None else (positions(table.header, columns), ())
         )
-        values, _ = read_cells(table, chosen)
+        values, texts = read_cells(table, chosen)
         if (infinite := np.isinf(values).any(axis=1)).any():
             raise InputError(f"line {table.lines[infinite.argmax()]} has an infinite value.")
     if (values == values.round()).all() and np.abs(values).max() < 2**53:
         values = values.astype(np.int64)
-    return values[:, 0] if len(chosen) == 1 else values, table.notices + notices
+    groups = None if at is None else texts(at)
+    return values[:, 0] if len(chosen) == 1 else values, table.notices + notices, groups
 
 
 @contextmanager
@@ -91,30 +100,37 @@ def _with_header(table: Sheet, named: Sequence[str] | None) -> Sheet:
     return table
 
 
-def _without_index(table: Sheet, index: bool = False) -> tuple[list[int], tuple[str, ...]]:
-    """The columns after those named as an index. With `index` the first is one, by any name."""
-    width, header, start = len(table.numeric), table.header, int(index)
-    while header and start < width - 1 and INDEX.fullmatch(header[start]):
+def _data_columns(
+    table: Sheet, group: int | None, index: bool = False
+) -> tuple[list[int], tuple[str, ...]]:
+    """All but the groups and those named as an index. With `index` the first is one by any name."""
+    header, columns = table.header, [k for k in range(len(table.numeric)) if k != group]
+    if not columns:
+        raise InputError("there is no column but the groups.")
+    start = int(index and group != 0)
+    while header and start < len(columns) - 1 and INDEX.fullmatch(header[columns[start]]):
         start += 1
-    names = [repr(header[k]) if header and header[k] else k + 1 for k in range(start)]
-    return list(range(start, width)), tuple(f"Column {n} is an index, not data." for n in names)
+    names = [repr(header[k]) if header and header[k] else k + 1 for k in columns[:start]]
+    return columns[start:], tuple(f"Column {n} is an index, not data." for n in names)
 
 
-def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
+def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> Scores:
     table = _with_header(find_table(text), named)
     width = len(table.numeric)
+    at = None if group is None else group_position(table.header, group, named)
     if named is not None and table.header:
         columns, notices = positions(table.header, named), tuple[str, ...]()
     else:
         check_shape(len(table.rows), width - 1)
-        if table.header and table.header[0].lower() in ("model", "tree") and width > 3:
+        if table.header and table.header[0].lower() in ("model", "tree") and width > 3 and at != 0:
             raise InputError(
                 f"the table looks transposed, since its first column is named {table.header[0]!r}. "
                 "Give one row to each observation, and that column another name."
             )
         index = has_row_numbers(table.rows, table.separator) or not table.numeric[0]
-        columns, notices = _without_index(table, width > 1 and index)
-    values, labels = read_cells(table, columns)
+        columns, notices = _data_columns(table, at, width > 1 and index)
+    values, texts = read_cells(table, columns)
+    labels = [] if 0 in columns or at == 0 else texts(0)
     check_shape(*values.shape)
     if not table.header and named is None and looks_like_names(values):
         first, rest = values[0], values[1:]
@@ -125,10 +141,11 @@ def _table_scores(text: str, named: Sequence[str] | None) -> Scores:
             refuse_ambiguous_header(values, f"line {table.lines[0]}")
     names = tuple(table.header[k] for k in columns) if table.header else numbered(len(columns))
     scores = Scores(names, values, labels=labels or None, notices=table.notices + notices)
+    scores = scores if at is None else evolve(scores, groups=texts(at))
     return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
 
 
-def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
+def _numpy_scores(file: Path, named: Sequence[str] | None, group: str | None) -> Scores:
     try:
         loaded = np.load(file, mmap_mode="r", allow_pickle=False)
         names: tuple[str, ...]
@@ -151,6 +168,7 @@ def _numpy_scores(file: Path, named: Sequence[str] | None) -> Scores:
     shapes = {array.shape for array in arrays}
     if len(shapes) != 1 or arrays[0].ndim != (1 if names else 2):
         raise InputError(f"expected {shape}, but the shapes are {sorted(shapes)}.")
-    if any(array.dtype.kind not in "fiu" for array in arrays):
+    data = dict(zip(names, arrays, strict=False))
+    if any(a.dtype.kind not in "fiu" for a in arrays if a is not data.get(group or "")):
         raise InputError("the values are not real numbers.")
-    return as_scores(dict(zip(names, arrays, strict=True)) if names else arrays[0], named)
+    return as_scores(data or arrays[0], named, group)

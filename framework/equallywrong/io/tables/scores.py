@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import Factory, evolve, field, frozen
@@ -34,6 +34,8 @@ class Scores:
         What a row is.
     notices : tuple of str
         What the reader skipped or assumed.
+    groups : sequence, optional
+        Each row's group, such as its subject.
     """
 
     names: tuple[str, ...]
@@ -43,6 +45,12 @@ class Scores:
     labels: Sequence[str] | None = None
     unit: str = "observation"
     notices: tuple[str, ...] = ()
+    groups: Any = None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the rows are single observations, in their original order."""
+        return self.unit != "pattern" and bool((self.counts == 1).all())
 
     @staticmethod
     def check_size(values: int) -> None:

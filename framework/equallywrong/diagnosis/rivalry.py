@@ -1,0 +1,102 @@
+"""Do two fitted models look distinct, indistinct or nested? (Vuong's 1989 variance test.)
+
+Models are indistinct if they would have one and the same best fit to unlimited data. Their squared
+log-likelihood ratios then sum to about χ² on the parameters that they do not share. For distinct
+models the sum grows with n.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import scipy
+
+from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.methods.calibrated import p_values
+from equallywrong.methods.overfitting import optimism
+from equallywrong.methods.sampling_unit import SamplingUnits
+
+Rivalry: TypeAlias = Literal["distinct", "indistinct", "nested", "undetermined"]
+
+_LEVEL = 0.005
+"""Of the test that two models are indistinct."""
+_TYPICAL = 4.6
+"""The 90th percentile of the sum for indistinct models with one unshared parameter each."""
+_OVERLAP, _OVERLAP_SHARE = 1.5, 0.2
+"""The smaller model's part of the sum is 0 if it is nested, but for noise that grows with the
+larger's part. The first also admits one parameter of its own, four times in five."""
+_ASSUMED_PARAMETERS = 20
+"""Those that two models are taken not to share, where their numbers are not given."""
+_MOST_GUESSED_DISPERSION = 1.5
+"""A larger one that a table only suggests would make distinct models look nested."""
+
+
+def _critical(freedom: float) -> float:
+    return float(scipy.special.chdtri(freedom, _LEVEL)) if freedom else 0.0
+
+
+def _looks_nested(gain: float, squares: float, extra: int, effect: float, phi: float = 1) -> bool:
+    """Whether the larger model's `gain` is what `extra` useless parameters of dispersion φ give."""
+    smaller, larger = (squares / (2 * phi) - gain) / phi, (squares / (2 * phi) + gain) / phi
+    return smaller <= _OVERLAP + _OVERLAP_SHARE * larger and larger <= effect * _critical(extra)
+
+
+def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None = None) -> Rivalry:
+    """Classify two models by their fits to one data set.
+
+    Parameters
+    ----------
+    fitted : FittedModels
+        Of one data set.
+    first, second : int
+        The two models' places.
+    unshared : int, optional
+        How many parameters belong to only one of the two. By default, all of them.
+
+    Returns
+    -------
+    str
+        "distinct", "indistinct", "nested", or "undetermined" if the data cannot tell.
+
+    Examples
+    --------
+    >>> import equallywrong as ew
+    >>> from equallywrong.extending import Analysis, rivalry
+    >>> coins, tosses = ew.experiment("fair-coin"), ew.Batch.of([1] * 52 + [0] * 48)
+    >>> rivalry(Analysis(coins.models, coins.weights, tosses), 0, 1)
+    'distinct'
+    """
+    units, sizes = SamplingUnits(fitted), fitted.parameter_counts
+    large, small = sorted([first, second], key=lambda k: (-sizes[k], -fitted.ratios.totals[0, k]))
+    d, variance = units.differences(leader := np.array([large])), units.variance_against(large)
+    gains, squares = units.sum(d), units.sum(d * d)
+    gain, square, effect = gains[0, small], squares[0, small], variance.design_effect[0, small]
+    phi, unstated = 1.0, fitted.unstated_parameters[small]
+    if extra := max(sizes[large] - sizes[small], unstated):
+        if _looks_nested(gain, square, extra, effect):
+            return "nested"
+        phi = max(
+            1, 2 * optimism(units, leader, gains, squares, variance)[0, small] / extra / effect
+        )
+        if _looks_nested(gain, square, extra, effect, phi):
+            measured = fitted.has_scores or unstated or phi <= _MOST_GUESSED_DISPERSION
+            return "nested" if measured else "undetermined"
+    if unshared is None:
+        unshared = sizes[large] + sizes[small] if fitted.parameters_known else _ASSUMED_PARAMETERS
+    if square > phi**2 * effect * _critical(unshared):
+        return "distinct"
+    return "indistinct" if not extra and square <= _TYPICAL else "undetermined"
+
+
+def wins_by_size(fitted: FittedModels, winner: int, level: float) -> bool:
+    """Whether some larger models look nested with the winner, and it beats all others at `level`.
+
+    The dispersion is held at 1: with more, useless parameters often win, so new data may not agree.
+    """
+    units, extra = SamplingUnits(fitted), fitted.parameter_counts - fitted.parameter_counts[winner]
+    if not (extra > 0).any():
+        return False
+    d, effect = units.differences(leader := np.array([winner])), units.variance_against(winner)
+    rivals = zip(-units.sum(d)[0], units.sum(d * d)[0], extra, effect.design_effect[0], strict=True)
+    nested = np.array([k > 0 and _looks_nested(g, s, k, e) for g, s, k, e in rivals])
+    beaten = p_values(units, leader)[0] < level
+    return bool(nested.any() and (nested | beaten).all())
