@@ -3,7 +3,9 @@
 import os
 import sys
 
+import dependent_data  # noqa: F401
 import long_branches  # noqa: F401
+import model_sizes  # noqa: F401
 import remedies  # noqa: F401
 import scaling  # noqa: F401
 import simulation  # noqa: F401

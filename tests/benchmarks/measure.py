@@ -11,6 +11,7 @@ from pathlib import Path
 from attrs import frozen
 
 ROOT = Path(__file__).parents[2]
+sys.path.append(str(ROOT / "tests"))
 COMMAND = str(Path(sys.executable).with_name("run-experiment"))
 BENCHMARKS = {}
 # An installed package has its bytecode, so an editable one may keep it too.

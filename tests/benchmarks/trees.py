@@ -1,4 +1,4 @@
-"""Real alignments, beside MrBayes and IQ-TREE. RequiredLengths EQUALLYWRONG_TEST_DATA."""
+"""Real alignments, beside MrBayes and IQ-TREE. Needs EQUALLYWRONG_TEST_DATA."""
 
 import os
 import tempfile

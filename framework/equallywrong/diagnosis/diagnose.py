@@ -6,11 +6,11 @@ from typing import Any
 
 from attrs import evolve
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from equallywrong.core.comparison import as_comparison, attributing_errors
 from equallywrong.core.errors import InputError
 from equallywrong.core.protocols import Experiment, Model
+from equallywrong.core.threads import single_threaded
 from equallywrong.diagnosis.assessment import Diagnosis, assess
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.observations import analysis_of_observations
@@ -116,7 +116,7 @@ def diagnose(
         fitted = evolve(fitted, seed=seed, resamples=resamples, design=design)
         return assess(fitted, chosen, **description)
 
-    with threadpool_limits(1):
+    with single_threaded():
         if problem is None:
             if isinstance(data, str | Path):
                 scores = read_scores(data, list(registry.readers.values()), columns, column)

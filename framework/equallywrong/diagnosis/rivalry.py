@@ -74,9 +74,8 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     if extra := max(sizes[large] - sizes[small], unstated):
         if _looks_nested(gain, square, extra, effect):
             return "nested"
-        phi = max(
-            1, 2 * optimism(units, leader, gains, squares, variance)[0, small] / extra / effect
-        )
+        overfit = optimism(units, leader, gains, squares, variance)
+        phi = max(1, overfit.dispersion[0, small] / effect)
         if _looks_nested(gain, square, extra, effect, phi):
             measured = fitted.has_scores or unstated or phi <= _MOST_GUESSED_DISPERSION
             return "nested" if measured else "undetermined"

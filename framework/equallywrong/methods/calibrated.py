@@ -8,12 +8,12 @@ from equallywrong.core.batch import Array
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
 from equallywrong.methods.method import Method, Support, exact_support
-from equallywrong.methods.overfitting import optimism, optimism_variance
+from equallywrong.methods.overfitting import optimism
 from equallywrong.methods.sampling_unit import SamplingUnits
 
 _MARGIN = 0.98
 """Asks for 2 standard errors instead of 1.96, so that what the corrections miss stays under 5%."""
-_MAX_Z = 37
+_MAX_Z, _LEAST_P = 37, 1e-300
 """Past this, a normal tail underflows to 0, and rivals could not be ranked."""
 _MAX_UNSEEN_LOSS = 30
 """Keeps finite the log-likelihood ratio of an outcome that the leader finds impossible."""
@@ -44,12 +44,18 @@ def p_values(units: SamplingUnits, leader: Array) -> Array:
         # A continuity correction: one observation of the size that matters is discounted.
         discount = np.maximum(cubes / squares, rare / 2)
         spread = units.variance(leader, n * variance)
-        whole = np.maximum(squares, at_tie) + spread.excess + optimism_variance(units, leader)
+        overfit = optimism(units, leader, total, squares, spread)
+        whole = np.maximum(squares, at_tie) + spread.excess + overfit.variance
         whole += units.fitted.ratios.error[:, None] ** 2
-        z = (total - discount - optimism(units, leader, total, squares, spread)) / np.sqrt(whole)
-    refuted = units.sum(d > -IMPOSSIBLE / 2) > 0
-    z = np.where(refuted, np.inf, np.where(squares > 0, z, 0.0))
-    p = 2 * spread.tail(_MARGIN * z.clip(0, _MAX_Z), np.where(refuted, np.inf, whole))
+
+        def two_sided(lead: Array) -> Array:
+            z = np.where(squares > 0, (lead - discount) / np.sqrt(whole), 0.0)
+            return 2 * spread.tail(_MARGIN * z.clip(0, _MAX_Z), whole)
+
+        p = two_sided(total - overfit.mean)
+        if (overfit.nested_p < p).any():
+            p = np.minimum(p, np.maximum(overfit.nested_p, two_sided(total - overfit.extra / 2)))
+    p[units.sum(d > -IMPOSSIBLE / 2) > 0] = _LEAST_P
     p[np.arange(len(leader)), leader] = 0
     return np.asarray(p)
 
@@ -81,7 +87,7 @@ def size_to_settle(fitted: FittedModels, winner: int) -> float:
     rivals[winner] = False
     d, spread = units.differences(leader := np.array([winner])), units.variance_against(winner)
     total, squares = units.sum(d), units.sum(d**2)
-    leads = (total - optimism(units, leader, total, squares, spread))[0, rivals]
+    leads = (total - optimism(units, leader, total, squares, spread).mean)[0, rivals]
     if (leads <= fitted.ratios.error[0]).any():
         return math.inf
     z = (leads / np.sqrt((squares + spread.excess)[0, rivals])).min(initial=np.inf)

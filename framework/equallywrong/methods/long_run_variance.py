@@ -11,6 +11,11 @@ from equallywrong.fitted.design import Design
 
 _COSINES = 12
 """More would miss slower dependence, and fewer would cost independent data more power."""
+_STEEP = 1.6
+"""The ratio of the low frequencies to the high that independent data pass one time in 15."""
+_AMPLE_GROUPS, _HIDDEN_PER_GROUP = 8, 0.1
+"""Fewer groups often hide a real spread, so each one that is lacking adds this share of variance.
+That holds the level at 10% with five groups whose sizes are ten times apart."""
 _SKEW_WEIGHT = 1.5
 """Holds the level at 6% with 20 groups of log-normal effects. An Edgeworth expansion gives 2/3."""
 _DECISIVE_T = 4
@@ -18,7 +23,7 @@ _DECISIVE_T = 4
 _REWEIGHTINGS = 4
 
 
-def excess_variance(design: Design, sums: Array, independent: Array) -> tuple[Array, float]:
+def excess_variance(design: Design, sums: Array, independent: Array) -> tuple[Array, Array]:
     """What dependence adds to the variances `independent`, (m,), and its degrees of freedom.
 
     `sums`, (B, m), holds each of m values summed over each block of the design.
@@ -31,14 +36,23 @@ def excess_variance(design: Design, sums: Array, independent: Array) -> tuple[Ar
     bias, freedom = _bell_mccaffrey(share[:, 0])
     excess = ((residuals**2 / (1 - share)).sum(axis=0) - independent).clip(0) / bias
     excess = np.maximum(excess, _by_random_effects(share, sums, independent, excess))
-    return excess + _for_skew(residuals, sums.sum(axis=0), independent, excess), freedom
+    excess += independent * _HIDDEN_PER_GROUP * max(_AMPLE_GROUPS - len(sums), 0)
+    return excess + _for_skew(residuals, sums.sum(axis=0), independent, excess), np.array(freedom)
 
 
-def _by_cosines(sizes: Array, residuals: Array) -> tuple[Array, float]:
-    """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018)."""
-    count, middles = min(_COSINES, len(sizes) - 1), (sizes.cumsum() - sizes / 2) / sizes.sum()
-    coefficients = np.cos(np.pi * np.outer(np.arange(1, count + 1), middles)) @ residuals
-    return 2 * (coefficients**2).mean(axis=0), count
+def _by_cosines(sizes: Array, residuals: Array) -> tuple[Array, Array]:
+    """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018).
+
+    Where the spectrum falls steeply, dependence is slow, and only the slowest cosines see it all.
+    """
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    frequencies = np.arange(1, min(8 * _COSINES + 1, len(sizes)))
+    spectrum = 2 * (np.cos(np.pi * np.outer(frequencies, middles)) @ residuals) ** 2
+    variance, freedom = spectrum[:_COSINES].mean(axis=0), min(_COSINES, len(spectrum))
+    low, high = np.split(spectrum, [2 * _COSINES])
+    steep = len(high) >= 2 * _COSINES and low.mean(axis=0) > _STEEP * high.mean(axis=0)
+    slowest = np.maximum(variance, spectrum[: _COSINES // 2].mean(axis=0))
+    return np.where(steep, slowest, variance), np.where(steep, _COSINES // 2, freedom)
 
 
 def _bell_mccaffrey(share: Array) -> tuple[float, float]:

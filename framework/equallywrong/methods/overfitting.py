@@ -5,6 +5,8 @@ which for counts with six times the Poisson variance is six times as much.
 """
 
 import numpy as np
+import scipy
+from attrs import frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.methods.sampling_unit import SamplingUnits, Variance
@@ -12,36 +14,64 @@ from equallywrong.methods.sampling_unit import SamplingUnits, Variance
 _MOST_VARIANCE = 1.5
 """Each fitted parameter adds 1/2 to the variance of a lead, but those that the rivals share cancel.
 This much holds the level from n = 25 on censored lifetimes, and costs about a point of power."""
+_MOST_PER_SQUARE = 3
+"""Fitting adds about as much to Σd², so two fits that hardly differ cannot hide more than this."""
+_NESTED_WITHIN, _NESTED_CAUTION = 1.35, 3
+"""Models look nested if the dispersion that their sums imply is within this factor of the expected.
+Distinct ones can look so by chance, so the p-value is multiplied by the second."""
 _SLACK = 1.5
 """By how much the dispersion may pass what the spread of the log-likelihoods suggests."""
 
 
-def optimism_variance(units: SamplingUnits, leader: Array) -> Array:
-    """(R, K): what fitting adds to the variance of the leader's lead (compare Shi 2015)."""
-    sizes = units.fitted.parameter_counts
-    unknown = 0 if units.fitted.parameters_known else np.inf
-    return np.asarray(np.minimum((sizes[leader, None] + sizes) / 2 + unknown, _MOST_VARIANCE))
+@frozen(eq=False)
+class Optimism:
+    """What fitting adds to the leader's lead over each model, (R, K)."""
+
+    extra: Array
+    """The leader's extra parameters."""
+    dispersion: Array
+    """What each gains, relative to a true model's 1/2. It is at least 1."""
+    variance: Array
+    """What to add to Σd², for the variance of the lead (compare Shi 2015)."""
+    nested_p: Array
+    """Where the model looks nested in the leader, the quasi-likelihood ratio test's; else 1."""
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self.extra * self.dispersion / 2)
 
 
 def optimism(
     units: SamplingUnits, leader: Array, total: Array, squares: Array, variance: Variance
-) -> Array:
-    """(R, K): the part of the leader's lead `total` that is expected from overfitting.
-
-    It is never less than under a true model. `squares` is the sum of the squared differences.
-    """
+) -> Optimism:
+    """From the sums of the leader's differences, and of their squares."""
     fitted, sizes = units.fitted, units.fitted.parameter_counts
-    extra = np.maximum(sizes[leader, None] - sizes, fitted.unstated_parameters)
+    stated = np.maximum(sizes[leader, None] - sizes, 0)
+    extra, ones = np.maximum(stated, fitted.unstated_parameters), np.ones(total.shape)
+    fitting = (sizes[leader, None] + sizes) / 2 if fitted.parameters_known else np.inf
+    unseen = np.minimum(fitting, np.minimum(_MOST_VARIANCE, _MOST_PER_SQUARE * squares))
     if not extra.any():
-        return np.zeros(extra.shape)
-    if fitted.has_scores:
-        return np.asarray(np.maximum(extra, _takeuchi(units, leader, extra > 0)) / 2)
-    # Nested models have Σd² near both 2φΣd and φ²k, for a dispersion φ and k extra parameters.
-    whole = squares + variance.excess
+        return Optimism(extra, ones, unseen, ones)
     with np.errstate(all="ignore"):
-        dispersion = np.fmin(whole / (2 * abs(total)), np.sqrt(whole / extra))
-    most = _SLACK * _dispersion_bound(units, leader) * variance.design_effect
-    return np.asarray(extra / 2 * np.fmax(1, np.minimum(dispersion, most)))
+        # Nested models have Σd² near both 2φΣd and φ²k, for k extra parameters of dispersion φ.
+        whole = squares + variance.clear_excess
+        implied = whole / (2 * abs(total))
+        if fitted.has_scores:
+            dispersion = expected = np.fmax(1, _takeuchi(units, leader, extra > 0) / extra)
+        else:
+            spread, effect = _spread(units, leader), variance.design_effect
+            expected, most = spread * effect, _SLACK * spread**2 * effect
+            dispersion = np.fmax(1, np.fmin(implied, np.sqrt(whole / extra)).clip(max=most))
+        nested = (stated > 0) & (total > 0) & (implied < _NESTED_WITHIN * expected)
+        p = scipy.special.chdtrc(extra, 2 * total / np.fmax(implied, dispersion))
+    # The extra parameters add φ²k to Σd², but only half as much to the variance.
+    counted_twice = np.minimum(dispersion**2 * extra, squares) / 2
+    return Optimism(
+        extra,
+        dispersion,
+        np.where(nested, 0, unseen) - counted_twice * (stated > 0),
+        np.where(nested, np.minimum(_NESTED_CAUTION * p, 1), 1),
+    )
 
 
 def _takeuchi(units: SamplingUnits, leader: Array, smaller: Array) -> Array:
@@ -55,11 +85,11 @@ def _takeuchi(units: SamplingUnits, leader: Array, smaller: Array) -> Array:
     return np.asarray((traces[np.arange(len(leader)), leader, None] - traces) * smaller)
 
 
-def _dispersion_bound(units: SamplingUnits, leader: Array) -> Array:
-    """(R, 1): twice the variance of the leader's log-likelihoods, or 1.
+def _spread(units: SamplingUnits, leader: Array) -> Array:
+    """(R, 1): √2 times the standard deviation of the leader's log-likelihoods, or 1.
 
-    For normal residuals it is the dispersion of a variance, and the square of that of a mean.
+    For normal residuals it is the dispersion of a mean, and its square that of a variance.
     """
     values = np.array([units.fitted.fits[k].pointwise[r] for r, k in enumerate(leader)])[..., None]
     scatter = units.sum((values - (units.sum(values) / units.n)[:, None]) ** 2)
-    return np.asarray(np.fmax(1, 2 * scatter / units.n))
+    return np.asarray(np.sqrt(np.fmax(1, 2 * scatter / units.n)))

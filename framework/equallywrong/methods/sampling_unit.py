@@ -16,6 +16,9 @@ from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.long_run_variance import excess_variance
 from equallywrong.methods.rell import RellSampler
 
+_CHANCE_EFFECT = 1.4
+"""Independent observations show a larger design effect along their order one time in six."""
+
 
 @frozen(eq=False)
 class Variance:
@@ -25,13 +28,18 @@ class Variance:
     """If the observations were independent."""
     excess: Array
     """What their dependence adds."""
-    freedom: float = np.inf
+    freedom: Array | float = np.inf
     """The degrees of freedom of the excess."""
 
     @property
     def design_effect(self) -> Array:
         """The factor by which dependence multiplies the variance (Kish 1965)."""
         return np.asarray(1 + self.excess / (self.independent + 1e-100))
+
+    @property
+    def clear_excess(self) -> Array:
+        """The excess, faded out where chance alone often gives as much."""
+        return np.asarray(self.excess * (self.design_effect - _CHANCE_EFFECT).clip(0, 1))
 
     def degrees_of_freedom(self, whole: Array) -> Array:
         """Of a variance `whole`, of which only the excess is uncertain."""

@@ -17,7 +17,7 @@ _SHOWN_FOR, _SHOWN_AGAINST = 5, 3
 """The groups in a table, which then fits a screen."""
 _SUSPICIOUS = 2
 """Chance alone widens an error so much in fewer than one data set of 100,000."""
-_MOST_NAMED, _LONGEST_NAME = 40, 30
+_MOST_NAMED, _LONGEST_NAME = 40, 36
 """More or longer names would not fit beside a panel."""
 
 
@@ -153,8 +153,9 @@ def _bars(ax: "Axes", dependence: Dependence) -> None:
         ax.set_ylabel(f"{dependence.group_noun}s, by rank")
         return
     ax.hlines(edges, leads.min(initial=0), leads.max(initial=0), color="white", linewidth=1)
-    names = [
-        g.name if len(g.name) <= _LONGEST_NAME else f"{g.name[: _LONGEST_NAME - 1]}…"
-        for g in ranked
-    ]
-    ax.set_yticks(edges[1:] - 0.5, [label(name) for name in names], fontsize=7)
+    ax.set_yticks(edges[1:] - 0.5, [label(_shortened(group.name)) for group in ranked], fontsize=7)
+
+
+def _shortened(name: str) -> str:
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"

@@ -108,7 +108,7 @@ def test_the_three_verdicts():
 
 
 def test_the_prospects_of_an_overconfident_coin():
-    result = ew.diagnose(tosses(5050, 10_000), "fair-coin")
+    result = ew.diagnose(tosses(5050, 10_000), "fair-coin", independent=True)
     assert (result.verdict, result.winner) == ("overconfident", "H2")
     assert result.flip_chance == pytest.approx(special.ndtr(-1 / np.sqrt(2)), abs=0.02)
     assert result.carried_by == 100
@@ -273,8 +273,11 @@ def test_positive_log_densities_pass_and_negated_ones_do_not():
 
 def test_a_printed_result_is_its_report_and_explains_a_win_by_size():
     first = regressions(1)["x"]
-    nested = {"small": first, "large": first + np.random.default_rng(0).normal(0.02, 0.2, 300)}
+    nested = {
+        "small": first,
+        "large": first + stats.zscore(np.sin(np.arange(300.0) ** 2)) / 6 + 0.014,
+    }
     text = " ".join(str(ew.diagnose(nested, parameters=[3, 11], methods=[])).split())
     assert "small leads" in text
-    assert "If it is nested" in text
+    assert "It wins by being smaller" in text
     assert "equally large" in " ".join(str(ew.diagnose(nested, methods=[])).split())

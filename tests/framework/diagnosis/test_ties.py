@@ -73,7 +73,7 @@ def test_rows_that_all_agree_count_as_in_a_sign_test(n):
 @pytest.mark.parametrize("n", [8, 15, 40])
 def test_few_normal_rows_give_students_test(n):
     d = stats.zscore(stats.norm.ppf((np.arange(n) + 0.5) / n), ddof=1) + 2 / np.sqrt(n)
-    result = diagnosed(with_leads(d), resamples=20_000)
+    result = diagnosed(with_leads(d), resamples=20_000, independent=True)
     for method in [*TESTS, "bootstrap"]:
         assert column(result, method)[1] == pytest.approx(stats.t.sf(2, n - 1), abs=0.008), method
 

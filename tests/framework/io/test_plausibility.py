@@ -153,7 +153,7 @@ def test_a_header_of_numbers_is_never_a_row(tmp_path, table, header):
 )
 def test_a_systematic_lead_is_not_rounding(given, heads, n, chance, decimals):
     models = coins(heads, n, 0.5, chance)
-    coarse, fine = (diagnose(given(models, digits)) for digits in (decimals, 6))
+    coarse, fine = (diagnose(given(models, digits), independent=True) for digits in (decimals, 6))
     assert (coarse.winner, coarse.verdict, coarse.notices) == (f"p{chance}", "stable", ())
     assert coarse.models[1].posterior == pytest.approx(fine.models[1].posterior, abs=1e-3)
 

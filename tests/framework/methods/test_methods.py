@@ -34,7 +34,7 @@ def test_two_distinct_models_follow_the_normal_limit(z):
 
 @pytest.mark.parametrize("heads", [100, 99, 97, 90])
 def test_au_rejects_a_hopeless_model_when_resamples_hardly_vary(heads):
-    found = supports([1] * heads + [0] * (100 - heads), "fair-coin", ["au"])
+    found = supports([1] * heads + [0] * (100 - heads), "fair-coin", ["au"], independent=True)
     assert found["au"] == pytest.approx([0, 1], abs=1e-6)
 
 
@@ -55,7 +55,7 @@ def test_the_error_of_au_covers_its_spread_over_seeds_on_sparse_data():
 
 def test_the_bootstrap_of_a_coin_is_binomial():
     tosses = stats.binom(100, 0.55)
-    found = supports([1] * 55 + [0] * 45, "fair-coin", ["bootstrap"], resamples=50_000)
+    found = supports([1] * 55 + [0] * 45, "fair-coin", ["bootstrap"], 50_000, independent=True)
     assert found["bootstrap"][1] == pytest.approx(tosses.sf(50) + tosses.pmf(50) / 2, abs=0.006)
 
 
