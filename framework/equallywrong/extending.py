@@ -9,7 +9,7 @@ from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.assessment import assess, verdict
 from equallywrong.diagnosis.dependence import Dependence, dependence_of
-from equallywrong.diagnosis.rivalry import Rivalry, rivalry
+from equallywrong.diagnosis.rivalry import rivalry
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
@@ -39,7 +39,6 @@ __all__ = [
     "Panel",
     "Reader",
     "Registry",
-    "Rivalry",
     "Scores",
     "Starts",
     "Support",

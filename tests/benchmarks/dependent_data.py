@@ -8,11 +8,11 @@ import numpy as np
 from attrs import evolve
 from measure import Figure, benchmark, call, command
 from trees import data
-from verdict_data import quartet_genes, series, subjects, verdict_of
 
 import equallywrong as ew
 from equallywrong_phylo import audit_tree, compare_trees, read_alignment
 from equallywrong_phylo.genes import find_genes
+from verdict_data import quartet_genes, series, subjects, verdict_of
 
 TABLES, TREES = 2000, 400
 KINDS = [("equal", "normal"), ("two", "normal"), ("spread", "heavy-tailed"), ("spread", "skewed")]

@@ -3,6 +3,8 @@
 import numpy as np
 from dependent_data import TABLES, at_most, share
 from measure import Figure, benchmark
+
+import equallywrong as ew
 from verdict_data import (
     censored_lifetimes,
     counts_by_level,
@@ -14,16 +16,19 @@ from verdict_data import (
     verdict_of,
 )
 
-import equallywrong as ew
+POWER_UNDER_HALF_K = {
+    (3, 1, 0.055): 0.857,
+    (10, 6, 0.15): 0.986,
+    (40, 6, 0.25): 1.0,
+    (40, 6, 0.15): 0.981,
+}
+"""By levels, dispersion and effect: version 0.1.0's, which discounted 1/2 a parameter, on these data."""
 
-POWER_UNDER_HALF_K = {(1, 0.07): 0, (6, 0.15): 0, (6, 0.3): 0}
-"""By dispersion and effect: version 0.1.0's, which discounted 1/2 a parameter, on these data."""
 
-
-def real_factors(dispersion, effect):
+def real_factors(levels, dispersion, effect):
     rng = np.random.default_rng(1)
     return (
-        factor_table(*counts_by_level(rng, 2000, 10, dispersion, effect)) for _ in range(TABLES)
+        factor_table(*counts_by_level(rng, 2000, levels, dispersion, effect)) for _ in range(TABLES)
     )
 
 
@@ -34,7 +39,7 @@ def factor_is_stable(data, *models, **options):
 
 @benchmark
 def model_sizes():
-    rng = np.random.default_rng(2030)
+    rng = np.random.default_rng(2032)
     for given in True, False:
         rates = [
             share(
@@ -54,13 +59,14 @@ def model_sizes():
     sets = (np.transpose(counts_by_level(rng, 400, 8, 6)) for _ in range(100))
     rate = share(verdict_of(rows, models) == "stable" for rows in sets)
     yield at_most("The same with 8 levels, from 100 sets of raw observations", [rate], 0.05)
-    for (dispersion, effect), before in POWER_UNDER_HALF_K.items():
+    for (levels, dispersion, effect), before in POWER_UNDER_HALF_K.items():
         rate = share(
-            factor_is_stable(t, parameters=[1, 10]) for t in real_factors(dispersion, effect)
+            factor_is_stable(t, parameters=[1, levels])
+            for t in real_factors(levels, dispersion, effect)
         )
-        job = f"Factor with effects of {effect}, dispersion {dispersion}"
+        job = f"Real factor, {levels} levels, effects of {effect}, dispersion {dispersion}"
         yield Figure(
-            job, f"{rate:.1%}", "10 points less", rate >= before - 0.1, f"{before:.1%} before"
+            job, f"{rate:.1%}", "10 points less", rate >= before - 0.1, f"{before:.1%} in 0.1.0"
         )
 
     rates = []

@@ -99,7 +99,7 @@ def local_posteriors(
         data[:, 0] += pseudo_true.fits[i].submodel.log_weight + _ridge_correction(pseudo_true, i, n)
     weights = [comparison.weights[fit.model] for fit in fits]
     result = evidence(*stack_quadratics(parts), weights=weights, tolerance=TOLERANCE)
-    return result.posterior @ membership, result.failed
+    return result.levelled @ membership, result.failed
 
 
 def posteriors(

@@ -26,17 +26,15 @@ _OVERLAP, _OVERLAP_SHARE = 1.5, 0.2
 larger's part. The first also admits one parameter of its own, four times in five."""
 _ASSUMED_PARAMETERS = 20
 """Those that two models are taken not to share, where their numbers are not given."""
-_MOST_GUESSED_DISPERSION = 1.5
-"""A larger one that a table only suggests would make distinct models look nested."""
 
 
 def _critical(freedom: float) -> float:
     return float(scipy.special.chdtri(freedom, _LEVEL)) if freedom else 0.0
 
 
-def _looks_nested(gain: float, squares: float, extra: int, effect: float, phi: float = 1) -> bool:
-    """Whether the larger model's `gain` is what `extra` useless parameters of dispersion φ give."""
-    smaller, larger = (squares / (2 * phi) - gain) / phi, (squares / (2 * phi) + gain) / phi
+def _looks_nested(gain: float, squares: float, extra: int, effect: float) -> bool:
+    """Whether the larger model's `gain` is what `extra` useless parameters give a true model."""
+    smaller, larger = squares / 2 - gain, squares / 2 + gain
     return smaller <= _OVERLAP + _OVERLAP_SHARE * larger and larger <= effect * _critical(extra)
 
 
@@ -70,15 +68,12 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     d, variance = units.differences(leader := np.array([large])), units.variance_against(large)
     gains, squares = units.sum(d), units.sum(d * d)
     gain, square, effect = gains[0, small], squares[0, small], variance.design_effect[0, small]
-    phi, unstated = 1.0, fitted.unstated_parameters[small]
-    if extra := max(sizes[large] - sizes[small], unstated):
-        if _looks_nested(gain, square, extra, effect):
-            return "nested"
-        overfit = optimism(units, leader, gains, squares, variance)
-        phi = max(1, overfit.dispersion[0, small] / effect)
-        if _looks_nested(gain, square, extra, effect, phi):
-            measured = fitted.has_scores or unstated or phi <= _MOST_GUESSED_DISPERSION
-            return "nested" if measured else "undetermined"
+    overfit = optimism(units, leader, gains, squares, variance)
+    extra, phi = overfit.extra[0, small], max(1, overfit.dispersion[0, small] / effect)
+    overfitted = overfit.nested[0, small] and overfit.nested_p[0, small] > _LEVEL
+    suspected = extra > sizes[large] - sizes[small]
+    if suspected or overfitted or (extra and _looks_nested(gain, square, extra, effect)):
+        return "nested"
     if unshared is None:
         unshared = sizes[large] + sizes[small] if fitted.parameters_known else _ASSUMED_PARAMETERS
     if square > phi**2 * effect * _critical(unshared):

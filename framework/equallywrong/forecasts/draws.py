@@ -47,7 +47,7 @@ def simulated(pseudo_true: PseudoTrueFits, n: int, count: int, seed: int) -> Dra
         evolve(source.analysis(block, seed), tolerance=_TOLERANCE).evidence
         for block in blocks(count, largest_block(pseudo_true.comparison, n))
     ]
-    posterior = np.concatenate([part.posterior for part in parts])[:count]
+    posterior = np.concatenate([part.levelled for part in parts])[:count]
     failed = np.concatenate([part.failed for part in parts])[:count]
     return Draws(
         np.nan_to_num(posterior, nan=1 / models), np.full(count, 1 / count), failed, "simulation"

@@ -5,6 +5,9 @@ from attrs import Factory, field, frozen
 
 from equallywrong.core.batch import Array
 
+_TIED_WITHIN, _MOST_LEVELLED = 4, 0.006
+"""Standard errors of one posterior, which are two of a difference; and a cap for failed integrals."""
+
 
 @frozen
 class Tolerance:
@@ -56,3 +59,15 @@ class Evidence:
     bounded: Array = field(
         default=Factory(lambda self: np.zeros(self.posterior.shape, dtype=bool), takes_self=True)
     )
+
+    @property
+    def levelled(self) -> Array:
+        """The posteriors, with those that are within their errors of the highest made equal.
+
+        Data sets share their integration's noise, which would break all their exact ties alike.
+        """
+        posterior, error = np.asfortranarray(self.posterior), self.posterior_error
+        slack = np.minimum(_TIED_WITHIN * np.asfortranarray(error).max(axis=1), _MOST_LEVELLED)
+        top = posterior >= (posterior.max(axis=1) - slack)[:, None]
+        count = np.maximum(top.sum(axis=1, keepdims=True), 1)
+        return np.where(top, (posterior * top).sum(axis=1, keepdims=True) / count, posterior)

@@ -14,7 +14,8 @@ from equallywrong.methods.small_samples import SmallSampleCorrection
 
 def _posterior(fitted: FittedModels) -> Support:
     evidence = fitted.evidence
-    return Support(evidence.posterior, evidence.posterior_error, evidence.failed)
+    values = evidence.levelled if fitted.in_simulation else evidence.posterior
+    return Support(values, evidence.posterior_error, evidence.failed)
 
 
 def resampled_posteriors(

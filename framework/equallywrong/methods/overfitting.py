@@ -33,8 +33,10 @@ class Optimism:
     """What each gains, relative to a true model's 1/2. It is at least 1."""
     variance: Array
     """What to add to Σd², for the variance of the lead (compare Shi 2015)."""
+    nested: Array
+    """Whether the sums are those of a model that is nested in the leader."""
     nested_p: Array
-    """Where the model looks nested in the leader, the quasi-likelihood ratio test's; else 1."""
+    """There, the p-value of the quasi-likelihood ratio test; elsewhere 1."""
 
     @property
     def mean(self) -> Array:
@@ -51,7 +53,7 @@ def optimism(
     fitting = (sizes[leader, None] + sizes) / 2 if fitted.parameters_known else np.inf
     unseen = np.minimum(fitting, np.minimum(_MOST_VARIANCE, _MOST_PER_SQUARE * squares))
     if not extra.any():
-        return Optimism(extra, ones, unseen, ones)
+        return Optimism(extra, ones, unseen, extra > 0, ones)
     with np.errstate(all="ignore"):
         # Nested models have Σd² near both 2φΣd and φ²k, for k extra parameters of dispersion φ.
         whole = squares + variance.clear_excess
@@ -70,6 +72,7 @@ def optimism(
         extra,
         dispersion,
         np.where(nested, 0, unseen) - counted_twice * (stated > 0),
+        nested,
         np.where(nested, np.minimum(_NESTED_CAUTION * p, 1), 1),
     )
 

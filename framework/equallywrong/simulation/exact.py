@@ -24,7 +24,7 @@ def exact_posteriors(
     starts = pseudo_true.starts(n)
     for batch, chance in truth.outcomes(n):
         result = evidence(models, batch, weights=weights, tolerance=SIMULATION, starts=starts)
-        posterior = np.nan_to_num(result.posterior, nan=1 / len(models))
+        posterior = np.nan_to_num(result.levelled, nan=1 / len(models))
         yield posterior, np.atleast_2d(chance), result.failed
 
 

@@ -13,7 +13,6 @@ from equallywrong.extending import (
     Dependence,
     Displayable,
     Method,
-    Rivalry,
     check_fit,
     dependence_of,
     methods_named,
@@ -62,8 +61,8 @@ class BranchSupport:
     """The clade of the likelier of the two rearrangements."""
     dependence: Dependence
     """Of the given clade's lead over that rival, with each gene's part in it."""
-    rivals: Rivalry
-    """Whether the two look distinct."""
+    rivals: str
+    """Whether the two look "distinct" or "indistinct", or that is "undetermined"."""
 
 
 @frozen

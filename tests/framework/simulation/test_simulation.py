@@ -75,3 +75,11 @@ def test_a_run_integrates_along_the_whole_of_a_ridge():
     plain = toy("b", bernoulli, p=Uniform(0, 1))
     result = run(Comparison(FAIR, [ridge, plain]), n=1e6, replicates=30)
     assert result.row("mean:a").value == pytest.approx(np.log(2) / (1 + np.log(2)), abs=0.005)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_integration_noise_does_not_break_exact_ties(seed):
+    """Most of these data sets have no informative site."""
+    result = run(experiment("star-4", t=0.005, alpha=1e9), n=1000, replicates=2000, seed=seed)
+    row = result.row("top:ab|cd")
+    assert row.value == pytest.approx(1 / 3, abs=0.025)
