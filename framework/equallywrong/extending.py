@@ -3,12 +3,15 @@
 from equallywrong.core.display import Displayable
 from equallywrong.core.errors import unknown
 from equallywrong.core.notices import Notice
-from equallywrong.core.protocols import is_multimodal
+from equallywrong.core.protocols import is_multimodal, pooled_counts
 from equallywrong.core.threads import single_threaded
 from equallywrong.core.truths import normal_nodes
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.assessment import assess, verdict
+from equallywrong.diagnosis.dependence import Dependence, dependence_of
+from equallywrong.diagnosis.rivalry import rivalry
 from equallywrong.fitted.analysis import Analysis
+from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
@@ -25,6 +28,8 @@ __all__ = [
     "Adequacy",
     "Analysis",
     "Chart",
+    "Dependence",
+    "Design",
     "Displayable",
     "Exhibit",
     "Finding",
@@ -40,14 +45,17 @@ __all__ = [
     "assess",
     "check_fit",
     "check_output",
+    "dependence_of",
     "fit_by_gradient",
     "is_multimodal",
     "methods_named",
     "normal_nodes",
     "peaks_of",
+    "pooled_counts",
     "printable",
     "prior_predictive",
     "probit_fit",
+    "rivalry",
     "single_threaded",
     "unknown",
     "verdict",
