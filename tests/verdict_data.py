@@ -82,6 +82,14 @@ def nested_regressions(rng, n, extra):
     return {"small": regression(y, x), "large": regression(y, x, *useless)}, [3, 3 + extra]
 
 
+def group_covariates(rng, count, extra, effect=0.0):
+    """Regressions on covariates of whole groups: the table, its parameters and its groups."""
+    groups = np.repeat(np.arange(count), 30)
+    covariates = rng.normal(size=(extra, count))[:, groups]
+    y = effect * covariates[0] + rng.normal(size=count)[groups] + rng.normal(size=len(groups))
+    return {"small": regression(y), "large": regression(y, *covariates)}, [2, 2 + extra], groups
+
+
 def tied_regressions(rng, n, extra, slope=1.0):
     """Each has half of the signal, and the larger needs 1 + `extra` covariates for its half."""
     x, *others = rng.normal(size=(2 + extra, n))
@@ -111,7 +119,7 @@ def censored_lifetimes(follow_up=1.487779):
 
 
 def quartet_genes(rng, sizes, internal, share=1 / 3):
-    """An alignment under JC, and its genes. A gene has ab|cd with chance `share`, or else a rival."""
+    """An alignment under JC, and its genes. Each has ab|cd with chance `share`."""
 
     def changed(states, length):
         redrawn = rng.random(len(states)) < -np.expm1(-4 * length / 3)

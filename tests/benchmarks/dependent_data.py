@@ -1,7 +1,7 @@
 """The level and power of `stable` on groups, series and genes."""
 
 import tempfile
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from verdict_data import quartet_genes, series, subjects, verdict_of
 TABLES, TREES = 2000, 400
 KINDS = [("equal", "normal"), ("two", "normal"), ("spread", "heavy-tailed"), ("spread", "skewed")]
 SPREADS = 0.15, 1
-"""Of the groups' effects, in the noise's. They about double, and multiply by 60, a sum's variance."""
+"""Of the groups' effects, in the noise's. They multiply a sum's variance by about 2, and 60."""
 
 
 def share(outcomes):
@@ -47,7 +47,6 @@ def groups_and_series():
             told.append(share(verdict_of(t, groups=g) == "stable" for t, g in sets))
             if count >= 20:
                 untold.append(share(verdict_of(t) == "stable" for t, _ in sets))
-        print("#", np.round(told, 3), np.round(untold, 3))
         yield at_most(f"Tie, {count} groups, told", told, limit)
         if untold:
             yield at_most(f"Tie, {count} groups, not told", untold, 0.1)
@@ -110,7 +109,7 @@ def turtle_genes():
     conflicts, found = 0, 0
     for _ in range(20):
         first = np.isin(genes.of_site, rng.permutation(29)[:14])
-        # An audit weighs all three arrangements of each branch, so a refuted one has a stable rival.
+        # A refuted branch has a stable rearrangement.
         halves = [
             [
                 {*b.by_model[0].winner}
@@ -120,9 +119,7 @@ def turtle_genes():
             for kept in (first, ~first)
         ]
         found += sum(map(len, halves))
-        conflicts += any(
-            incompatible(*pair, {*alignment.names}) for pair in combinations(sum(halves, []), 2)
-        )
+        conflicts += any(incompatible(*pair, {*alignment.names}) for pair in product(*halves))
     accuracy = f"{found / 40:.1f} stable clades a half"
     yield Figure(
         "Halvings with incompatible stable clades",

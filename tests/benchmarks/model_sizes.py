@@ -11,6 +11,7 @@ from verdict_data import (
     diagnosis_of,
     factor_models,
     factor_table,
+    group_covariates,
     nested_regressions,
     tied_regressions,
     verdict_of,
@@ -22,7 +23,7 @@ POWER_UNDER_HALF_K = {
     (40, 6, 0.25): 1.0,
     (40, 6, 0.15): 0.981,
 }
-"""By levels, dispersion and effect: version 0.1.0's, which discounted 1/2 a parameter, on these data."""
+"""By levels, dispersion and effect: that of version 0.1.0 on these data."""
 
 
 def real_factors(levels, dispersion, effect):
@@ -52,13 +53,20 @@ def model_sizes():
             )
             for levels, n in [(5, 300), (20, 2000), (50, 400), (50, 3000)]
         ]
-        print("#", rates)
         job = f"Random factor of 5 to 50 levels, {'with' if given else 'without'} `--parameters`"
         yield at_most(job, rates, 0.05)
     models = factor_models(8)
     sets = (np.transpose(counts_by_level(rng, 400, 8, 6)) for _ in range(100))
     rate = share(verdict_of(rows, models) == "stable" for rows in sets)
     yield at_most("The same with 8 levels, from 100 sets of raw observations", [rate], 0.05)
+    for count, limit in (10, 0.1), (20, 0.06), (40, 0.06):
+        rates = []
+        for extra in count // 5, count // 2:
+            sets = (group_covariates(rng, count, extra) for _ in range(TABLES))
+            rates.append(
+                share(verdict_of(t, parameters=k, groups=g) == "stable" for t, k, g in sets)
+            )
+        yield at_most(f"Useless covariates of {count} whole groups", rates, limit)
     for (levels, dispersion, effect), before in POWER_UNDER_HALF_K.items():
         rate = share(
             factor_is_stable(t, parameters=[1, levels])
@@ -74,18 +82,15 @@ def model_sizes():
         sets = (nested_regressions(rng, n, extra) for _ in range(TABLES))
         results = [diagnosis_of(table, parameters=sizes) for table, sizes in sets]
         rates.append(share(r.verdict == "simpler" for r in results if r.models[0].posterior > 0.95))
-    print("#", rates)
     result = f"{min(rates):.1%} to {max(rates):.1%}"
     yield Figure("True smaller model above 0.95 is `simpler`", result, "90%", min(rates) >= 0.9)
     rates = []
     for n, extra, slope in (100, 1, 1), (200, 3, 0.5), (2000, 1, 0.2), (2000, 8, 1):
         sets = (tied_regressions(rng, n, extra, slope) for _ in range(TABLES))
         rates.append(share(verdict_of(t, parameters=k) in ("stable", "simpler") for t, k in sets))
-    print("#", rates)
     yield at_most("Tie of distinct sizes is `stable` or `simpler`", rates, 0.07)
 
     sizes = [50, 100, 200, 1000]
     found = ew.run(censored_lifetimes(), n=sizes, replicates=4000, methods=["calibrated"], seed=5)
     rates = [found.row("max>0.95", n=n).value for n in sizes]
-    print("#", rates)
     yield at_most("Censored tie, n = 50 to 1,000", rates, 0.06)

@@ -8,15 +8,12 @@ from equallywrong.core.priors import Parameter
 from equallywrong.optimize.edges import Edge, PriorOfCoordinate, edges_of
 from equallywrong.optimize.fitting import EXACT, distinct, search_prior
 from equallywrong.optimize.modes import Mode
-from equallywrong.optimize.nelder_mead import NelderMead
-from equallywrong.optimize.newton import pressed, widths
+from equallywrong.optimize.nelder_mead import NelderMead, is_stalled
 from equallywrong.optimize.objectives import LogLikelihood
 from equallywrong.optimize.submodels import Submodel, submodels
 
 SHARPNESS = 1e6
 """The size of the expected data set that is fitted; it sets only the fit's precision."""
-_STALLED_SLOPE = 0.01
-"""In log units for each standard deviation. A smooth maximum is left with far less."""
 _KINK_TOLERANCE = 1e-6
 
 
@@ -26,11 +23,7 @@ def local_maxima(objective: LogLikelihood) -> list[Mode]:
     if not np.isfinite(ends.value[0, 0]):
         return []
     found = ends.take(0, distinct(ends, objective)[0])
-    # Newton's method stalls on a kink, where it still finds a slope.
-    slope = found.gradient * widths(found.precision, objective.box)
-    slope *= ~pressed(found.theta, found.gradient, objective.box)
-    stalled = ~found.converged | (abs(slope) >= _STALLED_SLOPE).any(axis=0)
-    for m in np.flatnonzero(stalled & bool(len(slope)))[:, None]:
+    for m in np.flatnonzero(is_stalled(found, objective.box))[:, None]:
         polished = NelderMead(SHARPNESS).maximise(objective, found.theta[:, m], _KINK_TOLERANCE)
         if polished.converged[0]:
             found.put(m, polished)

@@ -157,7 +157,12 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
         return _von_mises(model, family, values_at)
 
     def sampler(rng: "np.random.Generator", theta: Array, size: tuple[int, int]) -> Array:
-        return np.asarray(family.rvs(**values_at(theta), size=size, random_state=rng))
+        # NumPy refuses a number of trials, for one, that is not of an integer type.
+        values = {
+            name: np.asarray(value, int) if np.all(np.mod(value, 1) == 0) else value
+            for name, value in values_at(theta).items()
+        }
+        return np.asarray(family.rvs(**values, size=size, random_state=rng))
 
     return _SimulatingModel(name, model.parameters, model.log_density, sampler)
 

@@ -13,7 +13,12 @@ from equallywrong.core.errors import InputError
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
 from equallywrong.diagnosis.dependence import Dependence, dependence_of
 from equallywrong.diagnosis.flips import flip_chances, ties
-from equallywrong.diagnosis.rivalry import Rivalry, rivalry, wins_by_size
+from equallywrong.diagnosis.rivalry import (
+    Rivalry,
+    chance_of_overfitted_winner,
+    rivalry,
+    wins_by_size,
+)
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
@@ -103,6 +108,8 @@ class Diagnosis(Displayable):
         The unit of resampling, how much dependence widened the error, and each group's lead.
     rivals : {"distinct", "indistinct", "nested", "undetermined"}
         How the winner and the runner-up look.
+    needs_parameters : bool
+        Whether a table's lead was discounted because its numbers of parameters were not given.
     """
 
     reporter: ClassVar[str] = "equallywrong.reports.diagnosis:describe_diagnosis"
@@ -125,6 +132,7 @@ class Diagnosis(Displayable):
     tied_with: tuple[str, ...]
     dependence: Dependence
     rivals: Rivalry
+    needs_parameters: bool
 
 
 def verdict(posterior: float, calibrated: float) -> Verdict:
@@ -204,6 +212,7 @@ def assess(
     lead = ratios.pointwise[0, :, winner] - ratios.pointwise[0, :, runner_up]
     weights = analysis.batch.weights[0]
     flip, flip_error = flip_chances(analysis)
+    decided = max(calibrated[winner], calibrated[runner_up]) > STRONG
     tied, _ = ties(analysis)
     return Diagnosis(
         n=round(analysis.batch.n[0]),
@@ -213,7 +222,7 @@ def assess(
         runner_up=models[runner_up].name,
         models=models,
         methods=methods,
-        flip_chance=float(flip[0]),
+        flip_chance=max(float(flip[0]), chance_of_overfitted_winner(analysis, winner)),
         flip_chance_error=float(flip_error[0]),
         n_to_settle=None if outcome in ("stable", "simpler") else size_to_settle(analysis, winner),
         influential=_influential(lead, weights, labels),
@@ -225,7 +234,8 @@ def assess(
         dependence=dependence_of(
             analysis, winner, runner_up, "site" if unit == "pattern" else unit
         ),
-        rivals="distinct" if outcome == "stable" else rivalry(analysis, winner, runner_up),
+        rivals="distinct" if decided else rivalry(analysis, winner, runner_up),
+        needs_parameters=outcome != "stable" and bool(analysis.unstated_parameters.any()),
     )
 
 

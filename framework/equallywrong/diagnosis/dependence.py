@@ -12,7 +12,7 @@ from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
 from equallywrong.methods.sampling_unit import SamplingUnits
 
 _NEUTRAL = 0.01
-"""A group with a smaller lead favours neither side, as a gene that lacks the taxa in question."""
+"""A group with a smaller lead favours neither side."""
 
 
 @frozen
@@ -22,6 +22,8 @@ class GroupLead:
     name: str
     size: int
     lead: float
+    decisive: bool = True
+    """False if it cannot bear on the choice, as a gene that lacks the taxa in question."""
 
 
 @frozen
@@ -41,9 +43,9 @@ class Dependence:
     group_noun : str
         What a group is called.
     groups : tuple of GroupLead
-        Each group's `name`, `size` and `lead`, in the order of the input.
+        Each group's `name`, `size`, `lead` and whether it is `decisive`, in the order of the input.
     favouring, opposing : int
-        How many groups favour the leader, and its rival.
+        How many decisive groups favour the leader, and its rival.
     carried_by : tuple of str
         The fewest groups without which the lead is gone, largest first; none if there is no lead.
     """
@@ -60,7 +62,11 @@ class Dependence:
 
 
 def dependence_of(
-    fitted: FittedModels, leader: int, rival: int, unit: str = "observation"
+    fitted: FittedModels,
+    leader: int,
+    rival: int,
+    unit: str = "observation",
+    decisive: Array | None = None,
 ) -> Dependence:
     """Measure the dependence in one model's lead over another, on one data set.
 
@@ -72,6 +78,8 @@ def dependence_of(
         The two models' places.
     unit : str
         What an observation is called.
+    decisive : array of bool, optional
+        The groups that can bear on the choice; by default all. Others count for neither side.
 
     Returns
     -------
@@ -96,6 +104,7 @@ def dependence_of(
         return Dependence("order", unit, n, widening)
     pointwise, names = fitted.ratios.pointwise[0], design.group_names
     leads = np.bincount(design.groups, (pointwise[:, leader] - pointwise[:, rival])[design.rows])
+    decisive = np.ones(len(names), dtype=bool) if decisive is None else decisive
     shown = np.where(leads < -IMPOSSIBLE / 10, leads, np.inf).tolist()
     return Dependence(
         "groups" if design.by_group else "order",
@@ -103,9 +112,9 @@ def dependence_of(
         len(names) if design.by_group else n,
         widening,
         design.group_noun,
-        tuple(map(GroupLead, names, np.bincount(design.groups).tolist(), shown)),
-        int((leads > _NEUTRAL).sum()),
-        int((leads < -_NEUTRAL).sum()),
+        tuple(map(GroupLead, names, np.bincount(design.groups).tolist(), shown, decisive.tolist())),
+        int((leads[decisive] > _NEUTRAL).sum()),
+        int((leads[decisive] < -_NEUTRAL).sum()),
         tuple(names[g] for g in _carrying(leads, fitted.ratios.error[0])),
     )
 

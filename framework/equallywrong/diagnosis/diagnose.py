@@ -56,7 +56,8 @@ def diagnose(
     names : sequence of str, optional
         For log-likelihoods, each model's name.
     parameters : sequence of int, optional
-        For log-likelihoods, each model's number of fitted parameters. By default they are equal.
+        For log-likelihoods, each model's number of fitted parameters. By default they count as
+        equal, but a lead that overfitting could explain is then not "stable".
     columns : sequence of str, optional
         The columns to use of a file or a data frame.
     groups : str or array_like, optional

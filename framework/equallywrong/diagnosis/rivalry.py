@@ -10,10 +10,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy
 
+from equallywrong.core.batch import Array
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.calibrated import p_values
-from equallywrong.methods.overfitting import optimism
+from equallywrong.methods.overfitting import NESTED_CAUTION, optimism
 from equallywrong.methods.sampling_unit import SamplingUnits
+from equallywrong.methods.variance import Variance
 
 Rivalry: TypeAlias = Literal["distinct", "indistinct", "nested", "undetermined"]
 
@@ -35,7 +37,13 @@ def _critical(freedom: float) -> float:
 def _looks_nested(gain: float, squares: float, extra: int, effect: float) -> bool:
     """Whether the larger model's `gain` is what `extra` useless parameters give a true model."""
     smaller, larger = squares / 2 - gain, squares / 2 + gain
-    return smaller <= _OVERLAP + _OVERLAP_SHARE * larger and larger <= effect * _critical(extra)
+    by_chance = max(larger, 2 * gain) <= effect * _critical(extra)
+    return by_chance and smaller <= _OVERLAP + _OVERLAP_SHARE * larger
+
+
+def _clear(variance: Variance) -> Array:
+    """(K,): the design effect, less what chance gives."""
+    return np.asarray(1 + variance.clear_excess / (variance.independent + 1e-100)).ravel()
 
 
 def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None = None) -> Rivalry:
@@ -70,9 +78,10 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     gain, square, effect = gains[0, small], squares[0, small], variance.design_effect[0, small]
     overfit = optimism(units, leader, gains, squares, variance)
     extra, phi = overfit.extra[0, small], max(1, overfit.dispersion[0, small] / effect)
-    overfitted = overfit.nested[0, small] and overfit.nested_p[0, small] > _LEVEL
-    suspected = extra > sizes[large] - sizes[small]
-    if suspected or overfitted or (extra and _looks_nested(gain, square, extra, effect)):
+    overfitted = overfit.nested[0, small] and overfit.nested_p[0, small] > _LEVEL * NESTED_CAUTION
+    if extra > sizes[large] - sizes[small]:
+        return "undetermined"  # A true model leads a close rival just as an overfitted one does.
+    if overfitted or (extra and _looks_nested(gain, square, extra, _clear(variance)[small])):
         return "nested"
     if unshared is None:
         unshared = sizes[large] + sizes[small] if fitted.parameters_known else _ASSUMED_PARAMETERS
@@ -81,16 +90,34 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     return "indistinct" if not extra and square <= _TYPICAL else "undetermined"
 
 
-def wins_by_size(fitted: FittedModels, winner: int, level: float) -> bool:
-    """Whether some larger models look nested with the winner, and it beats all others at `level`.
+def _nested_rivals(fitted: FittedModels, winner: int) -> tuple[Array, Array]:
+    """(K,): the larger models that look nested with the winner, and the design effects.
 
-    The dispersion is held at 1: with more, useless parameters often win, so new data may not agree.
+    The dispersion is held at 1, since distinct models could pass for nested ones under any other.
     """
     units, extra = SamplingUnits(fitted), fitted.parameter_counts - fitted.parameter_counts[winner]
     if not (extra > 0).any():
+        return extra > 0, np.ones(len(extra))
+    d, effect = units.differences(np.array([winner])), _clear(units.variance_against(winner))
+    rivals = zip(-units.sum(d)[0], units.sum(d * d)[0], extra, effect, strict=True)
+    return np.array([k > 0 and _looks_nested(g, s, k, e) for g, s, k, e in rivals]), effect
+
+
+def wins_by_size(fitted: FittedModels, winner: int, level: float) -> bool:
+    """Whether some larger models look nested with the winner, and it beats all others at
+    `level`."""
+    if not (nested := _nested_rivals(fitted, winner)[0]).any():
         return False
-    d, effect = units.differences(leader := np.array([winner])), units.variance_against(winner)
-    rivals = zip(-units.sum(d)[0], units.sum(d * d)[0], extra, effect.design_effect[0], strict=True)
-    nested = np.array([k > 0 and _looks_nested(g, s, k, e) for g, s, k, e in rivals])
-    beaten = p_values(units, leader)[0] < level
-    return bool(nested.any() and (nested | beaten).all())
+    return bool((nested | (p_values(SamplingUnits(fitted), np.array([winner]))[0] < level)).all())
+
+
+def chance_of_overfitted_winner(fitted: FittedModels, winner: int) -> float:
+    """That new data give some nested rival a gain past its Occam factor, if it has no real one.
+
+    Resamples at the present fits cannot show this: the less a rival gains now, the less it moves.
+    """
+    nested, effect = _nested_rivals(fitted, winner)
+    occam = fitted.ratios.totals[0, nested] - fitted.log_posterior[0, nested]
+    occam -= fitted.ratios.totals[0, winner] - fitted.log_posterior[0, winner]
+    extra = fitted.parameter_counts[nested] - fitted.parameter_counts[winner]
+    return float(scipy.special.chdtrc(extra, 2 * occam.clip(0) / effect[nested]).max(initial=0))

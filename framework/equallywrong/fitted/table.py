@@ -122,7 +122,7 @@ def _suspect_nesting(values: Array, names: Sequence[str], notices: list[str]) ->
         slight = EXTERNAL_OPTIMISER_ERROR < leads[k] < _SLIGHT_LEAD
         if unstated[k] or (slight and has_nested_ratio(best, values[:, k])):
             notices.append(
-                f"{names[k]} looks nested in {names[totals.argmax()]}, whose lead may then be "
+                f"{names[k]} may be nested in {names[totals.argmax()]}, whose lead could then be "
                 "overfitting. Give each model's number of parameters with --parameters (in "
                 "Python, `parameters`), even if they are equal."
             )

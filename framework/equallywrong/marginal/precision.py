@@ -6,7 +6,7 @@ from attrs import Factory, field, frozen
 from equallywrong.core.batch import Array
 
 _TIED_WITHIN, _MOST_LEVELLED = 4, 0.006
-"""Standard errors of one posterior, which are two of a difference; and a cap for failed integrals."""
+"""Standard errors of one posterior, which are two of a difference; and a cap for failures."""
 
 
 @frozen

@@ -43,8 +43,8 @@ def p_values(units: SamplingUnits, leader: Array) -> Array:
         at_tie = n * (variance + mean * rare - mean**2)
         # A continuity correction: one observation of the size that matters is discounted.
         discount = np.maximum(cubes / squares, rare / 2)
-        spread = units.variance(leader, n * variance)
-        overfit = optimism(units, leader, total, squares, spread)
+        overfit = optimism(units, leader, total, squares, units.variance(leader, n * variance))
+        spread = overfit.dependence
         whole = np.maximum(squares, at_tie) + spread.excess + overfit.variance
         whole += units.fitted.ratios.error[:, None] ** 2
 

@@ -33,11 +33,11 @@ def excess_variance(design: Design, sums: Array, independent: Array) -> tuple[Ar
     if not design.by_group:
         variance, freedom = _by_cosines(design.sizes, residuals)
         return np.maximum(variance - independent, 0), freedom
-    bias, freedom = _bell_mccaffrey(share[:, 0])
+    bias, between = _bell_mccaffrey(share[:, 0])
     excess = ((residuals**2 / (1 - share)).sum(axis=0) - independent).clip(0) / bias
     excess = np.maximum(excess, _by_random_effects(share, sums, independent, excess))
     excess += independent * _HIDDEN_PER_GROUP * max(_AMPLE_GROUPS - len(sums), 0)
-    return excess + _for_skew(residuals, sums.sum(axis=0), independent, excess), np.array(freedom)
+    return excess + _for_skew(residuals, sums.sum(axis=0), independent, excess), np.array(between)
 
 
 def _by_cosines(sizes: Array, residuals: Array) -> tuple[Array, Array]:

@@ -9,14 +9,15 @@ import scipy
 from attrs import frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.methods.sampling_unit import SamplingUnits, Variance
+from equallywrong.methods.sampling_unit import SamplingUnits
+from equallywrong.methods.variance import Variance
 
 _MOST_VARIANCE = 1.5
 """Each fitted parameter adds 1/2 to the variance of a lead, but those that the rivals share cancel.
 This much holds the level from n = 25 on censored lifetimes, and costs about a point of power."""
 _MOST_PER_SQUARE = 3
 """Fitting adds about as much to Σd², so two fits that hardly differ cannot hide more than this."""
-_NESTED_WITHIN, _NESTED_CAUTION = 1.35, 3
+_NESTED_WITHIN, NESTED_CAUTION = 1.35, 3
 """Models look nested if the dispersion that their sums imply is within this factor of the expected.
 Distinct ones can look so by chance, so the p-value is multiplied by the second."""
 _SLACK = 1.5
@@ -33,10 +34,12 @@ class Optimism:
     """What each gains, relative to a true model's 1/2. It is at least 1."""
     variance: Array
     """What to add to Σd², for the variance of the lead (compare Shi 2015)."""
+    dependence: Variance
+    """With what the extra parameters may have absorbed of it."""
     nested: Array
     """Whether the sums are those of a model that is nested in the leader."""
     nested_p: Array
-    """There, the p-value of the quasi-likelihood ratio test; elsewhere 1."""
+    """There, the p-value of the quasi-likelihood F test; elsewhere 1."""
 
     @property
     def mean(self) -> Array:
@@ -53,7 +56,8 @@ def optimism(
     fitting = (sizes[leader, None] + sizes) / 2 if fitted.parameters_known else np.inf
     unseen = np.minimum(fitting, np.minimum(_MOST_VARIANCE, _MOST_PER_SQUARE * squares))
     if not extra.any():
-        return Optimism(extra, ones, unseen, extra > 0, ones)
+        return Optimism(extra, ones, unseen, variance, extra > 0, ones)
+    variance = variance.after_fitting(stated, units.n)
     with np.errstate(all="ignore"):
         # Nested models have Σd² near both 2φΣd and φ²k, for k extra parameters of dispersion φ.
         whole = squares + variance.clear_excess
@@ -65,15 +69,17 @@ def optimism(
             expected, most = spread * effect, _SLACK * spread**2 * effect
             dispersion = np.fmax(1, np.fmin(implied, np.sqrt(whole / extra)).clip(max=most))
         nested = (stated > 0) & (total > 0) & (implied < _NESTED_WITHIN * expected)
-        p = scipy.special.chdtrc(extra, 2 * total / np.fmax(implied, dispersion))
+        freedom = np.minimum(variance.degrees_of_freedom(squares + variance.excess), units.n)
+        p = scipy.special.fdtrc(extra, freedom, 2 * total / extra / np.fmax(implied, dispersion))
     # The extra parameters add φ²k to Σd², but only half as much to the variance.
     counted_twice = np.minimum(dispersion**2 * extra, squares) / 2
     return Optimism(
         extra,
         dispersion,
         np.where(nested, 0, unseen) - counted_twice * (stated > 0),
+        variance,
         nested,
-        np.where(nested, np.minimum(_NESTED_CAUTION * p, 1), 1),
+        np.where(nested, np.minimum(NESTED_CAUTION * p, 1), 1),
     )
 
 

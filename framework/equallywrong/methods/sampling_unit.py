@@ -8,48 +8,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import scipy
 from attrs import frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.long_run_variance import excess_variance
 from equallywrong.methods.rell import RellSampler
-
-_CHANCE_EFFECT = 1.4
-"""Independent observations show a larger design effect along their order one time in six."""
-
-
-@frozen(eq=False)
-class Variance:
-    """Of each summed log-likelihood ratio, (R, K)."""
-
-    independent: Array
-    """If the observations were independent."""
-    excess: Array
-    """What their dependence adds."""
-    freedom: Array | float = np.inf
-    """The degrees of freedom of the excess."""
-
-    @property
-    def design_effect(self) -> Array:
-        """The factor by which dependence multiplies the variance (Kish 1965)."""
-        return np.asarray(1 + self.excess / (self.independent + 1e-100))
-
-    @property
-    def clear_excess(self) -> Array:
-        """The excess, faded out where chance alone often gives as much."""
-        return np.asarray(self.excess * (self.design_effect - _CHANCE_EFFECT).clip(0, 1))
-
-    def degrees_of_freedom(self, whole: Array) -> Array:
-        """Of a variance `whole`, of which only the excess is uncertain."""
-        return np.asarray(self.freedom / np.maximum(self.excess / (whole + 1e-100), 1e-6) ** 2)
-
-    def tail(self, t: Array, whole: Array) -> Array:
-        """The one-sided p-value of a lead of `t` standard errors, each the root of `whole`."""
-        if not self.excess.any():
-            return np.asarray(scipy.special.ndtr(-t))
-        return np.asarray(scipy.special.stdtr(self.degrees_of_freedom(whole), -t))
+from equallywrong.methods.variance import Variance
 
 
 @frozen(eq=False)
@@ -84,7 +49,8 @@ class SamplingUnits:
             return Variance(independent, np.zeros(scatter.shape))
         sums = self.fitted.block_ratios
         excess, freedom = excess_variance(design, sums[:, leader] - sums, independent[0])
-        return Variance(independent, excess * ~self.fitted.ratios.ruled_out, freedom)
+        real = ~self.fitted.ratios.ruled_out & (excess > self.fitted.ratios.rounding[0] ** 2)
+        return Variance(independent, excess * real, freedom, len(sums) if design.by_group else None)
 
     def variance_against(self, model: int) -> Variance:
         """Of one data set's log-likelihood ratios of this model to each."""
@@ -92,11 +58,15 @@ class SamplingUnits:
         return self.variance(leader, self.sum((d - (self.sum(d) / self.n)[:, None]) ** 2))
 
     def dependent_squares(self, values: Array) -> Array:
-        """(R,): the summed variances of the sums of `values`, (R, P, m), which have mean 0."""
+        """(R,): the summed variances of the sums of a fit's m scores, (R, P, m)."""
         squares = self.sum(values**2)
-        if (design := self.fitted.design) is not None:
-            squares += excess_variance(design, design.block_sums(values[0]), squares[0])[0]
-        return np.asarray(squares.sum(axis=1))
+        if (design := self.fitted.design) is None:
+            return np.asarray(squares.sum(axis=1))
+        excess, _ = excess_variance(design, sums := design.block_sums(values[0]), squares[0])
+        groups = len(sums) if design.by_group else None
+        whole = Variance(squares.sum(axis=1), excess.sum(keepdims=True), groups=groups)
+        whole = whole.after_fitting(np.array(values.shape[2]), self.n[:, 0])
+        return np.asarray(whole.independent + whole.excess)
 
     def in_favour(self, leader: Array, differences: Array, variance: Variance) -> Array:
         """(R, K): how many independent units favour the leader over each model."""

@@ -7,6 +7,7 @@ from equallywrong.core.batch import Array, Batch
 from equallywrong.core.protocols import Model, is_multimodal
 from equallywrong.core.threads import single_threaded
 from equallywrong.optimize.modes import Mode, multiplicities
+from equallywrong.optimize.nelder_mead import NelderMead, is_stalled
 from equallywrong.optimize.newton import BFGS, Newton
 from equallywrong.optimize.objectives import LogLikelihood
 from equallywrong.optimize.ridges import follow_ridge
@@ -21,6 +22,8 @@ from equallywrong.optimize.submodels import submodels
 
 EXACT, _ROUGH = 1e-9, 1e-3
 """Tolerances in log-likelihood: for a final fit, and for a start."""
+_POLISHED, _MOST_POLISHED = 1e-6, 6
+"""The tolerance of a simplex search, and the most parameters for which one is quick."""
 _FAR_OUT = 30
 """So many of the prior's spreads from a bound, finite differences are too short to make
 progress."""
@@ -75,6 +78,7 @@ def fit(model: Model, batch: Batch, starts: Starts = None) -> Fit:
         mode = find_modes(objective, starts[j] if starts else None, EXACT).highest()
         if not submodel.differentiable:
             _follow_ridges(objective, mode)
+            _polish(objective, mode)
         pointwise = submodel if data is batch else written.stabilised(batch)
         values = pointwise.log_density(batch, mode.theta[..., None])[:, 0]
         values = np.where((batch.weights == 0) & ~np.isfinite(values), 0.0, values)
@@ -189,6 +193,16 @@ def distinct(modes: Mode, objective: LogLikelihood | None = None) -> Array:
     """(R, M): the highest of the ranked modes, and each other that converged and is no repeat."""
     usable = modes.converged & np.isfinite(modes.value) | (np.arange(modes.value.shape[1]) == 0)
     return multiplicities(modes, usable, objective) > 0
+
+
+def _polish(objective: LogLikelihood, mode: Mode) -> None:
+    """Take one data set's fit past a kink or a jump. A batch of many could not afford it."""
+    small = len(mode.value) == 1 and len(mode.theta) <= _MOST_POLISHED
+    if small and np.isfinite(mode.value[0]) and is_stalled(mode, objective.box)[0]:
+        with np.errstate(all="ignore"):
+            found = NelderMead(objective.batch.n[0]).maximise(objective, mode.theta, _POLISHED)
+        if found.value[0] > mode.value[0]:
+            mode.theta[:] = found.theta
 
 
 def _follow_ridges(objective: LogLikelihood, mode: Mode) -> None:

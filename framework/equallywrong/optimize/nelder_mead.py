@@ -8,11 +8,23 @@ from equallywrong.core.batch import Array
 from equallywrong.optimize.modes import Mode, Optimiser
 from equallywrong.optimize.newton import pressed, widths
 from equallywrong.optimize.objectives import Objective
+from equallywrong.optimize.submodels import Box
 
 _SIZES = 0.3, 0.1, 0.03, 0.01, 0.003
 """Of the simplex at each restart, in the priors' spreads. It can collapse short of the maximum."""
 _SMOOTHING = 0.05
 """The step that measures the curvature, in one observation's widths: it must span many kinks."""
+_STALLED_SLOPE = 0.01
+"""In log units for each standard deviation. A smooth maximum is left with far less."""
+
+
+def is_stalled(found: Mode, box: Box) -> Array:
+    """(R,): whether Newton's method stopped at a kink or a jump, where it still finds a slope."""
+    slope = (
+        found.gradient * widths(found.precision, box) * ~pressed(found.theta, found.gradient, box)
+    )
+    stalled = ~found.converged | (abs(slope) >= _STALLED_SLOPE).any(axis=0)
+    return np.asarray(stalled & bool(len(slope)))
 
 
 @frozen

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import asdict
 
 from equallywrong.diagnosis.adequacy import LEVEL, Adequacy
-from equallywrong.diagnosis.assessment import Diagnosis, ModelSupport
+from equallywrong.diagnosis.assessment import STRONG, Diagnosis, ModelSupport
 from equallywrong.diagnosis.flips import UNDETERMINED
 from equallywrong.reports.groups import dependence_text, group_table
 from equallywrong.reports.layout import Report, Table, estimate_text
@@ -99,8 +99,20 @@ def _rounded_up(size: float) -> float:
     return math.ceil(size / unit) * unit
 
 
+def _better_rival(result: Diagnosis) -> str | None:
+    rivals = (model for model in result.models if model.name != result.winner)
+    return next((model.name for model in rivals if model.calibrated > STRONG), None)
+
+
 def _prospects(result: Diagnosis) -> str:
     text = _flip(result)
+    if result.needs_parameters:
+        return (
+            f"{text} But the lead could be overfitting, if the winner has many more parameters. "
+            "Give --parameters, even if they are equal: it may then be stable."
+        )
+    if better := _better_rival(result):
+        return f"{text} {better} fits significantly better, and trails only by its size or prior."
     if result.n_to_settle is None or math.isnan(result.n_to_settle):
         return text
     if math.isinf(result.n_to_settle):
@@ -121,13 +133,14 @@ def _prospects(result: Diagnosis) -> str:
 
 def _outlook(result: Diagnosis) -> str:
     pair = f"{result.winner} and {result.runner_up}"
-    if result.verdict == "stable":
+    if result.verdict == "stable" or _better_rival(result) == result.runner_up:
         return f"{pair} look distinct, and more data will drive the posterior to the better fit."
     return f"{pair} {_OUTLOOKS[result.rivals]}."
 
 
 def _meaning(result: Diagnosis) -> str:
-    if result.verdict == "stable" and result.flip_chance > _LIKELY_FLIP:
+    secure = result.flip_chance <= _LIKELY_FLIP and result.flip_chance_error <= _VAGUE
+    if result.verdict == "stable" and not secure:
         return "It fits better than every rival, though its lead in posterior is less secure."
     return _MEANINGS[result.verdict]
 
@@ -141,7 +154,7 @@ def _basis(result: Diagnosis) -> str:
     note = f" The p-values ({', '.join(tests)}) reject a model when small." if tests else ""
     if result.models[0].log_marginal is None:
         if not any(model.parameters for model in result.models):
-            note = f" Every model counts as equally large: if not, give --parameters.{note}"
+            note = f" It counts every model as equally large: if not, give --parameters.{note}"
         return (
             "Every figure rests on the maximised likelihoods given, and the posterior is Schwarz's "
             f"approximation.{note}"

@@ -39,7 +39,7 @@ def dependence_text(dependence: Dependence, widening: str = "") -> str:
     --------
     >>> from equallywrong.extending import Dependence
     >>> from equallywrong.terminal import dependence_text
-    >>> dependence_text(Dependence("groups", "gene", 29, 2.5))
+    >>> dependence_text(Dependence("groups", "gene", 29, 2.5, "gene"))
     'Unit: the gene (29 of them). Differences between genes widened the error 2.5 times.'
     """
     unit, groups = dependence.unit, f"{dependence.group_noun}s"
@@ -73,7 +73,7 @@ def group_table(dependence: Dependence, leader: str, rival: str) -> list[Table]:
     Returns
     -------
     list of Table
-        One table, or none if there are no groups.
+        One table, or none if no group has a lead.
 
     Examples
     --------
@@ -88,14 +88,22 @@ def group_table(dependence: Dependence, leader: str, rival: str) -> list[Table]:
         f"Of {len(ranked):,} {noun}s, {dependence.favouring:,} favour {leader} and "
         f"{dependence.opposing:,} favour {rival}"
     )
+    if blind := sum(not group.decisive for group in ranked):
+        title += f"; {blind:,}, marked *, lack the data to tell"
     if 0 < (carrying := len(dependence.carried_by)) < len(ranked):
         title += f". Without {carrying:,} of them, the lead is gone"
-    rows = [[group.name, f"{group.size:,}", f"{group.lead:.2f}"] for group in ranked]
+    rows = [[_name(group), f"{group.size:,}", f"{group.lead:.2f}"] for group in ranked]
     if len(rows) > _SHOWN_FOR + _SHOWN_AGAINST + 1:
         rest = ranked[_SHOWN_FOR:-_SHOWN_AGAINST]
         size, lead = sum(group.size for group in rest), sum(group.lead for group in rest)
         rows[_SHOWN_FOR:-_SHOWN_AGAINST] = [[f"{len(rest):,} others", f"{size:,}", f"{lead:.2f}"]]
-    return [Table(title, [noun, "size", "lead in log-likelihood"], rows)] if rows else []
+    return [Table(title, [noun, "size", "lead in log-likelihood"], rows)] * any(
+        group.lead for group in ranked
+    )
+
+
+def _name(group: GroupLead) -> str:
+    return group.name if group.decisive else f"{group.name} *"
 
 
 def _ranked(dependence: Dependence) -> list[GroupLead]:
@@ -140,20 +148,19 @@ def _bars(ax: "Axes", dependence: Dependence) -> None:
     # A group that the rival finds impossible runs off the axis.
     longest = abs(leads[np.isfinite(leads)]).max(initial=1e-3)
     leads = np.minimum(leads, 2 * longest)
-    sides = {
-        f"{dependence.favouring:,} for": leads.clip(min=0),
-        f"{dependence.opposing:,} against": leads.clip(max=0),
-    }
-    for (text, values), colour in zip(sides.items(), COLOURS, strict=False):
-        ax.stairs(values, edges, orientation="horizontal", fill=True, color=colour, label=text)
+    for values, colour in zip((leads.clip(min=0), leads.clip(max=0)), COLOURS, strict=False):
+        ax.stairs(values, edges, orientation="horizontal", fill=True, color=colour)
     ax.axvline(0, color="0.3", linewidth=0.6)
-    ax.set(ylim=edges[[-1, 0]], xlabel="lead in log-likelihood")
-    ax.legend(loc="lower right", fontsize=8, frameon=False)
+    tally = f"{dependence.favouring:,} for, {dependence.opposing:,} against"
+    blind = "; * lacks the data to tell" * any(not group.decisive for group in ranked)
+    ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in log-likelihood ({tally}{blind})")
     if len(ranked) > _MOST_NAMED:
         ax.set_ylabel(f"{dependence.group_noun}s, by rank")
         return
     ax.hlines(edges, leads.min(initial=0), leads.max(initial=0), color="white", linewidth=1)
-    ax.set_yticks(edges[1:] - 0.5, [label(_shortened(group.name)) for group in ranked], fontsize=7)
+    ax.set_yticks(
+        edges[1:] - 0.5, [label(_shortened(_name(group))) for group in ranked], fontsize=7
+    )
 
 
 def _shortened(name: str) -> str:

@@ -1,6 +1,8 @@
 """An alignment compressed to site patterns, with its substitution models and prior."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.substitution.model_names import DEFAULT_MODEL, parse_model
 from equallywrong_phylo.substitution.models import STATES
 from equallywrong_phylo.substitution.site_model import SiteModel
+from equallywrong_phylo.topology import Topology
 
 MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
 
@@ -46,8 +49,35 @@ class Inputs:
     sampling: Design | None = None
     """The sites' order and genes; None if they are taken as independent."""
 
+    @cached_property
+    def _taxa_by_gene(self) -> list[int]:
+        """The bit mask of the taxa that have data in each gene."""
+        if self.sampling is None or (genes := self.sampling.groups) is None:
+            return []
+        count = len(self.sampling.group_names)
+        present = [np.bincount(genes, ~row, count) > 0 for row in _is_missing(self.alignment)]
+        packed = np.packbits(present, axis=0, bitorder="little").T
+        return [int.from_bytes(row.tobytes(), "little") for row in packed]
+
+    def decisive(self, first: Topology, second: Topology) -> Array:
+        """For each gene, whether the two trees differ on the taxa that it has."""
+        pairs = list(
+            product({*first.splits} - {*second.splits}, {*second.splits} - {*first.splits})
+        )
+        differ = {
+            taxa: any(
+                all(taxa & part for part in (a & b, a & ~b, b & ~a, ~a & ~b)) for a, b in pairs
+            )
+            for taxa in set(self._taxa_by_gene)
+        }
+        return np.array([differ[taxa] for taxa in self._taxa_by_gene], dtype=bool)
+
     def design(self, data: SiteData) -> Design | None:
         return self.sampling and evolve(self.sampling, rows=data.pattern_of)
+
+
+def _is_missing(alignment: Alignment) -> Array:
+    return np.asarray(np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet]))
 
 
 def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
@@ -63,7 +93,7 @@ def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None
             f"The alignment has {count:,} taxa and {length:,} sites. The limits are {MAX_TAXA:,} "
             f"and {MAX_SITES:,}."
         )
-    missing = np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet])
+    missing = _is_missing(alignment)
     if empty := [name for name, row in zip(alignment.names, missing, strict=True) if row.all()]:
         notice = f"There are no data for {', '.join(empty)}, so only the prior places them."
         return evolve(alignment, notices=tuple(dict.fromkeys([*alignment.notices, notice])))

@@ -25,10 +25,9 @@ _KEY = (
     "rearrangement is stable."
 )
 _OUTLOOKS = {
-    "distinct": "the arrangements look distinct (`ugly` if they tie), so more sites will drive "
-    "the posterior to 0 or 1, right or not",
-    "indistinct": "they look indistinct (`bad`), so the posterior will keep wandering",
-    "undetermined": "the data cannot tell whether they are distinct",
+    "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",
+    "indistinct": "look indistinct (`bad`): the posterior will keep wandering",
+    "undetermined": "may or may not be distinct: these data cannot tell",
 }
 _MOST_BY_GENE = 6
 """The branches that get a table and a panel of their genes."""
@@ -100,18 +99,23 @@ def _contested(result: Audit) -> list[Branch]:
 
 def _outlook(result: Audit) -> list[str]:
     counts = Counter(b.by_model[0].rivals for b in _contested(result) if b.verdict != "refuted")
-    parts = [f"at {count}, {_OUTLOOKS[kind]}" for kind, count in counts.most_common()]
-    return [f"Of the branches that are not settled: {'; '.join(parts)}."] * bool(parts)
+    parts = [
+        f"At {count} unsettled branch{'es' * (count > 1)}, the leading arrangements "
+        f"{_OUTLOOKS[kind]}."
+        for kind, count in counts.most_common()
+    ]
+    return [" ".join(parts)] * bool(parts)
 
 
 def gene_leads(result: Audit) -> dict[tuple[str, str], Dependence]:
-    """For the most contested branches, by the clade and its rival, under the first model."""
-    supports = [(branch, branch.by_model[0]) for branch in _contested(result)]
+    """For the most contested branches, by the winning clade and its rival, under the first
+    model."""
+    supports = [branch.by_model[0] for branch in _contested(result)]
     # Between indistinct arrangements no gene has much of a lead.
-    supports = sorted(supports, key=lambda pair: pair[1].rivals == "indistinct")[:_MOST_BY_GENE]
+    supports = sorted(supports, key=lambda one: one.rivals == "indistinct")[:_MOST_BY_GENE]
     return {
-        (f"({clade_text(branch.clade)})", f"({clade_text(support.rival)})"): support.dependence
-        for branch, support in supports
+        (f"({clade_text(support.winner)})", f"({clade_text(support.rival)})"): support.dependence
+        for support in supports
         if support.dependence.groups
     }
 

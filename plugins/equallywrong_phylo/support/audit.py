@@ -23,7 +23,7 @@ from equallywrong.extending import (
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.site_classes import partition_by_class
-from equallywrong_phylo.inference.site_data import SiteData, prepare_inputs
+from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree
@@ -58,9 +58,9 @@ class BranchSupport:
     """Whether its best arrangement joins long branches, and it is not stable under every model."""
     failed: bool
     rival: tuple[str, ...]
-    """The clade of the likelier of the two rearrangements."""
+    """The clade of the second-best arrangement."""
     dependence: Dependence
-    """Of the given clade's lead over that rival, with each gene's part in it."""
+    """Of the winner's lead over that rival, with each gene's part in it."""
     rivals: str
     """Whether the two look "distinct" or "indistinct", or that is "undetermined"."""
 
@@ -182,7 +182,7 @@ def audit_tree(
     >>> from pathlib import Path
     >>> from equallywrong_phylo import audit_tree
     >>> rows = {"a": "AAAA", "b": "AAAA", "c": "CGTC", "d": "CGTC"}
-    >>> text = "".join(f">{name}\n{'ACGT' * 20}{row * 3}\n" for name, row in rows.items())
+    >>> text = "".join(f">{name}\n{('ACGT' * 2 + row) * 9}\n" for name, row in rows.items())
     >>> _ = Path("four.fasta").write_text(text)
     >>> [branch] = audit_tree("four.fasta", "((a,b),c,d);", model="JC").branches
     >>> branch.clade, branch.verdict
@@ -223,7 +223,7 @@ def audit_tree(
             edge = topology.splits.index(split)
             arrangements = fit_arrangements(fitted, edge, seed, resamples)
             arrangements = evolve(arrangements, design=design)
-            supports[split].append(_support(arrangements, edge, name, chosen))
+            supports[split].append(_support(inputs, arrangements, edge, name, chosen))
             progress((number + done / len(splits)) / len(inputs.by_model))
     branches = [_branch(given, split, supports[split]) for split in splits]
     ranked, sites = tuple(sorted(branches, key=_sort_key)), loaded.states.shape[1]
@@ -245,7 +245,7 @@ def _sort_key(branch: Branch) -> tuple[bool, float, int]:
 
 
 def _support(
-    arrangements: Arrangements, edge: int, model: str, methods: list[Method]
+    inputs: Inputs, arrangements: Arrangements, edge: int, model: str, methods: list[Method]
 ) -> BranchSupport:
     found = {method.name: method.compute(arrangements) for method in methods}
     posterior, calibrated = (found[name].values[0] for name in ("posterior", "calibrated"))
@@ -256,7 +256,7 @@ def _support(
     if k and outcome == "stable":
         outcome = "refuted"
     trees, thetas = arrangements.whole.trees, arrangements.whole.thetas
-    best, rival = trees[k], 1 + int(arrangements.log_posterior[0, 1:].argmax())
+    best, rival = trees[k], max({0, 1, 2} - {k}, key=arrangements.log_posterior[0].item)
     clades = [tree.topology.clade(tree.topology.splits[edge]) for tree in trees]
     decided = outcome in ("stable", "refuted")
     return BranchSupport(
@@ -270,8 +270,10 @@ def _support(
         joins_long_branches(best.topology, best.lengths(thetas[k]), edge),
         any(bool(support.failed[0]) for support in found.values()),
         clades[rival],
-        dependence_of(arrangements, 0, rival, "site"),
-        "distinct" if decided else rivalry(arrangements, 0, rival, 2 * best.sites.length_sets),
+        dependence_of(
+            arrangements, k, rival, "site", inputs.decisive(best.topology, trees[rival].topology)
+        ),
+        "distinct" if decided else rivalry(arrangements, k, rival, 2 * best.sites.length_sets),
     )
 
 

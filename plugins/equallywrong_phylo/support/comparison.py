@@ -14,6 +14,7 @@ from equallywrong.extending import (
     Method,
     assess,
     check_fit,
+    dependence_of,
     methods_named,
     rivalry,
     single_threaded,
@@ -199,10 +200,11 @@ def _analyse(
         for edge, split in enumerate(best.topology.splits)
         if split not in rival.splits and joins_long_branches(best.topology, lengths[k], edge)
     ]
+    second, decisive = list(named).index(diagnosis.runner_up), inputs.decisive(best.topology, rival)
+    diagnosis = evolve(diagnosis, dependence=dependence_of(analysis, k, second, "site", decisive))
     if diagnosis.verdict != "stable":
         unshared = 2 * len({*best.topology.splits} - {*rival.splits}) * data.sites.length_sets
-        rivals = rivalry(analysis, k, list(named).index(diagnosis.runner_up), unshared)
-        diagnosis = evolve(diagnosis, rivals=rivals)
+        diagnosis = evolve(diagnosis, rivals=rivalry(analysis, k, second, unshared))
     clades = _contested_clades(list(named.values()), analysis.evidence)
     return TreeAnalysis(
         data.sites.name,

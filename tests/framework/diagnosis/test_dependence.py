@@ -156,3 +156,8 @@ def test_raw_observations_take_a_column_of_groups(cli, tmp_path):
 def test_bad_groups_are_refused(options, cause):
     with pytest.raises(ew.InputError, match=cause):
         diagnosis_of(means_table(np.array([0.3, -1.2, 0.8, 2.1, -0.4, 0.1])), **options)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(50) // 5])
+def test_a_constant_lead_shows_no_dependence(groups):
+    assert diagnosis_of([1] * 50, "fair-coin", groups=groups).dependence.widening == 1

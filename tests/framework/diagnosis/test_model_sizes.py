@@ -12,6 +12,7 @@ from verdict_data import (
     diagnosis_of,
     factor_models,
     factor_table,
+    group_covariates,
     nested_regressions,
     regression,
     tied_regressions,
@@ -40,7 +41,9 @@ def test_a_random_factor_on_overdispersed_counts_is_not_stable(parameters):
     tables = [factor_table(*counts_by_level(rng, 800, 40, 6)) for _ in range(100)]
     results = [diagnosis_of(table, parameters=parameters) for table in tables]
     assert sum(result.verdict == "stable" for result in results) <= 7
-    assert sum(result.rivals == "nested" for result in results) >= 90
+    kind = "nested" if parameters else "undetermined"
+    assert sum(result.rivals == kind for result in results) >= 75
+    assert sum(result.rivals == "distinct" for result in results) <= 7
     asked = [any("--parameters" in notice for notice in result.notices) for result in results]
     assert asked == [parameters is None] * 100
 
@@ -121,3 +124,38 @@ def test_a_stable_report_promises_no_more_than_the_chance_of_a_flip_allows():
     assert result.verdict == "stable"
     assert result.flip_chance > 0.2
     assert "very probably" not in str(result)
+
+
+@pytest.mark.parametrize(("count", "extra"), [(10, 4), (20, 10)])
+def test_useless_covariates_of_whole_groups_are_not_stable(count, extra):
+    rng = np.random.default_rng(7)
+    sets = [group_covariates(rng, count, extra) for _ in range(150)]
+    assert sum(verdict_of(t, parameters=k, groups=g) == "stable" for t, k, g in sets) <= 12
+
+
+def test_a_real_covariate_of_whole_groups_is_stable():
+    table, sizes, groups = group_covariates(np.random.default_rng(8), 40, 2, effect=1.5)
+    assert verdict_of(table, parameters=sizes, groups=groups) == "stable"
+
+
+def test_a_smaller_winner_flips_as_often_as_new_data_overturn_it():
+    rng = np.random.default_rng(9)
+    sets = [group_covariates(rng, 40, 1) for _ in range(200)]
+    results = [diagnosis_of(t, parameters=k, groups=g) for t, k, g in sets]
+    stated = [result.flip_chance for result in results if result.verdict == "simpler"]
+    real = np.mean([result.winner == "large" for result in results])
+    assert np.mean(stated) == pytest.approx(real, abs=0.15)
+
+
+def test_a_fit_goes_past_a_jump_in_the_likelihood():
+    data = np.random.default_rng(0).uniform(0, 2, 200)
+    model = ew.scipy_model("u", stats.uniform, loc=ew.Uniform(-1, 0.5), scale=ew.Uniform(1, 4))
+    found = ew.fit(model, ew.Batch.of(data)).log_likelihood[0]
+    assert found == pytest.approx(-200 * np.log(np.ptp(data)), abs=0.01)
+
+
+def test_a_winner_with_a_whole_number_for_a_parameter_has_its_fit_checked():
+    free = ew.scipy_model("free", stats.binom, n=stats.randint(3, 12), p=ew.Uniform(0, 1))
+    rival = ew.scipy_model("Poisson", stats.poisson, mu=ew.Exponential(5))
+    result = diagnosis_of(stats.binom(6, 0.7).rvs(200, random_state=1), [free, rival])
+    assert (result.winner, result.fit.poor) == ("free", False)

@@ -82,3 +82,16 @@ def test_the_odd_and_even_turtle_genes_do_not_contradict_each_other(outside_data
         verdicts += [b.verdict for b in branches if {"caiman", "caretta"} < {*b.clade}]
     assert len(verdicts) == 2
     assert {*verdicts} != {"stable", "refuted"}
+
+
+def test_a_gene_that_lacks_one_of_four_taxa_counts_for_neither_side(conflicting):
+    alignment, genes = conflicting
+    states = alignment.states.copy()
+    states[2, genes < 3] = 15
+    gappy = evolve(alignment, states=states)
+    (branch,) = audit_tree(gappy, "((a,c),b,d);", model="JC", groups=genes).branches
+    compared = compare_trees(gappy, model="JC", groups=genes).diagnosis
+    for found in branch.by_model[0].dependence, compared.dependence:
+        assert [group.decisive for group in found.groups] == [False] * 3 + [True] * 9
+        assert found.favouring + found.opposing == 9
+        assert found.carried_by
