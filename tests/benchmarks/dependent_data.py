@@ -76,13 +76,13 @@ def genes():
 
     def tied(count):
         sizes = np.rint(150 * 10 ** rng.random(count)).astype(int)
-        return quartet_genes(rng, sizes, lambda: rng.exponential(0.05))
+        return quartet_genes(rng, sizes, lambda: rng.exponential(0.05), share=0)  # Two trees tie.
 
     for count, told, limit in (6, True, 0.1), (24, True, 0.06), (24, False, 0.1):
         sets = (tied(count) for _ in range(TREES))
         rate = share(tree_verdict(a, groups=g if told else None) == "stable" for a, g in sets)
         yield at_most(f"Tie, {count} genes, {'told' if told else 'not told'}", [rate], limit)
-    sets = (quartet_genes(rng, [100] * 24, lambda: 0.012, share=1)[0] for _ in range(TREES))
+    sets = (quartet_genes(rng, [100] * 24, lambda: 0.021, share=1)[0] for _ in range(TREES))
     pairs = [
         [tree_verdict(a, independent=plain) == "stable" for plain in (True, False)] for a in sets
     ]
