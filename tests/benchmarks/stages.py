@@ -121,8 +121,10 @@ def cases():
         "short star, late": simulated(ew.experiment("star-4", t=0.05), 1000, 10_000, late=True),
         "star, precise": simulated(ew.experiment("star-4"), 10_000, 60, tolerance=ew.PRECISE),
         "star, n = 300, precise": simulated(ew.experiment("star-4"), 300, 30, tolerance=ew.PRECISE),
-        "long branches": simulated(ew.experiment("felsenstein-zone"), 500, 1000),
-        "long branches, late": simulated(ew.experiment("felsenstein-zone"), 1500, 2000, late=True),
+        "long branches": simulated(ew.experiment("felsenstein-zone"), 500, 3000, late=True),
+        "long branches, n = 1,500": simulated(
+            ew.experiment("felsenstein-zone"), 1500, 2000, late=True
+        ),
         "funnel": simulated(funnel, 300, 400),
         "plateau": simulated(plateau, 300, 400),
         "gentle ridge, d = 14": ridge(14, 1.5, ew.Tolerance(0.01, 0.05)),

@@ -66,6 +66,7 @@ def schedule_for(d: int, tolerance: Tolerance) -> list[Stage]:
             (SphericalRadial(3, 1, 1), False),  # Two nodes could not tell a funnel from a skew.
             (SphericalRadial(5, 2, 1), False),
             (SphericalRadial(4, 2, 1), True),
+            (SphericalRadial(8, 3, 3), False),
             (SphericalRadial(8, 3, 4), True),
             (SphericalRadial(8, 3, 9), False),
         ]

@@ -27,6 +27,8 @@ _HOPELESS = 60
 """An arrangement this many log units behind gains too little from refitting the rest to matter."""
 _MIN_START = 1e-3
 """A rival's branch lengths start at least so long, since at 0 the arrangements coincide."""
+_RIVAL_START = 0.2
+"""A rival's central branch is seldom longer than this share of the given one's."""
 _RESAMPLES = 2000
 """By default. That gives about 0.01 in a support, and a tree has many branches to resample."""
 
@@ -71,7 +73,9 @@ def fit_arrangements(
 
     trees = [tree, *(evolve(tree, topology=other) for other in tree.topology.rearrangements(edge))]
     column_sets = [subtree_partials(tree, x, fitted.theta, edge)]
-    first = [quartet(k, fitted.theta, column_sets[0]) for k in range(3)]
+    shortened = fitted.theta.copy()
+    shortened[local[:: len(edges)]] *= _RIVAL_START
+    first = [quartet(k, shortened if k else fitted.theta, column_sets[0]) for k in range(3)]
     best = max(log_likelihood for _, _, log_likelihood in first)
     models, thetas = [], []
     for k, (model, theta, log_likelihood) in enumerate(first):
