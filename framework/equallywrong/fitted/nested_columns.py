@@ -14,6 +14,8 @@ _MOST_UNSTATED = 100
 _LEAST_RATIO, _SLACK = 0.6, 1.6
 """Σd² / 2Σd lies above the first, and below the second times the dispersion, with 15 extra
 parameters or more. Overfitting by fewer never looks significant."""
+_TAIL_POWER = 1.1
+"""Overdispersed data have heavy tails too, which make that ratio vary more."""
 _LEAST_CORRELATION = 0.15
 """Between the size of d and the misfit. For normal regressions it is 0.65."""
 _FLAT = 0.3
@@ -27,7 +29,7 @@ def has_nested_ratio(larger: Array, smaller: Array) -> bool:
     """Whether two columns of log-likelihoods, (n,), have the sums that nested models have."""
     with np.errstate(all="ignore"):
         d, dispersion = larger - smaller, np.sqrt(2 * max(larger.var(), smaller.var()))
-        return bool(_LEAST_RATIO < d @ d / (2 * d.sum()) < _SLACK * max(1, dispersion))
+        return bool(_LEAST_RATIO < d @ d / (2 * d.sum()) < _SLACK * max(1, dispersion) ** _TAIL_POWER)
 
 
 def unstated_parameters(larger: Array, smaller: Array) -> int:
