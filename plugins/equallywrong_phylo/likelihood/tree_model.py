@@ -21,6 +21,8 @@ _REUSE_RANGE = 0.01, 0.2
 """A reference Hessian serves within one standard error of each parameter, which takes in the
 posterior mode. That radius is kept between these fractions of the distance from a bound, since
 the curvature changes in proportion to that distance."""
+_NEGLIGIBLE = 0.1
+"""In standard errors: a move that is always allowed, so that a branch can end on its bound."""
 
 
 @frozen(eq=False)
@@ -40,7 +42,7 @@ class ReferenceHessian:
         room = np.minimum(theta - bounds[0, :, None], bounds[1, :, None] - theta)
         radius = errors.clip(*(fraction * room for fraction in _REUSE_RANGE))
         return (
-            bool((abs(theta - self.theta) <= radius).all())
+            bool((abs(theta - self.theta) <= np.maximum(radius, _NEGLIGIBLE * errors)).all())
             and np.array_equal(batch.weights, self.batch.weights)
             and np.array_equal(batch.points, self.batch.points)
         )
