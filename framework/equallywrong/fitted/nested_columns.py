@@ -29,7 +29,9 @@ def has_nested_ratio(larger: Array, smaller: Array) -> bool:
     """Whether two columns of log-likelihoods, (n,), have the sums that nested models have."""
     with np.errstate(all="ignore"):
         d, dispersion = larger - smaller, np.sqrt(2 * max(larger.var(), smaller.var()))
-        return bool(_LEAST_RATIO < d @ d / (2 * d.sum()) < _SLACK * max(1, dispersion) ** _TAIL_POWER)
+        return bool(
+            _LEAST_RATIO < d @ d / (2 * d.sum()) < _SLACK * max(1, dispersion) ** _TAIL_POWER
+        )
 
 
 def unstated_parameters(larger: Array, smaller: Array) -> int:
