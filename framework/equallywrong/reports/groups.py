@@ -152,8 +152,8 @@ def _bars(ax: "Axes", dependence: Dependence) -> None:
         ax.stairs(values, edges, orientation="horizontal", fill=True, color=colour)
     ax.axvline(0, color="0.3", linewidth=0.6)
     tally = f"{dependence.favouring:,} for, {dependence.opposing:,} against"
-    blind = "; * lacks the data to tell" * any(not group.decisive for group in ranked)
-    ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in log-likelihood ({tally}{blind})")
+    blind = "\n* lacks the data to tell" * any(not group.decisive for group in ranked)
+    ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in log-likelihood ({tally}){blind}")
     if len(ranked) > _MOST_NAMED:
         ax.set_ylabel(f"{dependence.group_noun}s, by rank")
         return
