@@ -73,8 +73,7 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     """
     units, sizes = SamplingUnits(fitted), fitted.parameter_counts
     large, small = sorted([first, second], key=lambda k: (-sizes[k], -fitted.ratios.totals[0, k]))
-    d, variance = units.differences(leader := np.array([large])), units.variance_against(large)
-    gains, squares = units.sum(d), units.sum(d * d)
+    gains, squares, variance = units.lead_of(leader := np.array([large]))
     gain, square, effect = gains[0, small], squares[0, small], variance.design_effect[0, small]
     overfit = optimism(units, leader, gains, squares, variance)
     extra, phi = overfit.extra[0, small], max(1, overfit.dispersion[0, small] / effect)
@@ -98,8 +97,9 @@ def _nested_rivals(fitted: FittedModels, winner: int) -> tuple[Array, Array]:
     units, extra = SamplingUnits(fitted), fitted.parameter_counts - fitted.parameter_counts[winner]
     if not (extra > 0).any():
         return extra > 0, np.ones(len(extra))
-    d, effect = units.differences(np.array([winner])), _clear(units.variance_against(winner))
-    rivals = zip(-units.sum(d)[0], units.sum(d * d)[0], extra, effect, strict=True)
+    leads, squares, variance = units.lead_of(np.array([winner]))
+    effect = _clear(variance)
+    rivals = zip(-leads[0], squares[0], extra, effect, strict=True)
     return np.array([k > 0 and _looks_nested(g, s, k, e) for g, s, k, e in rivals]), effect
 
 

@@ -85,8 +85,7 @@ def size_to_settle(fitted: FittedModels, winner: int) -> float:
         return math.nan
     units, rivals = SamplingUnits(fitted), ~fitted.ratios.ruled_out[0]
     rivals[winner] = False
-    d, spread = units.differences(leader := np.array([winner])), units.variance_against(winner)
-    total, squares = units.sum(d), units.sum(d**2)
+    total, squares, spread = units.lead_of(leader := np.array([winner]))
     leads = (total - optimism(units, leader, total, squares, spread).mean)[0, rivals]
     if (leads <= fitted.ratios.error[0]).any():
         return math.inf

@@ -100,5 +100,4 @@ def _spread(units: SamplingUnits, leader: Array) -> Array:
     For normal residuals it is the dispersion of a mean, and its square that of a variance.
     """
     values = np.array([units.fitted.fits[k].pointwise[r] for r, k in enumerate(leader)])[..., None]
-    scatter = units.sum((values - (units.sum(values) / units.n)[:, None]) ** 2)
-    return np.asarray(np.sqrt(np.fmax(1, 2 * scatter / units.n)))
+    return np.asarray(np.sqrt(np.fmax(1, 2 * units.scatter(values) / units.n)))

@@ -42,6 +42,10 @@ class SamplingUnits:
         """Over the observations, from (R, P, K) to (R, K)."""
         return np.asarray((self.counts[:, None] @ values)[:, 0])
 
+    def scatter(self, values: Array) -> Array:
+        """The summed squared deviations from the mean, from (R, P, K) to (R, K)."""
+        return self.sum((values - (self.sum(values) / self.n)[:, None]) ** 2)
+
     def variance(self, leader: Array, scatter: Array) -> Variance:
         """Of the `differences`, whose squared deviations from their means sum to `scatter`."""
         independent = scatter * self.n / np.maximum(self.n - 1, 1)
@@ -54,8 +58,13 @@ class SamplingUnits:
 
     def variance_against(self, model: int) -> Variance:
         """Of one data set's log-likelihood ratios of this model to each."""
-        d = self.differences(leader := np.array([model]))
-        return self.variance(leader, self.sum((d - (self.sum(d) / self.n)[:, None]) ** 2))
+        leader = np.array([model])
+        return self.variance(leader, self.scatter(self.differences(leader)))
+
+    def lead_of(self, leader: Array) -> tuple[Array, Array, Variance]:
+        """The sum of the `differences`, the sum of their squares, and the first one's variance."""
+        d = self.differences(leader)
+        return self.sum(d), self.sum(d * d), self.variance(leader, self.scatter(d))
 
     def dependent_squares(self, values: Array) -> Array:
         """(R,): the summed variances of the sums of a fit's m scores, (R, P, m)."""

@@ -21,7 +21,7 @@ def standardised_scores(model: Model, batch: Batch, theta: Array) -> Array:
     """
     scores = np.zeros((*batch.weights.shape, len(theta)))
     for submodel in submodels(model):
-        rows = np.flatnonzero((submodel.complete(theta[submodel.free]) == theta).all(axis=0))
+        rows = np.flatnonzero(submodel.contains(theta))
         if len(rows) and submodel.priors:
             scores[rows, :, : len(submodel.priors)] = _of_submodel(
                 submodel.stabilised(batch), batch.take(rows), theta[submodel.free][:, rows]

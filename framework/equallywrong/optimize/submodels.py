@@ -80,6 +80,10 @@ class Submodel:
             theta = np.insert(theta, j, value, axis=0)
         return theta
 
+    def contains(self, theta: Array) -> Array:
+        """(R,): which of the whole model's fits, (d, R), have its discrete values."""
+        return np.asarray((self.complete(theta[self.free]) == theta).all(axis=0))
+
     def as_model(self) -> Model:
         """The model with its held parameters certain."""
         parameters = [
@@ -200,7 +204,7 @@ def log_density_at(model: Model, theta: Array, batch: Batch) -> Array:
     """(R, P): of one data set's points at fits `theta`, (d, R), even those on a bound."""
     values = np.full((theta.shape[1], len(batch.points)), np.nan)
     for submodel in submodels(model):
-        held = np.equal(submodel.complete(theta[submodel.free]), theta).all(axis=0)
+        held = submodel.contains(theta)
         if held.any():
             inside = theta[submodel.free][:, held].clip(*submodel.box.inner())
             values[held] = submodel.stabilised(batch).log_density(batch, inside[:, None])[0]
