@@ -12,7 +12,7 @@ from attrs import evolve
 import equallywrong as ew
 from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, parse_branch_prior
+from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR, parse_independent_prior
 from equallywrong_phylo.inference.site_data import load_alignment, site_data
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.papers.accuracy import mean_and_error
@@ -23,7 +23,9 @@ ROUGH = ew.Tolerance(posterior=0.03, log_marginal=np.inf, effort=200)
 
 def weigh(alignment, trees, model, by_class=False):
     """Print the support for the artefact, and return each tree's fitted parameters."""
-    result = compare_trees(alignment, trees, model=model, by_class=by_class)
+    result = compare_trees(
+        alignment, trees, model=model, by_class=by_class, branch_prior=PROBLEM_BRANCH_PRIOR
+    )
     artefact, true = result.diagnosis.models
     print(
         f"{result.analyses[0].model}: the artefact has posterior "
@@ -40,7 +42,7 @@ def weigh(alignment, trees, model, by_class=False):
 
 def simulate(alignment, trees, fits, truth, analysis, replicates, rng):
     """Each fit starts from the one to the real data."""
-    prior, taxa = parse_branch_prior(DEFAULT_BRANCH_PRIOR), len(alignment.names)
+    prior, taxa = parse_independent_prior(PROBLEM_BRANCH_PRIOR), len(alignment.names)
 
     def models(name):
         sites, first = site_data(alignment, name).sites, trees[0].topology

@@ -17,7 +17,7 @@ from equallywrong import (
     Theory,
     TrueDistribution,
 )
-from equallywrong_phylo.branch_priors import parse_branch_prior, prior_setting
+from equallywrong_phylo.branch_priors import parse_independent_prior, prior_setting
 from equallywrong_phylo.likelihood.quartets.heterotachy import ANALYSES, mixtures, partitioned
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import (
     class_of,
@@ -85,7 +85,7 @@ def _two_classes(
 def felsenstein_zone(
     long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
-    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
+    prior = parse_independent_prior(branch_prior, long=long, short=short, internal=internal)
     lengths = internal, long, short, long, short
     under_jc = Theory("decided", "ab|cd") if internal else Theory("bad")
     theory = under_jc if analysis == "JC" else Theory()
@@ -95,7 +95,7 @@ def felsenstein_zone(
 def heterotachy(
     share: float, long: float, short: float, internal: float, analysis: str, branch_prior: str
 ) -> Comparison:
-    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
+    prior = parse_independent_prior(branch_prior, long=long, short=short, internal=internal)
     swapped, usual = (internal, short, long, short, long), (internal, long, short, long, short)
     return _two_classes(swapped, usual, share, analysis, prior)
 
@@ -114,7 +114,7 @@ def gc_convergence(
         raise InputError(
             f"G+C on the long branches, gc + rise, is {gc + rise:g}. It must lie in [0, 1]."
         )
-    prior = parse_branch_prior(branch_prior, long=long, short=short, internal=internal)
+    prior = parse_independent_prior(branch_prior, long=long, short=short, internal=internal)
     (root, middle), (_, far), (_, near) = _f81(gc, internal), _f81(gc + rise, long), _f81(gc, short)
     probabilities = np.einsum("u,uv,ua,ub,vc,vd->abcd", root, middle, far, near, far, near)
     patterns, sizes = pattern_classes(4)

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Comparison, Discrete, Parameter, Problem, Setting, Theory
-from equallywrong_phylo.branch_priors import parse_branch_prior
+from equallywrong_phylo.branch_priors import parse_independent_prior
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, site_patterns
 from equallywrong_phylo.likelihood.quartets.small_trees import QUARTETS, quartet_trees
 
@@ -37,7 +37,7 @@ def discrete_prior(terminals: str, internal: str, long: float, short: float) -> 
     parameters = Parameter("t0", Discrete([0.1, 0.001])), Parameter("terminals", Discrete(range(4)))
     models = [
         _FewTrees(tree, choices, parameters)
-        for tree in quartet_trees(parse_branch_prior("uniform:10"))[:2]
+        for tree in quartet_trees(parse_independent_prior("uniform:10"))[:2]
     ]
     truth = site_patterns(QUARTETS[0], [float(internal), *choices[TERMINALS.index(terminals)]])
     return beside_ml(truth, models, sizes=(5000, 100_000), theory=Theory("decided", "ab|cd"))

@@ -8,8 +8,8 @@ from attrs import frozen
 from equallywrong import Array, Batch, Comparison, Parameter, Problem, Setting, Theory
 from equallywrong.extending import pooled_counts
 from equallywrong_phylo.branch_priors import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
+    PROBLEM_BRANCH_PRIOR,
+    parse_independent_prior,
     prior_setting,
 )
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import JukesCantorTree, pattern_classes
@@ -53,7 +53,7 @@ def gene_trees(
 ) -> Comparison:
     # A gene's tip is longer than its species' by less than θ on average.
     lengths = {"t + theta": t + theta, "internal * theta / 2": internal * theta / 2}
-    trees = quartet_trees(parse_branch_prior(branch_prior, **lengths))
+    trees = quartet_trees(parse_independent_prior(branch_prior, **lengths))
     generating = trees[0].name if internal else None
     return Comparison(
         Genes.of(Coalescent(internal, theta, t), sites),
@@ -92,6 +92,6 @@ GENE_TREES = Problem(
             typical=(0.005, 0.2),
         ),
         Setting("sites", 500, "The length of each gene.", f"[1, {MAX_SITES}]", typical=(100, 2000)),
-        prior_setting("branch_prior", DEFAULT_BRANCH_PRIOR, "each branch"),
+        prior_setting("branch_prior", PROBLEM_BRANCH_PRIOR, "each branch"),
     ],
 )

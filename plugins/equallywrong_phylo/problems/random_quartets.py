@@ -4,7 +4,7 @@ import numpy as np
 from attrs import field, frozen
 
 from equallywrong import Array, Batch, Categorical, Comparison, InputError, Prior, Problem, Setting
-from equallywrong_phylo.branch_priors import parse_branch_prior, prior_setting
+from equallywrong_phylo.branch_priors import parse_independent_prior, prior_setting
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import pattern_classes
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 
@@ -78,7 +78,7 @@ class _RandomQuartets(Categorical):
 
 
 def random_quartets(zone: str, threshold: float, branch_prior: str) -> Comparison:
-    trees, tries = _Zone(parse_branch_prior(branch_prior), zone, threshold), 20_000
+    trees, tries = _Zone(parse_independent_prior(branch_prior), zone, threshold), 20_000
     lengths = trees.among(np.random.default_rng(0), tries)
     if lengths.shape[1] < _RAREST_ZONE * tries:
         raise InputError(f"Hardly any tree is in the zone {zone} with threshold={threshold:g}.")

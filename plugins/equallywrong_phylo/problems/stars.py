@@ -4,8 +4,8 @@ import math
 
 from equallywrong import Comparison, Problem, Setting, Theory
 from equallywrong_phylo.branch_priors import (
-    DEFAULT_BRANCH_PRIOR,
-    parse_branch_prior,
+    PROBLEM_BRANCH_PRIOR,
+    parse_independent_prior,
     prior_setting,
 )
 from equallywrong_phylo.likelihood.quartets.jukes_cantor import site_patterns
@@ -15,14 +15,14 @@ CITATION = "Yang and Zhu (2018), PNAS 115:1854-1859"
 
 
 def star_3(t: float, alpha: float, internal_prior: str, age_prior: str) -> Comparison:
-    age = parse_branch_prior(age_prior, t=t)
-    trees = clock_trees(parse_branch_prior(internal_prior), age)
+    age = parse_independent_prior(age_prior, t=t)
+    trees = clock_trees(parse_independent_prior(internal_prior), age)
     truth = site_patterns(trees[0].shape, [0, t], alpha)
     return Comparison(truth, trees, sizes=(10**3, 10**5), theory=Theory("bad"))
 
 
 def star_4(t: float, internal: float, alpha: float, branch_prior: str) -> Comparison:
-    prior = parse_branch_prior(branch_prior, t=t, internal=internal)
+    prior = parse_independent_prior(branch_prior, t=t, internal=internal)
     trees = quartet_trees(prior)
     generating = trees[0].name if internal else None
     return Comparison(
@@ -67,7 +67,7 @@ STAR_4 = Problem(
             "internal", 0.0, "The true internal branch of ab|cd.", "[0, 3]", typical=(0.001, 0.05)
         ),
         _shape(1.0),
-        prior_setting("branch_prior", DEFAULT_BRANCH_PRIOR, "each branch"),
+        prior_setting("branch_prior", PROBLEM_BRANCH_PRIOR, "each branch"),
     ],
     f"{CITATION}, case C and Tables 1 and 2",
 )

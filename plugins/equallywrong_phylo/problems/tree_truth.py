@@ -21,7 +21,7 @@ from equallywrong import (
 )
 from equallywrong.extending import Notice, unknown
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, parse_branch_prior
+from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR, parse_independent_prior
 from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import load_alignment, site_data
 from equallywrong_phylo.likelihood.simulation import evolve_sites
@@ -142,7 +142,7 @@ def tree_experiment(
     analysis: str | None = None,
     clade: Sequence[str] = (),
     collapse: bool = False,
-    branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    branch_prior: str = PROBLEM_BRANCH_PRIOR,
 ) -> Comparison:
     """Make a tree the true distribution, with one branch and its two NNI neighbours as rivals.
 
@@ -176,7 +176,7 @@ def tree_experiment(
     >>> sorted(model.name for model in experiment.models)
     ['a,b', 'a,c', 'a,d']
     """
-    prior = parse_branch_prior(branch_prior)
+    prior = parse_independent_prior(branch_prior)
     loaded = None if alignment is None else load_alignment(alignment, None)
     tree, notices = tree_for(loaded, tree, resolved=True)
     for notice in [*(loaded.notices if loaded else ()), *notices]:

@@ -2,7 +2,7 @@
 
 import equallywrong_phylo as phylo
 from equallywrong import Comparison, Problem, Setting
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR
 
 
 def _recipe(alignment: str, clade: str, collapse: str, **others: str) -> Comparison:
@@ -41,6 +41,6 @@ YOUR_TREE = Problem(
         ),
         Setting("clade", "", "The taxa on one side of the branch; by default the shortest branch."),
         Setting("collapse", "no", "Whether the branch's true length is 0.", ("no", "yes")),
-        Setting("branch_prior", DEFAULT_BRANCH_PRIOR, "exponential:MEAN or uniform:UPPER."),
+        Setting("branch_prior", PROBLEM_BRANCH_PRIOR, "exponential:MEAN or uniform:UPPER."),
     ],
 )
