@@ -9,7 +9,7 @@ from equallywrong import Array, Exponential, InputError, Prior, Setting, Uniform
 from equallywrong.extending import unknown
 
 GAMMA_DIRICHLET = "gamma-dirichlet"
-DEFAULT_BRANCH_PRIOR = "exponential:0.1"
+DEFAULT_BRANCH_PRIOR = GAMMA_DIRICHLET
 """For the analysis of a user's alignment."""
 PROBLEM_BRANCH_PRIOR = "exponential:0.1"
 """For simulated problems, as in Yang and Zhu (2018)."""
@@ -72,6 +72,15 @@ def parse_independent_prior(text: str, **true_lengths: float) -> Prior:
         if length > prior.high:
             raise InputError(f"{name}={length:g} is longer than its prior allows, {prior.high:g}.")
     return prior
+
+
+def prior_name(prior: Prior) -> str:
+    """The standard spelling of a prior that `parse_branch_prior` gave."""
+    if isinstance(prior, GammaDirichlet):
+        return GAMMA_DIRICHLET
+    if isinstance(prior, Exponential):
+        return f"exponential:{prior.mean:.12g}"
+    return f"uniform:{prior.high:.12g}"
 
 
 def prior_setting(name: str, default: str, subject: str) -> Setting:

@@ -7,12 +7,14 @@ from attrs import evolve
 
 from equallywrong import PRECISE, Batch, Model, Prior, Tolerance
 from equallywrong.extending import Analysis, Starts, peaks_of
+from equallywrong_phylo.branch_priors import GammaDirichlet
 from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import every_topology
 
 from .fitting import fit_trees
+from .gamma_dirichlet import under_gamma_dirichlet
 from .site_data import SiteData
 
 _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
@@ -40,7 +42,10 @@ def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) 
         thetas = fit_trees(trees, batch)
         starts = [[theta[:, None]] for theta in thetas]
         models = [t.with_reference(batch, theta) for t, theta in zip(trees, thetas, strict=True)]
-    return Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
+    analysis = Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
+    if isinstance(prior, GammaDirichlet):
+        return under_gamma_dirichlet(analysis, trees, prior)
+    return analysis
 
 
 def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:

@@ -29,6 +29,7 @@ def _polytomy(analysis: Analysis) -> Support:
 
 
 def _shrinking(analysis: Analysis) -> Support:
+    """The other branches keep their prior. If it is a joint one, they share it among themselves."""
     trees = as_trees(analysis.models, "shrinking")
     prior = Exponential(0.1 * analysis.batch.n[0] ** -GAMMA)
     models = [

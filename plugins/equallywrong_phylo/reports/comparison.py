@@ -5,6 +5,7 @@ from typing import Any
 
 from equallywrong.extending import Dependence
 from equallywrong.terminal import Report, Table, describe_diagnosis, support_text
+from equallywrong_phylo.branch_priors import GAMMA_DIRICHLET
 from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
 
 ATTRACTION = "joins long branches, which attract each other whether or not they are related"
@@ -12,6 +13,11 @@ ATTRACTION = "joins long branches, which attract each other whether or not they 
 
 def clade_text(taxa: Sequence[str]) -> str:
     return ", ".join(taxa) if len(taxa) <= 6 else f"{', '.join(taxa[:4])} and {len(taxa) - 4} more"
+
+
+def prior_text(branch_prior: str) -> str:
+    remark = " (MrBayes's default)" * (branch_prior == GAMMA_DIRICHLET)
+    return f"Prior on branch lengths: {branch_prior}{remark}."
 
 
 def _clades_text(clades: Clades) -> str:
@@ -77,12 +83,14 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
         alarms.insert(0, str(blocks[0]))
     for report in reports:
         blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
+    blocks.append(prior_text(result.branch_prior))
     if not result.exhaustive:
         blocks.append(
             f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
             "tree left out could be better."
         )
     data = dict(reports[0].data) | {
+        "branch_prior": result.branch_prior,
         "conditional": not result.exhaustive,
         "model_dependent": result.model_dependent,
         "notices": result.notices,

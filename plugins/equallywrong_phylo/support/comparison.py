@@ -20,7 +20,8 @@ from equallywrong.extending import (
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, prior_name
+from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
 from equallywrong_phylo.inference.marginals import analysis_of_trees
 from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
 from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
@@ -67,6 +68,8 @@ class TreeComparison(Displayable):
     exhaustive: bool
     """Whether every topology is a candidate. If not, the posterior is conditional on them."""
     notices: tuple[str, ...]
+    branch_prior: str
+    """The prior on branch lengths, as the argument of that name spells it."""
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -128,7 +131,9 @@ def compare_trees(
     independent : bool
         Take the sites as independent, whatever their genes or order show.
     branch_prior : str
-        "exponential:MEAN" or "uniform:UPPER".
+        "gamma-dirichlet" is MrBayes's default: an exponential tree length of mean 10, divided among
+        the branches by a flat Dirichlet. Each unlinked partition or class has its own.
+        "exponential:MEAN" and "uniform:UPPER" are independent priors on each branch.
     methods : iterable of str or Method
         Measures of support to add to the posterior and calibrated support.
     resamples : int, optional
@@ -156,7 +161,7 @@ def compare_trees(
     inputs = prepare_inputs(
         alignment, taxa, model, partitions, unlinked, branch_prior, groups, independent
     )
-    loaded, chosen = inputs.alignment, methods_named(methods)
+    loaded, chosen = inputs.alignment, [with_joint_prior(m) for m in methods_named(methods)]
     if candidates is None:
         named, remarks = every_candidate(loaded.names), list[str]()
     else:
@@ -172,7 +177,7 @@ def compare_trees(
             notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
         progress(len(analyses) / len(inputs.by_model))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
-    return TreeComparison(tuple(analyses), exhaustive, tuple(notices))
+    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior_name(inputs.prior))
 
 
 def _analyse(

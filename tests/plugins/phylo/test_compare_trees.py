@@ -23,8 +23,11 @@ def posteriors(result, model=0):
 
 # MrBayes 3.2.7a's posteriors are from `mrbayes` in tests/benchmarks/tree_peers.py:
 #   prset brlenspr=unconstrained:exp(10); mcmc nruns=2 nchains=1 ngen=...
+EXPONENTIAL = "exponential:0.1"
+
+
 def test_five_apes_under_jc():
-    result = compare_trees(APES, model="JC")
+    result = compare_trees(APES, model="JC", branch_prior=EXPONENTIAL)
     [analysis] = result.analyses
     assert result.exhaustive
     assert len(posteriors(result)) == 15
@@ -37,7 +40,8 @@ def test_five_apes_under_jc():
 
 
 def test_the_apes_winner_changes_with_the_model():
-    result = compare_trees(APES, HC + CG + HG, model=["HKY+G4", "JC", "jc69", "HKY+G"])
+    models = ["HKY+G4", "JC", "jc69", "HKY+G"]
+    result = compare_trees(APES, HC + CG + HG, model=models, branch_prior=EXPONENTIAL)
     assert [analysis.model for analysis in result.analyses] == ["HKY+G4", "JC"]
     assert posteriors(result) == pytest.approx([0.984, 0.008, 0.008], abs=0.005)
     assert result.model_dependent
@@ -46,7 +50,9 @@ def test_the_apes_winner_changes_with_the_model():
 
 def test_whales(outside_data):
     trees = "".join((outside_data / f"whales-{model}.nwk").read_text() for model in ("jc", "gtr"))
-    result = compare_trees(outside_data / "whales.nex", trees, model=["JC", "GTR+G4"])
+    result = compare_trees(
+        outside_data / "whales.nex", trees, model=["JC", "GTR+G4"], branch_prior=EXPONENTIAL
+    )
     assert posteriors(result, 0) == pytest.approx([0.998, 0.002], abs=0.005)
     assert posteriors(result, 1) == pytest.approx([0.003, 0.996], abs=0.005)
     assert [analysis.diagnosis.verdict for analysis in result.analyses] == ["overconfident"] * 2
@@ -84,7 +90,7 @@ def test_the_order_of_taxa_does_not_matter():
 
 def test_a_repeated_tree_counts_once():
     rerooted = "(Gibbon,(Orangutan,(Gorilla,(Chimpanzee,Human))));"
-    result = compare_trees(APES, HC + CG + rerooted, model="JC")
+    result = compare_trees(APES, HC + CG + rerooted, model="JC", branch_prior=EXPONENTIAL)
     assert posteriors(result) == pytest.approx([0.458, 0.542], abs=0.005)
     assert result.notices == ("tree3 is the same unrooted tree as tree1, and counts once.",)
 

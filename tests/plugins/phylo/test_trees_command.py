@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
-TREES = "trees --model JC --format json"
+TREES = "trees --model JC --branch-prior exponential:0.1 --format json"
 
 
 def test_ape_quartet(cli):
