@@ -19,6 +19,9 @@ from .prior_ratio import with_prior_ratio, with_ratio_point
 _CHANGES_PER_BRANCH = 3
 """Near a tree length of 0, the likelihood falls as its power of the parsimony score. One change for
 each branch cancels the prior's pole; the rest leave a mode well clear of it, in resamples too."""
+_FEW_TAXA = 6
+"""In so small a tree, rate variation trades off against the tree length along a long ridge. That
+takes several times fewer likelihoods to integrate with the tree length as a coordinate."""
 
 
 @frozen(eq=False)
@@ -72,9 +75,8 @@ def under_gamma_dirichlet(
     analysis: Analysis, trees: Sequence[TreeModel], prior: GammaDirichlet
 ) -> GammaDirichletAnalysis:
     """A new `analysis` of these `trees`, or of their closed forms, with the joint prior."""
-    # Rate variation trades off against the tree length. In a tree so small that every resample is
-    # integrated, that ridge costs about a quarter as much with the tree length as a coordinate.
-    ridge = analysis.can_refit and any(p.gamma or p.invariant for p in trees[0].sites.parts)
+    rates_vary = any(part.gamma or part.invariant for part in trees[0].sites.parts)
+    ridge = rates_vary and len(trees[0].topology.taxa) <= _FEW_TAXA
     return GammaDirichletAnalysis(
         analysis.models,
         analysis.weights,
