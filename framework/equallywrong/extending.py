@@ -19,7 +19,8 @@ from equallywrong.io.writing import check_output, write_whole
 from equallywrong.methods.method import Method, Support
 from equallywrong.methods.per_site import prior_predictive
 from equallywrong.methods.probit import probit_fit
-from equallywrong.optimize.fitting import Starts, fit_by_gradient, peaks_of
+from equallywrong.methods.sampling_unit import bootstrap_counts
+from equallywrong.optimize.fitting import Fit, Starts, fit_by_gradient, peaks_of
 from equallywrong.registry.by_name import methods_named
 from equallywrong.registry.loading import Registry
 from equallywrong.reproduction.exhibits import Chart, Exhibit, Finding, Panel
@@ -33,6 +34,7 @@ __all__ = [
     "Displayable",
     "Exhibit",
     "Finding",
+    "Fit",
     "FittedModels",
     "Method",
     "Notice",
@@ -43,6 +45,7 @@ __all__ = [
     "Starts",
     "Support",
     "assess",
+    "bootstrap_counts",
     "check_fit",
     "check_output",
     "dependence_of",

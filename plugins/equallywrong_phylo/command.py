@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,9 +10,10 @@ import equallywrong_phylo as phylo
 from equallywrong import InputError, terminal
 from equallywrong.extending import Registry
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.sampling import DEFAULT_PRECISION, check_options
 
 if TYPE_CHECKING:
-    from equallywrong_phylo.support.audit import Audit
+    from equallywrong_phylo.support.comparison import TreeComparison
 
 
 def _check_tree_destination(path: Path) -> None:
@@ -27,9 +28,7 @@ def _check_tree_destination(path: Path) -> None:
 @click.option(
     "--candidates", metavar="TREES", multiple=True, help="Weigh the trees in this file. Repeatable."
 )
-@click.option(
-    "--audit", metavar="TREE", help="Weigh each branch of this tree against its rearrangements."
-)
+@click.option("--audit", metavar="TREE", help="Give a verdict on each branch of this tree.")
 @click.option(
     "--model",
     "models",
@@ -58,13 +57,27 @@ def _check_tree_destination(path: Path) -> None:
     "--branch-prior",
     default=DEFAULT_BRANCH_PRIOR,
     metavar="PRIOR",
-    help=f"exponential:MEAN or uniform:UPPER (default {DEFAULT_BRANCH_PRIOR}).",
+    help=f"{DEFAULT_BRANCH_PRIOR} (the default, as in MrBayes), exponential:MEAN or uniform:UPPER.",
 )
+@click.option(
+    "--precision",
+    type=float,
+    default=DEFAULT_PRECISION,
+    metavar="E",
+    help=f"Sample until no clade's posterior has a larger standard error (default {DEFAULT_PRECISION}).",
+)
+@click.option(
+    "--samples",
+    type=terminal.OutputFile(_check_tree_destination),
+    metavar="FILE",
+    help="Write trees from the posterior, as .nex or .nwk.",
+)
+@click.option("--jobs", type=int, metavar="J", help="Threads; by default one for each core.")
 @click.option(
     "--annotate",
     type=terminal.OutputFile(_check_tree_destination),
     metavar="FILE",
-    help="With --audit: write the tree with its support, as .nex or .nwk.",
+    help="Write the tree with its support, as .nex or .nwk.",
 )
 @terminal.plot_option
 @click.option(
@@ -87,6 +100,9 @@ def trees_command(
     candidates: tuple[str, ...],
     audit: str | None,
     models: tuple[str, ...],
+    precision: float,
+    samples: Path | None,
+    jobs: int | None,
     annotate: Path | None,
     plot: Path | None,
     plot_genes: Path | None,
@@ -97,38 +113,53 @@ def trees_command(
 ) -> None:
     """Weigh trees for a FASTA, PHYLIP or NEXUS alignment, and say whether to trust the result.
 
-    ALIGNMENT may be a folder with one alignment a gene. With up to six taxa, and neither
-    --candidates nor --audit, every topology is weighed. --plot and --annotate need --audit.
+    ALIGNMENT may be a folder with one alignment a gene. Without --candidates, the posterior is over
+    all trees, and each branch of the summary tree, or of the tree to --audit, gets a verdict.
     """
+    from equallywrong_phylo.inference.site_data import load_alignment
+    from equallywrong_phylo.support.candidates import MAX_ENUMERATED
+    from equallywrong_phylo.support.result import Audit, Interrupted
+
     if candidates and audit:
         raise InputError("Give --candidates or --audit, not both.")
-    if (annotate or plot) and not audit:
-        raise InputError("--annotate and --plot need --audit.")
+    if candidates and (annotate or plot or samples):
+        raise InputError("--annotate, --plot and --samples need all trees, and not --candidates.")
+    check_options(precision, jobs)
+    chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
+    loaded = load_alignment(alignment, chosen)
     options |= {
-        "alignment": alignment,
-        "taxa": None if taxa is None else [name.strip() for name in taxa.split(",")],
+        "alignment": loaded,
+        "taxa": chosen,
         "model": models,
         "methods": [registry.method(name) for name in methods],
     }
-    with terminal.progress_bar("Auditing branches" if audit else "Weighing trees") as progress:
-        result = (
-            phylo.audit_tree(tree=audit, progress=progress, **options)
-            if audit
-            else phylo.compare_trees(candidates=candidates or None, progress=progress, **options)
-        )
+    sampling = {"precision": precision, "samples": samples, "jobs": jobs}
+    result: Audit | TreeComparison
+    with terminal.progress_bar("Weighing trees") as progress:
+        if candidates or not (audit or len(loaded.names) > MAX_ENUMERATED):
+            result = phylo.compare_trees(
+                candidates=candidates or None, progress=progress, **options
+            )
+            if samples:
+                phylo.audit_tree(**sampling, **options | {"model": models[:1], "methods": []})
+        else:
+            try:
+                result = phylo.audit_tree(tree=audit, progress=progress, **sampling, **options)
+            except Interrupted as interruption:
+                result = interruption.result
     terminal.notify(result.notices)
     title = alignment.resolve().name if alignment.is_dir() else alignment.name
     module, _, describe = result.reporter.partition(":")
     report = getattr(reports := import_module(module), describe)(result, title)
     terminal.emit(report, form)
     figures = []
-    if audit:
+    audited = result if isinstance(result, Audit) else result.summary
+    if audited and (annotate or plot or page):
         # Imported here, so that no other command waits for them.
         from equallywrong_phylo.reports.audit import annotations, picture_title
         from equallywrong_phylo.reports.phylogram import plot_audit
         from equallywrong_phylo.tree_files import write_annotated
 
-        audited = cast("Audit", result)
         tree = audited.topology, audited.lengths.tolist(), annotations(audited)
         if annotate:
             write_annotated(annotate, *tree)
@@ -146,4 +177,6 @@ def trees_command(
             terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
     if page:
         terminal.save_page(report, page, *figures)
+    if audited and audited.unfinished:
+        raise KeyboardInterrupt
     terminal.conclude(result.failed)

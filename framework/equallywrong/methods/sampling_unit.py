@@ -139,6 +139,36 @@ class SamplingUnits:
         return (ratios.totals / counts.sum() + np.sqrt(factor) * residuals)[None], counts
 
 
+def bootstrap_counts(fitted: FittedModels, rng: "np.random.Generator", count: int) -> Array:
+    """Draw bootstrap resamples of one data set, in whatever unit is independent.
+
+    Parameters
+    ----------
+    fitted : FittedModels
+        Of one data set. The unit is that of the best model's lead over its closest rival.
+    rng : numpy.random.Generator
+        The source of randomness.
+    count : int
+        The number of resamples.
+
+    Returns
+    -------
+    array, (count, P)
+        How often each resample has each row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import equallywrong as ew
+    >>> from equallywrong.extending import Analysis, bootstrap_counts
+    >>> coins, tosses = ew.experiment("fair-coin"), ew.Batch.of([1] * 6 + [0] * 4)
+    >>> fitted = Analysis(coins.models, coins.weights, tosses)
+    >>> bootstrap_counts(fitted, np.random.default_rng(0), 3).sum(axis=1).tolist()
+    [10, 10, 10]
+    """
+    return SamplingUnits(fitted).resample(rng, np.zeros(count, int), predictive=False)
+
+
 def _multinomial(rng: "np.random.Generator", counts: Array, predictive: bool) -> Array:
     weights = rng.gamma(counts) if predictive else counts
     sizes = np.rint(counts.sum(axis=1)).astype(int)

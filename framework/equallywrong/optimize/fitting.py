@@ -33,16 +33,24 @@ _NEGLIGIBLE = 30
 
 @frozen(eq=False)
 class Fit:
-    """The maximum-likelihood fit of one model to R data sets."""
+    """The maximum-likelihood fit of one model to R data sets.
+
+    Parameters
+    ----------
+    theta : array, (d, R)
+        The parameters.
+    log_likelihood : array, (R,)
+        The maxima.
+    pointwise : array, (R, P)
+        The log-density of each point, and 0 where it has no weight and no density.
+    converged : array of bool, (R,)
+        Whether each maximum was reached.
+    """
 
     theta: Array
-    """(d, R)"""
     log_likelihood: Array
-    """(R,)"""
     pointwise: Array
-    """(R, P): the log-density of each point, and 0 where it has no weight and no density."""
     converged: Array
-    """(R,)"""
 
 
 @single_threaded()

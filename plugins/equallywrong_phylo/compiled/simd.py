@@ -122,6 +122,16 @@ def address(_: Any, array: Any, index: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), lower
 
 
+@_intrinsic
+def advanced(_: Any, pointer: Any, count: Any) -> Any:
+    """The pointer, `count` elements on."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, types.intp), lower
+
+
 def _row(context: Any, builder: Any, pointer: Any, arguments: Any) -> Any:
     vector = context.get_value_type(_Vector(pointer.dtype))
     return builder.gep(builder.bitcast(arguments[0], vector.as_pointer()), [arguments[1]])

@@ -1,6 +1,6 @@
 """An alignment compressed to site patterns, with its substitution models and prior."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -17,7 +17,6 @@ from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.substitution.model_names import DEFAULT_MODEL, parse_model
 from equallywrong_phylo.substitution.models import STATES
 from equallywrong_phylo.substitution.site_model import SiteModel
-from equallywrong_phylo.topology import Topology
 
 MAX_TAXA, MAX_SITES, MAX_PARTITIONS = 2000, 5_000_000, 100
 
@@ -59,11 +58,9 @@ class Inputs:
         packed = np.packbits(present, axis=0, bitorder="little").T
         return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
-    def decisive(self, first: Topology, second: Topology) -> Array:
-        """For each gene, whether the two trees differ on the taxa that it has."""
-        pairs = list(
-            product({*first.splits} - {*second.splits}, {*second.splits} - {*first.splits})
-        )
+    def decisive(self, first: Collection[int], second: Collection[int]) -> Array:
+        """For each gene, whether two trees' splits conflict on the taxa that it has."""
+        pairs = list(product({*first} - {*second}, {*second} - {*first}))
         differ = {
             taxa: any(
                 all(taxa & part for part in (a & b, a & ~b, b & ~a, ~a & ~b)) for a, b in pairs

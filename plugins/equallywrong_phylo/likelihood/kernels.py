@@ -15,6 +15,7 @@ from equallywrong_phylo.compiled.simd import (
     Pointer,
     Vector,
     address,
+    advanced,
     expm1,
     exponent,
     filled,
@@ -165,15 +166,38 @@ def _propagate(w: Workspace, part: Any, states: int, pair: Any, out: Pointer) ->
             at += states + 1
 
 
+@inlined
+def _propagate_f81(w: Workspace, part: Any, states: int, pair: Any, out: Pointer) -> None:
+    """With one eigenvalue, a state either stays or is drawn afresh from the frequencies."""
+    x, changes, at = stack_rows(out), address(w.changes, part.term), 0
+    frequencies, categories = address(w.left, part.left), part.categories
+    for block in range(part.blocks):
+        for category in range(categories):
+            scale, mean = product(pair, block, category, states, x), load(x, 0) * frequencies[0]
+            for i in range(1, states):
+                mean += load(x, i) * frequencies[i]
+            power = exponent(mean)
+            factor = power_of_two(0.0 - power)
+            change = factor * changes[category]
+            stays, drawn = factor + change, change * mean
+            for i in range(states):
+                store(out, at + i + 1, load(x, i) * stays - drawn)
+            store(out, at, scale + power)
+            at += states + 1
+
+
 @kernel
 def propagate(w: Workspace, edge: int, first: int, second: int) -> None:
     """Compute an edge's message from the two slots at one of its ends."""
     _set_changes(w, address(w.tree.lengths, edge * w.slopes.shape[1]))
     for p in range(len(w.parts)):
         part = w.parts[p]
-        _set_transitions(w, part)
         pair = operands(w, part, first, second)
         out = address(w.partials, edge * w.strides[0] + part.message)
+        if part.states == STATE_GROUP and part.terms == part.matrices == 1:
+            _propagate_f81(w, part, STATE_GROUP, pair, out)
+            continue
+        _set_transitions(w, part)
         if part.states == STATE_GROUP:
             _propagate(w, part, STATE_GROUP, pair, out)
         else:
@@ -181,22 +205,22 @@ def propagate(w: Workspace, edge: int, first: int, second: int) -> None:
 
 
 @inlined
-def _project(w: Workspace, part: Any, states: int, near: Any, far: Any) -> float:
+def _project(w: Workspace, part: Any, sizes: tuple[int, int, int], near: Any, far: Any) -> float:
     out, scratch = address(w.coefficients, part.coefficient), address(w.scratch, 0)
     weights = address(w.weights, part.block * LANES)
-    factors, terms = address(w.category_weights, part.weight), part.terms
+    factors, (states, terms, categories) = address(w.category_weights, part.weight), sizes
     x, y, offset = stack_rows(out), stack_rows(out), widened(filled(out, 0.0))
-    categories, rates, matrices, observed = (
-        part.categories,
+    rates, matrices, observed, lefts = (
         part.rates,
         part.matrices,
         part.observed,
+        address(w.left, part.left),
     )
     for block in range(part.blocks):
         at, largest = block * (2 + categories * terms) + 2, filled(out, NO_EXPONENT)
         matrix = rate = 0
         for c in range(categories):
-            left = address(w.left, part.left + matrix * states * states)
+            left = advanced(lefts, matrix * states * states)
             scale = product(near, block, c, states, x) + product(far, block, c, states, y)
             at_zero = near_mean = far_mean = filled(out, 0.0)
             for i in range(states):
@@ -243,10 +267,13 @@ def project(w: Workspace, a: int, b: int, c: int, d: int) -> None:
     for p in range(len(w.parts)):
         part = w.parts[p]
         near, far = operands(w, part, a, b), operands(w, part, c, d)
-        if part.states == STATE_GROUP:
-            w.offsets[p] = _project(w, part, STATE_GROUP, near, far)
+        # Constant sizes give nucleotides copies of the loops that are unrolled.
+        if part.states == STATE_GROUP and part.terms == part.categories == 1:
+            w.offsets[p] = _project(w, part, (STATE_GROUP, 1, 1), near, far)
+        elif part.states == STATE_GROUP and part.terms > 1:
+            w.offsets[p] = _project(w, part, (STATE_GROUP, 3, part.categories), near, far)
         else:
-            w.offsets[p] = _project(w, part, part.states, near, far)
+            w.offsets[p] = _project(w, part, (part.states, part.terms, part.categories), near, far)
 
 
 @inlined

@@ -24,7 +24,7 @@ class LinkedTree(NamedTuple):
     lengths: Array
     """(E, sets)"""
 
-    def take(self, which: int | slice | Array) -> "LinkedTree":
+    def take(self, which: int | slice | Array | None) -> "LinkedTree":
         return LinkedTree(self.ring[which], self.keys[which], self.lengths[which])
 
     def copy(self) -> "LinkedTree":

@@ -177,6 +177,11 @@ def pattern_places(work: Workspace, columns: Sequence[Columns]) -> Array:
     )
 
 
+def observed_places(work: Workspace) -> list[slice]:
+    """Those of each partition, with the padding of its last block, whose weights are 0."""
+    return [slice(LANES * p["block"], LANES * (p["block"] + p["observed"])) for p in work.parts]
+
+
 def packed(matrices: Sequence[EigenSystem]) -> Array:
     """(B, length): one partition's `systems`, from those of its rate matrices.
 

@@ -1,5 +1,6 @@
 """The report of an audit."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -14,35 +15,42 @@ from equallywrong.terminal import (
     group_table,
     support_text,
 )
-from equallywrong_phylo.support.audit import Audit, Branch, BranchSupport
+from equallywrong_phylo.support.branches import Branch, BranchSupport
+from equallywrong_phylo.support.result import Audit, ModelSummary
 
-from .comparison import ATTRACTION, clade_text
+from .wording import ATTRACTION, clade_text, prior_text
 
-_KEY = (
-    "Each posterior weighs the branch against its two nearest-neighbour rearrangements, given the "
-    "rest of the tree. A verdict is on the best of the three: stable if new data would pick it "
-    "again, overconfident if its posterior passes 0.95 though they might not, and refuted if a "
-    "rearrangement is stable."
+KEY = (
+    "Posteriors are over all trees, and calibrated support is against the closest trees without the "
+    "clade. A clade is stable if new data would pick it again, and overconfident if its posterior "
+    "passes 0.95 though they might not. It is disfavoured if one that contradicts it is likelier, "
+    "and refuted if such a one is stable."
 )
 _OUTLOOKS = {
     "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",
     "indistinct": "look indistinct (`bad`): the posterior will keep wandering",
     "undetermined": "may or may not be distinct: these data cannot tell",
 }
+_TREE_SHOWN = range(5, 13)
+"""The numbers of taxa whose Newick text is worth reading. `--annotate` writes any."""
 _MOST_BY_GENE = 6
 """The branches that get a table and a panel of their genes."""
 
 
 def _record(support: BranchSupport) -> dict[str, Any]:
-    errors: dict[str, Any] = {f"{name}_error": error for name, error in support.errors.items()}
-    keys = "verdict", "model", "length", "winner", "winner_posterior", "long_branches", "failed"
-    errors |= {"rivals": support.rivals, "widening": support.dependence.widening}
-    return dict(support.support) | {key: getattr(support, key) for key in keys} | errors
+    keys = "verdict", "model", "length", "winner", "winner_posterior", "rival", "rival_posterior"
+    record = {key: getattr(support, key) for key in (*keys, "long_branches", "failed", "rivals")}
+    record |= {f"{name}_error": error for name, error in support.errors.items()}
+    return {
+        **support.support,
+        **record,
+        "widening": support.dependence and support.dependence.widening,
+    }
 
 
 def _details(support: BranchSupport) -> dict[str, Any]:
     """What JSON holds and a row of CSV cannot."""
-    return _record(support) | {"rival": support.rival, "dependence": asdict(support.dependence)}
+    return _record(support) | {"dependence": support.dependence and asdict(support.dependence)}
 
 
 def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) -> list[str]:
@@ -50,12 +58,17 @@ def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) 
     notes = ["winner changes with the model"] * (first and branch.model_dependent)
     if support.winner != branch.clade:
         notes.append(f"{clade_text(support.winner)} has {support.winner_posterior:.3f}")
+    elif support.rival and support.verdict != "stable":
+        notes.append(f"against {clade_text(support.rival)}")
     notes += ["long branches"] * support.long_branches + ["imprecise"] * support.failed
     return [
         clade_text(branch.clade) * first,
         *[support.model] * several,
         *[(branch.given or "") * first] * given,
-        *(support_text(value, support.errors[name]) for name, value in support.support.items()),
+        *(
+            "" if math.isnan(value) else support_text(value, support.errors[name])
+            for name, value in support.support.items()
+        ),
         support.verdict,
         "; ".join(notes),
     ]
@@ -63,22 +76,35 @@ def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) 
 
 def _alarms(result: Audit) -> list[str]:
     alarms = [
+        "UNFINISHED: the analysis was interrupted. The posteriors are those so far, and the chains "
+        "may not yet have found every likely tree."
+    ] * result.unfinished
+    alarms += [
+        f"WARNING: under {one.model} the chains still disagree, with standard errors up to "
+        f"{one.worst_error:.3f}. Some posteriors may be far off."
+        for one in result.by_model
+        if one.worst_error > result.precision and not result.unfinished
+    ]
+    alarms += [
         line.replace("the winning model", name, 1)
         for name, fit in result.fits.items()
         for line in fit_warning(fit)
     ]
     alarms += [
-        f"WARNING: the fit under {name} did not converge. The data may be too few for this model."
-        for name in result.unconverged
+        f"WARNING: the fit under {one.model} did not converge. The data may be too few for this model."
+        for one in result.by_model
+        if not one.converged
     ]
     if count := sum(any(support.long_branches for support in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
-        alarms.append(f"WARNING: at {where}, the best arrangement {ATTRACTION}.")
+        alarms.append(f"WARNING: at {where}, the likeliest clade {ATTRACTION}.")
     return alarms
 
 
 def _summary(result: Audit) -> str:
     first, *others = result.fits
+    if not result.branches:
+        return f"Under {first}, no clade has a posterior above 0.01."
     counts = Counter(branch.verdict for branch in result.branches).most_common()
     text = f"Branches under {first}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}."
     changing = sum(branch.model_dependent for branch in result.branches)
@@ -86,21 +112,26 @@ def _summary(result: Audit) -> str:
     return f"{text} The winner changes with the model at {where}." if others else text
 
 
-def _unit(result: Audit) -> str:
-    found = [branch.by_model[0].dependence for branch in result.branches]
+def _dependences(result: Audit) -> list[Dependence]:
+    return [one for branch in result.branches if (one := branch.by_model[0].dependence)]
+
+
+def _unit(result: Audit) -> list[str]:
+    if not (found := _dependences(result)):
+        return []
     widest, least = max(found, key=lambda one: one.widening), min(one.widening for one in found)
     factors = dict.fromkeys(f"{factor:.1f}" for factor in (least, widest.widening))
-    return dependence_text(widest, " to ".join(factors))
+    return [dependence_text(widest, " to ".join(factors))]
 
 
 def _contested(result: Audit) -> list[Branch]:
-    return [branch for branch in result.branches if branch.verdict != "stable"]
+    return [branch for branch in result.branches if branch.verdict not in ("stable", "unfinished")]
 
 
 def _outlook(result: Audit) -> list[str]:
     counts = Counter(b.by_model[0].rivals for b in _contested(result) if b.verdict != "refuted")
     parts = [
-        f"At {count} unsettled branch{'es' * (count > 1)}, the leading arrangements "
+        f"At {count} unsettled branch{'es' * (count > 1)}, the clade and its rival "
         f"{_OUTLOOKS[kind]}."
         for kind, count in counts.most_common()
     ]
@@ -108,15 +139,15 @@ def _outlook(result: Audit) -> list[str]:
 
 
 def gene_leads(result: Audit) -> dict[tuple[str, str], Dependence]:
-    """For the most contested branches, by the winning clade and its rival, under the first
+    """For the most contested branches, by the clade and its rival, under the first
     model."""
-    supports = [branch.by_model[0] for branch in _contested(result)]
     # Between indistinct arrangements no gene has much of a lead.
-    supports = sorted(supports, key=lambda one: one.rivals == "indistinct")[:_MOST_BY_GENE]
+    branches = sorted(_contested(result), key=lambda b: b.by_model[0].rivals == "indistinct")
+    supports = {branch.clade: branch.by_model[0] for branch in branches[:_MOST_BY_GENE]}
     return {
-        (f"({clade_text(support.winner)})", f"({clade_text(support.rival)})"): support.dependence
-        for support in supports
-        if support.dependence.groups
+        (f"({clade_text(clade)})", f"({clade_text(support.rival)})"): support.dependence
+        for clade, support in supports.items()
+        if support.dependence and support.dependence.groups
     }
 
 
@@ -129,7 +160,7 @@ def _gene_tables(result: Audit) -> list[str | Table]:
     return blocks
 
 
-def _table(result: Audit) -> Table:
+def branch_table(result: Audit) -> Table:
     branches = result.branches
     several, given = len(result.fits) > 1, any(branch.given for branch in branches)
     methods = branches[0].by_model[0].support
@@ -141,38 +172,72 @@ def _table(result: Audit) -> Table:
     return Table(f"Support from {result.sites:,} sites", columns, rows, words)
 
 
+def summary_lines(result: Audit) -> list[str]:
+    marginals = [
+        support_text(*one.log_marginal) + f" under {one.model}" * (len(result.by_model) > 1)
+        for one in result.by_model
+        if not math.isnan(one.log_marginal[0])
+    ]
+    lines = [f"Log marginal likelihood over all trees: {'; '.join(marginals)}."] * bool(marginals)
+    return lines + [f"Summary tree: {result.tree}"] * (len(result.topology.taxa) in _TREE_SHOWN)
+
+
+def _model_data(one: ModelSummary) -> dict[str, Any]:
+    return {
+        "tree": one.tree,
+        "log_marginal": one.log_marginal[0],
+        "log_marginal_error": one.log_marginal[1],
+        "clades": [asdict(clade) for clade in one.clades],
+    }
+
+
+def posterior_data(result: Audit) -> dict[str, Any]:
+    """The JSON of the posterior under the first model, and of the branches under all."""
+    branches = [
+        {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
+        | _details(b.by_model[0])
+        | {"by_model": [_details(support) for support in b.by_model]}
+        for b in result.branches
+    ]
+    return _model_data(result.by_model[0]) | {"branches": branches}
+
+
 def describe_audit(result: Audit, title: str = "Audit") -> Report:
-    branches, alarms = result.branches, _alarms(result)
-    unit = branches[0].by_model[0].dependence
+    alarms, units = _alarms(result), _dependences(result)
     data = {
         "sites": result.sites,
-        "dependence": {key: getattr(unit, key) for key in ("basis", "unit", "count")},
+        "dependence": {k: getattr(units[0], k) for k in ("basis", "unit", "count")}
+        if units
+        else None,
+        "branch_prior": result.branch_prior,
+        "precision": result.precision,
+        "unfinished": result.unfinished,
+        **posterior_data(result),
         "models": [
             {
-                "model": name,
-                "log_likelihood": result.log_likelihoods[name],
-                "poor_fit": fit and fit.poor,
-                "converged": name not in result.unconverged,
+                "model": one.model,
+                "log_likelihood": one.log_likelihood,
+                "substitution": one.substitution,
+                "poor_fit": one.fit and one.fit.poor,
+                "converged": one.converged,
+                "largest_posterior_error": one.worst_error,
             }
-            for name, fit in result.fits.items()
-        ],
-        "branches": [
-            {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
-            | _details(b.by_model[0])
-            | {"by_model": [_details(support) for support in b.by_model]}
-            for b in branches
+            | _model_data(one)
+            for one in result.by_model
         ],
         "notices": result.notices,
     }
     records = [
         {"clade": ",".join(b.clade), "given": b.given}
         | _record(support)
-        | {"winner": ",".join(support.winner)}
-        for b in branches
+        | {"winner": ",".join(support.winner), "rival": ",".join(support.rival)}
+        for b in result.branches
         for support in b.by_model
     ]
-    blocks: list[str | Table] = [*alarms, _summary(result), _unit(result), _table(result), _KEY]
-    blocks += [*_outlook(result), *_gene_tables(result)]
+    blocks: list[str | Table] = [*alarms, _summary(result), *_unit(result)]
+    blocks += [branch_table(result), KEY] if result.branches else []
+    blocks += [*_outlook(result), *_gene_tables(result), *summary_lines(result)]
+    blocks.append(prior_text(result.branch_prior))
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 
@@ -188,7 +253,10 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
     notes: dict[int, dict[str, float | str]]
     notes = {split: {"verdict": "not audited"} for split in result.topology.splits}
     for branch in result.branches:
-        notes[branch.split] = {**branch.by_model[0].support, "verdict": branch.verdict}
+        notes[branch.split] = {
+            name: v for name, v in branch.by_model[0].support.items() if not math.isnan(v)
+        }
+        notes[branch.split]["verdict"] = branch.verdict
         if branch.given:
             notes[branch.split]["given"] = branch.given
         stable = [support.verdict == "stable" for support in branch.by_model]

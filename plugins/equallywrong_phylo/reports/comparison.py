@@ -1,23 +1,13 @@
 """The report of candidate trees."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from equallywrong.extending import Dependence
 from equallywrong.terminal import Report, Table, describe_diagnosis, support_text
-from equallywrong_phylo.branch_priors import GAMMA_DIRICHLET
 from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
 
-ATTRACTION = "joins long branches, which attract each other whether or not they are related"
-
-
-def clade_text(taxa: Sequence[str]) -> str:
-    return ", ".join(taxa) if len(taxa) <= 6 else f"{', '.join(taxa[:4])} and {len(taxa) - 4} more"
-
-
-def prior_text(branch_prior: str) -> str:
-    remark = " (MrBayes's default)" * (branch_prior == GAMMA_DIRICHLET)
-    return f"Prior on branch lengths: {branch_prior}{remark}."
+from .audit import KEY, branch_table, posterior_data, summary_lines
+from .wording import ATTRACTION, clade_text, prior_text
 
 
 def _clades_text(clades: Clades) -> str:
@@ -83,13 +73,17 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
         alarms.insert(0, str(blocks[0]))
     for report in reports:
         blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
+    if (summary := result.summary) and len(summary.branches) > 1:
+        blocks += [branch_table(summary), KEY]
+    blocks += summary_lines(summary) if summary else []
     blocks.append(prior_text(result.branch_prior))
     if not result.exhaustive:
         blocks.append(
             f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
             "tree left out could be better."
         )
-    data = dict(reports[0].data) | {
+    data = (posterior_data(summary) if summary else {}) | dict(reports[0].data)
+    data |= {
         "branch_prior": result.branch_prior,
         "conditional": not result.exhaustive,
         "model_dependent": result.model_dependent,

@@ -13,7 +13,7 @@ def every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
     if len(taxa) > MAX_ENUMERATED:
         raise InputError(
             f"There are {len(taxa)} taxa, and every topology is tried only for up to "
-            f"{MAX_ENUMERATED}. Give --candidates TREES or --audit TREE, or choose with --taxa."
+            f"{MAX_ENUMERATED}. Give candidates, or use `audit_tree` for the posterior over all trees."
         )
     return {_spelled(topology): topology for topology in every_topology(taxa)}
 

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Diagnosis, Evidence
+from equallywrong import Diagnosis
 from equallywrong.extending import (
     Displayable,
     Method,
@@ -31,8 +31,10 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 
 from .candidates import distinct_candidates, every_candidate
+from .enumerated import Enumerated, enumerated_summary, split_posteriors
 from .given_trees import candidates_for
 from .long_branches import joins_long_branches
+from .result import Audit
 
 Clades: TypeAlias = tuple[tuple[str, ...], ...]
 _RIVALS_SHOWN = 5
@@ -70,6 +72,8 @@ class TreeComparison(Displayable):
     notices: tuple[str, ...]
     branch_prior: str
     """The prior on branch lengths, as the argument of that name spells it."""
+    summary: Audit | None = None
+    """The summary tree and its branches, if no candidates were given."""
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -170,14 +174,18 @@ def compare_trees(
         )
     if by_class:
         inputs = partition_by_class(inputs, list(named.values()))
-    analyses, notices = [], [*loaded.notices, *remarks, *inputs.notices]
+    fitted, analyses, notices = [], [], [*loaded.notices, *remarks, *inputs.notices]
     for data in inputs.by_model:
-        analyses.append(_analyse(inputs, data, named, chosen, resamples, seed))
+        trees, analysis = _analyse(inputs, data, named, chosen, resamples, seed)
+        fitted.append(trees)
+        analyses.append(analysis)
         if data.sites.is_mixture:
             notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
         progress(len(analyses) / len(inputs.by_model))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
-    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior_name(inputs.prior))
+    summary = enumerated_summary(inputs, fitted) if candidates is None else None
+    prior = prior_name(inputs.prior)
+    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior, summary)
 
 
 def _analyse(
@@ -187,7 +195,7 @@ def _analyse(
     methods: list[Method],
     resamples: int | None,
     seed: int,
-) -> TreeAnalysis:
+) -> tuple[Enumerated, TreeAnalysis]:
     first, prior = next(iter(named.values())), inputs.prior
     trees = [
         tree_model(name, topology.ordered_like(first), data.sites, prior)
@@ -205,21 +213,25 @@ def _analyse(
         for edge, split in enumerate(best.topology.splits)
         if split not in rival.splits and joins_long_branches(best.topology, lengths[k], edge)
     ]
-    second, decisive = list(named).index(diagnosis.runner_up), inputs.decisive(best.topology, rival)
+    second, decisive = (
+        list(named).index(diagnosis.runner_up),
+        inputs.decisive(best.topology.splits, rival.splits),
+    )
     diagnosis = evolve(diagnosis, dependence=dependence_of(analysis, k, second, "site", decisive))
     if diagnosis.verdict != "stable":
         unshared = 2 * len({*best.topology.splits} - {*rival.splits}) * data.sites.length_sets
         diagnosis = evolve(diagnosis, rivals=rivalry(analysis, k, second, unshared))
-    clades = _contested_clades(list(named.values()), analysis.evidence)
-    return TreeAnalysis(
+    clades = split_posteriors(list(named.values()), analysis)
+    fit = check_fit(best, theta, data.batch, None, analysis.rng("fit"))
+    return Enumerated(data, trees, analysis, fit), TreeAnalysis(
         data.sites.name,
-        evolve(diagnosis, fit=check_fit(best, theta, data.batch, None, analysis.rng("fit"))),
+        evolve(diagnosis, fit=fit),
         tuple(
             newick(t.topology, fitted.tolist()) for t, fitted in zip(trees, lengths, strict=True)
         ),
         data.sites.summary(theta[best.branch_count :]),
-        {clade: posterior for clade, posterior, _ in clades},
-        {clade: error for clade, _, error in clades},
+        {first.clade(split): posterior for split, (posterior, _) in clades.items()},
+        {first.clade(split): error for split, (_, error) in clades.items()},
         tuple(long_branches),
         {
             trees[j].name: (_only_in(trees[j], best), _only_in(best, trees[j]))
@@ -233,25 +245,3 @@ def _only_in(tree: TreeModel, other: TreeModel) -> Clades:
     return tuple(
         topology.clade(split) for split in topology.splits if split not in other.topology.splits
     )
-
-
-def _contested_clades(
-    topologies: Sequence[Topology], evidence: Evidence
-) -> list[tuple[tuple[str, ...], float, float]]:
-    """Each with its posterior and a bound on its error, the likeliest first."""
-    posteriors, errors = evidence.posterior[0], evidence.posterior_error[0]
-    holders: dict[int, list[int]] = {}
-    for k, topology in enumerate(topologies):
-        for split in topology.splits:
-            holders.setdefault(split, []).append(k)
-    # Posteriors sum to 1, so the trees without a clade bound its error as those with it do.
-    rows = [
-        (
-            topologies[0].clade(split),
-            min(1.0, float(posteriors[holding].sum())),
-            float(min(errors[holding].sum(), np.delete(errors, holding).sum())),
-        )
-        for split, holding in holders.items()
-        if len(holding) < len(topologies)
-    ]
-    return sorted(rows, key=lambda row: -row[1])

@@ -10,6 +10,7 @@ Annotations: TypeAlias = Mapping[int, Annotation]
 _COLOURS = {  # Okabe and Ito's palette
     "overconfident": "#d55e00",
     "unresolved": "#0072b2",
+    "disfavoured": "#e69f00",
     "refuted": "#cc79a7",
     "model-dependent": "#009e73",
 }

@@ -75,10 +75,20 @@ def write_annotated(
     """
     check_tree_destination(path)
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
-        text = _nexus(topology, lengths, annotations)
+        notes = {split: _comment(values) for split, values in annotations.items() if values}
+        text = _nexus(topology.taxa, {"audit": _newick(topology, lengths, notes)})
     else:
         text = newick(topology, lengths, {s: _newick_label(a) for s, a in annotations.items()})
     write_whole(path, text + "\n")
+
+
+def write_sample(path: str | Path, trees: Sequence[tuple[Topology, Sequence[float]]]) -> None:
+    """Trees with their lengths: one a line in Newick, or in NEXUS, as the suffix says."""
+    texts = [newick(*tree) for tree in trees]
+    if Path(path).suffix.lower() in NEXUS_SUFFIXES:
+        named = {f"sample_{number}": text for number, text in enumerate(texts, start=1)}
+        texts = [_nexus(trees[0][0].taxa, named)]
+    write_whole(path, "\n".join(texts) + "\n")
 
 
 def check_tree_destination(path: str | Path) -> None:
@@ -95,7 +105,11 @@ def check_tree_destination(path: str | Path) -> None:
 def _newick_label(annotation: Annotation) -> str:
     """Newick has no colours, so the flags that the two numbers do not show are spelled out."""
     label, why = support_label(annotation), flag(annotation)
-    return f"{label}/{why}" if why in ("refuted", "model-dependent") else label
+    return (
+        f"{label}/{why}"
+        if why in ("disfavoured", "refuted", "model-dependent", "unfinished")
+        else label
+    )
 
 
 def _newick(topology: Topology, lengths: Sequence[float] | None, notes: Mapping[int, str]) -> str:
@@ -118,13 +132,12 @@ def _first_taxon(topology: Topology, node: int, edge: int) -> int:
     return mask & -mask
 
 
-def _nexus(topology: Topology, lengths: Sequence[float], annotations: Annotations) -> str:
-    notes = {split: _comment(values) for split, values in annotations.items() if values}
-    labels = "".join(f"    {_quoted(name)}\n" for name in topology.taxa)
+def _nexus(taxa: Sequence[str], trees: Mapping[str, str]) -> str:
+    labels = "".join(f"    {_quoted(name)}\n" for name in taxa)
+    lines = "".join(f"  tree {name} = [&U] {text}\n" for name, text in trees.items())
     return (
-        f"#NEXUS\nbegin taxa;\n  dimensions ntax={len(topology.taxa)};\n"
-        f"  taxlabels\n{labels}  ;\nend;\n"
-        f"begin trees;\n  tree audit = [&U] {_newick(topology, lengths, notes)}\nend;"
+        f"#NEXUS\nbegin taxa;\n  dimensions ntax={len(taxa)};\n"
+        f"  taxlabels\n{labels}  ;\nend;\nbegin trees;\n{lines}end;"
     )
 
 

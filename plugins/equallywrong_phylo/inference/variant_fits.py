@@ -1,0 +1,149 @@
+"""Fit one tree by maximum likelihood, and then many variants of it, each from that fit."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from equallywrong import Array
+from equallywrong_phylo.likelihood.linked_tree import LinkedTree, key_of, splits_of, unlinked
+from equallywrong_phylo.likelihood.optimisation import fit_lengths
+from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
+from equallywrong_phylo.sampling.substitution import PartFit, constrained, scoring_step, systems_of
+from equallywrong_phylo.sampling.target import Target
+from equallywrong_phylo.substitution.stick_breaking import from_simplex
+from equallywrong_phylo.variants import Variant
+
+_MOST_ROUNDS, _SETTLED = 40, 0.003
+"""Lengths and substitution parameters are fitted in turn, until a round gains so little."""
+_NEW_EDGE = 0.2
+"""A rival's branch starts at this share of the length of the one that it replaces."""
+_LEAST_START = 1e-4
+"""At lengths of 0, different arrangements coincide, and an edge could not tell where to go."""
+
+
+@frozen(eq=False)
+class FittedTree:
+    tree: LinkedTree
+    fits: Sequence[PartFit]
+    log_likelihood: float
+    pointwise: Array
+    converged: bool = True
+
+
+def _with_lengths_fitted(
+    target: Target, tree: LinkedTree, fits: Sequence[PartFit], due: Array, best: float, new: bool
+) -> FittedTree:
+    """Unless the `fits` are `new`, this thread's workspace must already have them."""
+    work = target.workspace()
+    if new:
+        rates = np.exp([[fit.estimate[-1] for fit in fits]])
+        free = [fit.estimate[None, :-1] for fit in fits]
+        work.systems[:] = systems_of(target.data.sites.parts, free, rates)[0]
+    value = fit_lengths(work, tree, due, best, target.length_prior.upper, new)
+    return FittedTree(work.tree.copy(), fits, value, work.pointwise[target.places])
+
+
+def fit_whole(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> FittedTree:
+    """Every parameter, by maximum likelihood."""
+
+    def with_lengths(tree: LinkedTree, fits: Sequence[PartFit]) -> FittedTree:
+        return _with_lengths_fitted(target, tree, fits, np.ones(target.edges, bool), -np.inf, True)
+
+    sites, found = target.data.sites, with_lengths(tree, fits)
+    for _ in range(_MOST_ROUNDS):
+        steps = scoring_step(
+            target.workspace(), sites.parts, found.fits, found.tree, with_prior=False
+        )
+        for shrinkage in 1, 1 / 3, 1 / 9:
+            moved = [
+                evolve(new, estimate=old.estimate + shrinkage * (new.estimate - old.estimate))
+                for old, new in zip(found.fits, steps, strict=True)
+            ]
+            trial = with_lengths(*_at_mean_rate_one(target, found.tree, moved))
+            if trial.log_likelihood > found.log_likelihood:
+                break
+        gain = trial.log_likelihood - found.log_likelihood
+        found = trial if gain > 0 else found
+        if gain < _SETTLED:
+            return found
+    return evolve(found, converged=gain < 10 * _SETTLED)
+
+
+def _at_mean_rate_one(
+    target: Target, tree: LinkedTree, fits: Sequence[PartFit]
+) -> tuple[LinkedTree, list[PartFit]]:
+    rates = np.exp([fit.estimate[-1] for fit in fits])
+    means = target.mean_rates(rates)
+    lengths = np.minimum(tree.lengths * means, target.length_prior.upper)
+    return tree._replace(lengths=lengths), [
+        evolve(fit, estimate=np.r_[fit.estimate[:-1], np.log(rate)])
+        for fit, rate in zip(fits, rates / means, strict=True)
+    ]
+
+
+def as_model(target: Target, fitted: FittedTree, name: str) -> tuple[TreeModel, Array]:
+    """The tree as a `Model`, and its parameters."""
+    sites, (topology, lengths) = target.data.sites, unlinked(fitted.tree, target.data.taxa)
+    rates = from_simplex(target.shares * np.exp([fit.estimate[-1] for fit in fitted.fits]))
+    pairs = zip(sites.parts, fitted.fits, strict=True)
+    values = [constrained(part, fit.estimate[:-1]) for part, fit in pairs]
+    theta = np.concatenate([lengths.T.ravel(), [] if sites.unlinked else rates, *values])
+    return tree_model(name, topology, sites, target.prior), theta
+
+
+@frozen(eq=False)
+class VariantFits:
+    """It uses the workspace of the thread that calls it, and nothing else may meanwhile."""
+
+    target: Target
+    base: FittedTree
+    _last: list[Sequence[PartFit] | None] = field(factory=lambda: [None], init=False)
+
+    @cached_property
+    def _splits(self) -> list[int]:
+        return splits_of(self.base.tree)
+
+    @cached_property
+    def _edges(self) -> dict[int, int]:
+        return {split: edge for edge, split in enumerate(self._splits)}
+
+    def fitted(self, variant: Variant, *, wholly: bool = False) -> FittedTree:
+        """Unless `wholly`, the substitution parameters stay as they are in the base."""
+        (tree, due), fits = self._rearranged(variant), self.base.fits
+        new, self._last[0] = self._last[0] is not fits, None if wholly else fits
+        found = _with_lengths_fitted(self.target, tree, fits, due, self.base.log_likelihood, new)
+        return fit_whole(self.target, found.tree, fits) if wholly else found
+
+    def _rearranged(self, variant: Variant) -> tuple[LinkedTree, Array]:
+        """The variant, with its new splits on the edges of those that it lacks; and the edges that
+        touch those."""
+        tree, taxa = self.base.tree.copy(), self.target.taxa
+        ring, changed = tree.ring, [self._edges[split] for split in sorted(variant.removed)]
+        lower = {edge: 2 * edge + int(tree.keys[2 * edge] & 1) for edge in changed}
+        around = {
+            int(h)
+            for e in changed
+            for end in (2 * e, 2 * e + 1)
+            for h in (ring[end], ring[ring[end]])
+        }
+        # Each half-edge at a node that changes leads either up to a parent, or down to a child.
+        parents = {
+            self._splits[h >> 1]: h for h in around if h >> 1 not in lower and not tree.keys[h] & 1
+        }
+        children = {
+            self._splits[h >> 1]: h for h in around if h >> 1 not in lower and tree.keys[h] & 1
+        }
+        for edge, split in zip(changed, sorted(variant.added), strict=True):
+            parents[split], children[split] = lower[edge], lower[edge] ^ 1
+            tree.keys[lower[edge]] = key_of(split, taxa)
+            tree.keys[lower[edge] ^ 1] = tree.keys[lower[edge]] ^ 1
+            tree.lengths[edge] = np.maximum(_NEW_EDGE * tree.lengths[edge], _LEAST_START)
+        for parent in sorted(parents, key=int.bit_count):
+            a, b = [children.pop(c) for c in list(children) if c & parent == c != parent]
+            ring[parents[parent]], ring[a], ring[b] = a, b, parents[parent]
+        due = np.zeros(len(tree.lengths), bool)
+        due[[*changed, *(half >> 1 for half in around)]] = True
+        due[0] |= not changed
+        return tree, due

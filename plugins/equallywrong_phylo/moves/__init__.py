@@ -1,0 +1,1 @@
+"""The compiled Metropolis-Hastings moves of the sampler of trees."""

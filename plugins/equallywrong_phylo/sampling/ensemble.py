@@ -1,0 +1,154 @@
+"""Independent chains that run in rounds, and learn their proposals together between rounds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import define, evolve
+
+from equallywrong import Array
+from equallywrong_phylo.likelihood.linked_tree import LinkedTree
+from equallywrong_phylo.moves.state import MOVED, MOVES, PRESENT, TRIED
+from equallywrong_phylo.moves.stepwise_addition import starting_tree
+
+from .chains import Proposals, States, advance, together
+from .clades import NOTHING_SEEN, Seen, clade_table, clades_in, with_trees, P
+from .estimates import Round
+from .keyed import Keyed, summed
+from .substitution import first_fits, scoring_step
+from .target import Target
+from .threads import Map
+import os
+
+CHAINS = 8
+"""Enough for their disagreement to give a standard error."""
+_POWERS = eval(os.environ.get("POW", "0.7, 0.5, 0.4, 0.3"))
+"""Of the likelihood in heated chains, which are never counted. They find other peaks, which the
+chains can then reach in one proposal."""
+_HEATED_WEIGHT = P("HW", 0.02)
+"""Of their samples, which should shape a proposal only where the chains have none."""
+_FIRST_LENGTH = 0.02
+"""Of every branch. The first sweep fits them."""
+_SCORING_STEPS, _SCORED = 6, 0.5
+"""Substitution parameters are fitted in at most so many steps, or to this gain in log units."""
+_MEMORY = P("MEM", 0.8)
+"""The weight that earlier samples keep after each round, so that those of the burn-in fade."""
+_SAVED = int(P("SAVED", 24))
+"""The most samples that are kept of one chain in one round."""
+
+
+@define(eq=False)
+class Ensemble:
+    target: Target
+    rng: np.random.Generator
+    map: Map
+    chains: list[States]
+    heated: list[States]
+    proposals: Proposals
+    seen: Seen = NOTHING_SEEN
+    tries: Keyed = Keyed(np.zeros(0, np.int64), np.zeros((0, MOVED + MOVES)))
+
+    @classmethod
+    def started(cls, target: Target, rng: np.random.Generator, map: Map) -> "Ensemble":
+        sites, masks = target.data.sites, target.data.batch.points[:, : target.taxa]
+        fits, length = first_fits(sites.parts), min(_FIRST_LENGTH, target.length_prior.upper / 2)
+
+        def start(rng: np.random.Generator) -> States:
+            tree = starting_tree(masks, target.counts, sites.length_sets, rng)
+            tree.lengths[:] = length
+            parameters = [fit.estimate[None, :-1] for fit in fits]
+            return States(tree.take(None), parameters, np.ones((1, len(fits))), np.zeros(1))
+
+        scales = np.full(sites.length_sets, length * target.edges)
+        table = clade_table(NOTHING_SEEN, cls.__attrs_attrs__.tries.default, scales, target.edges)
+        proposals = Proposals(table, fits, [fit.proposal for fit in fits])
+        return cls(target, rng, map, list(map(start, rng.spawn(CHAINS))), [], proposals)
+
+    def run(self, sweeps: int, heated_sweeps: int = 0, hold_parameters: bool = False) -> Round:
+        """Advance every chain by about so many sweeps, and learn from them."""
+        table, counts = self.proposals.table, self.target.counts
+        jobs = [(chain, sweeps, 1.0) for chain in self.chains]
+        if heated_sweeps:
+            starts = zip(self.heated or self.chains, _POWERS, strict=False)
+            jobs += [(chain, heated_sweeps, power) for chain, power in starts]
+
+        def one(job: tuple[tuple[States, int, float], np.random.Generator]) -> tuple[States, Array]:
+            (start, sweeps, power), rng = job
+            count, held = min(sweeps, _SAVED), hold_parameters or power < 1
+            return advance(
+                self.target,
+                start,
+                self.proposals,
+                count,
+                sweeps // count,
+                rng,
+                counts * power,
+                held,
+            )
+
+        results = list(self.map(one, zip(jobs, self.rng.spawn(len(jobs)), strict=True)))
+        chains, tallies = [states for states, _ in results], [tally for _, tally in results]
+        self.chains, self.heated = chains[:CHAINS], chains[CHAINS:] or self.heated
+        self._learn(together(chains), Keyed(table.splits.keys, sum(tallies[:CHAINS])))
+        sweeps -= sweeps % min(sweeps, _SAVED)
+        return _round(sweeps, table.splits.keys, tallies[:CHAINS], self.chains)
+
+    def _learn(self, samples: States, tally: Keyed) -> None:
+        cold = together(self.chains)
+        weights = np.where(np.arange(len(samples)) < len(cold), 1, _HEATED_WEIGHT)
+        self.seen = with_trees(self.seen, samples.trees, weights, _MEMORY)
+        tried = tally.where(tally.rows[:, TRIED:MOVED].any(axis=1))
+        self.tries = summed(Keyed(self.tries.keys, _MEMORY * self.tries.rows), tried)
+        scales = cold.trees.lengths.sum(axis=1).mean(axis=0)
+        table = clade_table(self.seen, self.tries, scales, self.target.edges)
+        pairs = zip(self.proposals.parameters, cold.parameters, strict=True)
+        parameters = [proposal.adapted(values) for proposal, values in pairs]
+        self.proposals = Proposals(table, self.proposals.fits, parameters)
+
+    def learn_of(self, trees: LinkedTree) -> None:
+        """Make other trees known to the proposals, from the next round on."""
+        self.seen = with_trees(self.seen, trees, np.full(len(trees.ring), _HEATED_WEIGHT))
+
+    def aim_at(self, estimates: Keyed) -> None:
+        pass
+
+    def fit_parameters(self) -> None:
+        """Fit the substitution parameters on the best chain's tree, and move all chains there."""
+        parts = self.target.data.sites.parts
+        best = max(self.chains, key=lambda chain: chain.log_likelihoods[-1])
+        fits = [
+            evolve(fit, estimate=np.r_[values[-1], np.log(rate)])
+            for fit, values, rate in zip(
+                self.proposals.fits, best.parameters, best.part_rates[-1], strict=True
+            )
+        ]
+        for _ in range(_SCORING_STEPS):
+            fits = scoring_step(self.target.workspace(), parts, fits, best.trees.take(-1))
+            if max(fit.gain for fit in fits) < _SCORED:
+                break
+        rates = np.exp([fit.estimate[-1] for fit in fits])
+        means = self.target.mean_rates(rates)
+        parameters = [fit.estimate[None, :-1] for fit in fits]
+        for k, chain in enumerate(self.chains):
+            trees = chain.trees.take(slice(-1, None))
+            lengths = np.minimum(trees.lengths * means, self.target.length_prior.upper)
+            self.chains[k] = States(
+                trees._replace(lengths=lengths),
+                parameters,
+                (rates / means)[None],
+                chain.log_likelihoods[-1:],
+            )
+        self.proposals = Proposals(self.proposals.table, fits, [fit.proposal for fit in fits])
+
+
+def _round(sweeps: int, keys: Array, tallies: Sequence[Array], chains: Sequence[States]) -> Round:
+    """Splits that were not in the table have no tally, and are counted in the samples."""
+    seen = np.stack([clades_in(chain.trees).ravel() for chain in chains])
+    new = ~np.isin(seen, keys)
+    counts = np.zeros((new.sum(), len(chains), TRIED))
+    counts[np.arange(len(counts)), np.nonzero(new)[0], PRESENT] = sweeps / len(chains[0])
+    known = np.stack([tally[:, :TRIED] for tally in tallies], axis=1).reshape(
+        len(keys), TRIED * len(chains)
+    )
+    whole = summed(Keyed(keys, known), Keyed(seen[new], counts.reshape(-1, known.shape[1])))
+    whole = whole.where(whole.rows.sum(axis=1) > 1e-4 * sweeps)
+    return Round(sweeps, whole.keys, whole.rows.reshape(len(whole.keys), len(chains), TRIED))

@@ -1,0 +1,146 @@
+"""Run the chains until every clade's posterior is precise enough."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong import Array
+from equallywrong.extending import Design
+from equallywrong_phylo.likelihood.linked_tree import LinkedTree, joined, splits_of
+
+from .chains import Proposals, States, together
+from .clades import clades_in, P
+from .ensemble import CHAINS, Ensemble
+from .estimates import Round, split_posteriors
+from .keyed import Keyed
+from .resamples import explore_resamples
+from .target import Target
+from .threads import Map
+
+_BURN_IN = 0.15
+"""The share of the sweeps that is discarded, besides the warm-up."""
+_GROWTH = 1.3
+"""Of each round over the last. Early rounds are short, so that the proposals improve quickly."""
+_ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 400)
+"""The first and the longest round of all chains, in units of `Target.sweep_cost`, within these
+numbers of sweeps. Learning takes time, and Ctrl-C waits for one chain's part of a round."""
+_LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
+"""A run lasts so long whatever its errors, to give the heated chains time to find other peaks."""
+_MOST_COST, _MOST_SWEEPS = 3e12, (1000, 20_000)
+"""It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
+alignment has needed on which the chains mix at all."""
+_HEATED_SHARE, _HEATED_SWEEPS = P("H", 0.2), 20
+"""Heated chains run as long as the others up to so many sweeps a round, and then this share."""
+_MOST_KEPT = 3000
+"""Samples. Beyond it, every second one is dropped."""
+_RAREST_NAMED = 0.004
+"""A rarer split is not traced back from its key to its taxa."""
+
+
+@frozen(eq=False)
+class TreeSample:
+    """A sample of the posterior, after burn-in."""
+
+    target: Target
+    estimates: Keyed
+    """Each split's posterior and its standard error."""
+    splits: dict[int, int]
+    """The key of each internal split that is not very rare."""
+    chains: Sequence[States]
+    explored: LinkedTree
+    """Trees from heated chains and from resamples of the data."""
+    proposals: Proposals
+    sweeps: int
+    """Of all chains, after burn-in."""
+    interrupted: bool
+
+    @property
+    def worst_error(self) -> float:
+        return float(self.estimates.rows[:, 1].max())
+
+
+def _sweeps_for(target: Target, cost: float, limits: tuple[int, int]) -> float:
+    return float(np.clip(cost / CHAINS / target.sweep_cost, *limits))
+
+
+def _after_burn_in(rounds: Sequence[Round]) -> int:
+    ends = np.cumsum([one.sweeps for one in rounds])
+    return int(np.searchsorted(ends, _BURN_IN * ends[-1], "right"))
+
+
+def _warmed_up(target: Target, rng: np.random.Generator, map: Map) -> Ensemble:
+    ensemble = Ensemble.started(target, rng, map)
+    for sweeps in 2, 3:
+        ensemble.run(sweeps, hold_parameters=True)
+        ensemble.fit_parameters()
+    return ensemble
+
+
+def _name_splits(masks: dict[int, int], wanted: Array, trees: LinkedTree) -> None:
+    """Add to `masks` those of the `wanted` keys that the trees have."""
+    keys, wanted = clades_in(trees), np.array([k for k in wanted.tolist() if k not in masks], int)
+    distinct, first = np.unique(keys, return_index=True)
+    for row in np.unique(first[np.isin(distinct, wanted)] // keys.shape[1]):
+        masks.update(zip(keys[row].tolist(), splits_of(trees.take(row)), strict=True))
+
+
+def sample_trees(
+    target: Target,
+    design: Design | None,
+    precision: float,
+    rng: np.random.Generator,
+    map: Map,
+    progress: Callable[[float], None],
+) -> TreeSample:
+    """After Ctrl-C, the result is what the finished rounds give."""
+    ensemble = _warmed_up(target, rng, map)
+    explored = [explore_resamples(ensemble, design)]
+    sweeps, longest = (_sweeps_for(target, cost, _ROUND_SWEEPS) for cost in _ROUND_COSTS)
+    least = _sweeps_for(target, _LEAST_COST, _LEAST_SWEEPS)
+    most = _sweeps_for(target, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
+    rounds: list[Round] = []
+    kept: list[list[States]] = []
+    masks: dict[int, int] = {}
+    estimates, stride, interrupted, done = None, 1, False, 0
+    try:
+        while True:
+            heated = max(_HEATED_SHARE * sweeps, min(sweeps, _HEATED_SWEEPS))
+            rounds.append(ensemble.run(int(sweeps), int(heated)))
+            kept.append([_thinned(chain, stride) for chain in ensemble.chains])
+            if CHAINS * sum(len(one[0]) for one in kept) > _MOST_KEPT and len(kept[-1][0]) > 1:
+                kept, stride = [[_thinned(chain, 2) for chain in one] for one in kept], 2 * stride
+            explored.append(joined([chain.trees.take(np.array([-1])) for chain in ensemble.heated]))
+            estimates = split_posteriors(rounds[_after_burn_in(rounds) :])
+            common = estimates.keys[estimates.rows[:, 0] >= _RAREST_NAMED]
+            _name_splits(masks, common, together([*ensemble.chains, *ensemble.heated]).trees)
+            done, worst = done + rounds[-1].sweeps, estimates.rows[:, 1].max()
+            needed = min(max(least, done * (worst / precision) ** 2), most)
+            progress(min(done / needed, 1))
+            if done >= needed:
+                break
+            ensemble.aim_at(estimates)
+            sweeps = min(_GROWTH * sweeps, longest, max(needed - done, done / 8, _ROUND_SWEEPS[0]))
+    except KeyboardInterrupt:
+        if estimates is None:
+            raise
+        interrupted = True
+    first, taxa = min(_after_burn_in(rounds), len(kept) - 1), target.taxa
+    chains = [together(chain) for chain in zip(*kept[first:], strict=True)]
+    known = (key for key in estimates.keys.tolist() if key in masks)
+    splits = {masks[key]: key for key in known if 1 < masks[key].bit_count() < taxa - 1}
+    counted = CHAINS * sum(one.sweeps for one in rounds[first:])
+    return TreeSample(
+        target,
+        estimates,
+        splits,
+        chains,
+        joined(explored),
+        ensemble.proposals,
+        counted,
+        interrupted,
+    )
+
+
+def _thinned(states: States, stride: int) -> States:
+    return states.take(np.arange(len(states) - 1, -1, -stride)[::-1])

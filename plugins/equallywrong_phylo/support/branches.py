@@ -1,0 +1,226 @@
+"""One branch's support and verdict."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias, cast
+
+from attrs import evolve, frozen
+
+from equallywrong import Array, InputError
+from equallywrong.extending import Dependence, Method, Support, dependence_of, rivalry, verdict
+from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
+from equallywrong_phylo.topology import Topology
+from equallywrong_phylo.variants import Variant, conflict
+
+from .long_branches import joins_long_branches
+from .rivals import Contest, Rivals
+
+BranchVerdict: TypeAlias = Literal[
+    "stable", "overconfident", "unresolved", "disfavoured", "refuted", "unfinished"
+]
+Estimate: TypeAlias = tuple[float, float]
+"""A value and its standard error."""
+
+_CLEARLY = 3
+"""A clade is disfavoured only if another's posterior is higher by so many standard errors."""
+_NEGLIGIBLE = 0.0005
+"""A posterior that prints as 0.000. Some rival has more, even if too rare to have been listed."""
+
+
+@frozen
+class BranchSupport:
+    """One branch under one substitution model."""
+
+    model: str
+    length: float
+    verdict: BranchVerdict
+    support: Mapping[str, float]
+    errors: Mapping[str, float]
+    winner: tuple[str, ...]
+    """This clade, or if it is disfavoured or refuted, the likeliest that contradicts it."""
+    winner_posterior: float
+    rival: tuple[str, ...] = ()
+    """The clade that contradicts it in the closest tree without it."""
+    rival_posterior: float = math.nan
+    dependence: Dependence | None = None
+    """Of its lead over that rival, with each gene's part in it."""
+    rivals: str = "undetermined"
+    """Whether the two look "distinct" or "indistinct", or that is "undetermined"."""
+    long_branches: bool = False
+    """Whether the winner joins long branches, and it is not stable under every model."""
+    failed: bool = False
+
+
+@frozen
+class Branch:
+    clade: tuple[str, ...]
+    """The taxa on the smaller side."""
+    split: int
+    given: str | None
+    """The support that the tree's file gave it."""
+    by_model: tuple[BranchSupport, ...]
+
+    @property
+    def verdict(self) -> BranchVerdict:
+        """Under the first model, as are `posterior` and `calibrated`."""
+        return self.by_model[0].verdict
+
+    @property
+    def posterior(self) -> float:
+        return self.by_model[0].support["posterior"]
+
+    @property
+    def calibrated(self) -> float:
+        return self.by_model[0].support["calibrated"]
+
+    @property
+    def model_dependent(self) -> bool:
+        return len({support.winner for support in self.by_model}) > 1
+
+
+def ranked_branches(
+    topology: Topology, given: Mapping[int, str], by_model: Sequence[Mapping[int, BranchSupport]]
+) -> tuple[Branch, ...]:
+    """Those whose winner changes with the model come first, and then the least supported."""
+    branches = []
+    for split in by_model[0]:
+        supports = [one[split] for one in by_model if split in one]
+        if all(support.verdict == "stable" for support in supports):
+            supports = [evolve(support, long_branches=False) for support in supports]
+        branches.append(Branch(topology.clade(split), split, given.get(split), tuple(supports)))
+
+    def order(branch: Branch) -> tuple[bool, float, float, int]:
+        calibrated = min(support.support["calibrated"] for support in branch.by_model)
+        weakest = 0 if math.isnan(calibrated) else round(calibrated, 3)
+        return not branch.model_dependent, weakest, round(branch.posterior, 3), len(branch.clade)
+
+    return tuple(sorted(branches, key=order))
+
+
+@frozen(eq=False)
+class Posteriors:
+    """Of the splits, under one model."""
+
+    model: str
+    likely: Mapping[int, Estimate]
+    """All but the very rare, the likeliest first."""
+    rare: Callable[[int], Estimate]
+    summary: Topology
+    """A resolved tree with the likeliest splits that are compatible."""
+    summary_lengths: Array
+    precision: float
+
+    def of(self, split: int) -> Estimate:
+        return self.likely.get(split) or self.rare(split)
+
+    def unfinished(self, split: int, length: float) -> BranchSupport:
+        """With its posterior alone, and the clade that beats it, if any does."""
+        (value, error), winner = self.of(split), split
+        if (other := next((s for s in self.likely if conflict(s, split)), None)) is not None:
+            other_value, other_error = self.likely[other]
+            if other_value - value > _CLEARLY * math.hypot(error, other_error):
+                winner = other
+        return BranchSupport(
+            self.model,
+            length,
+            "unfinished",
+            {"posterior": value, "calibrated": math.nan},
+            {"posterior": error, "calibrated": 0.0},
+            self.summary.clade(winner),
+            self.of(winner)[0],
+            failed=error > self.precision,
+        )
+
+
+def _computed(method: Method, contest: Contest) -> Support:
+    try:
+        return method.compute(contest)
+    except InputError:  # It needs the models themselves.
+        return with_joint_prior(method).compute(contest.analysis)
+
+
+def _weighed(
+    split: int,
+    length: float,
+    posteriors: Posteriors,
+    contest: Contest,
+    methods: Iterable[Method],
+) -> BranchSupport:
+    """The branch against its rivals. It is not yet known whether a stable clade refutes it.
+
+    `methods` include calibrated support.
+    """
+    found, summary = posteriors.unfinished(split, length), posteriors.summary
+    supports = {method.name: _computed(method, contest) for method in methods}
+    values = {**found.support, **{name: float(s.values[0, 0]) for name, s in supports.items()}}
+    errors = {**found.errors, **{name: float(s.error[0, 0]) for name, s in supports.items()}}
+    base, k = contest.rivals.base, contest.closest
+    own, other = contest.trees[0], contest.trees[k]
+    has, lacks = own.added | other.removed, other.added | own.removed
+    rival = max(
+        (s for s in sorted(lacks - other.removed) if conflict(s, split)),
+        key=lambda s: posteriors.of(s)[0],
+    )
+    outcome = cast(BranchVerdict, verdict(values["posterior"], values["calibrated"]))
+    if found.winner != summary.clade(split) or values["posterior"] < _NEGLIGIBLE:
+        outcome = "disfavoured"
+    elif outcome == "stable" and (split not in base.edges or values["posterior"] <= 0.5):
+        outcome = "unresolved"  # So two stable clades are always compatible.
+    if outcome == "disfavoured" and found.winner == summary.clade(split):
+        found = evolve(found, winner=summary.clade(rival), winner_posterior=posteriors.of(rival)[0])
+    edge = base.edges.get(split if outcome != "disfavoured" else rival)
+    decisive = contest.rivals.inputs.decisive(has - lacks, lacks - has)
+    unshared = len(has ^ lacks) * contest.rivals.data.sites.length_sets
+    return evolve(
+        found,
+        verdict=outcome,
+        support=values,
+        errors=errors,
+        rival=summary.clade(rival),
+        rival_posterior=posteriors.of(rival)[0],
+        dependence=dependence_of(contest, 0, k, "site", decisive),
+        rivals="distinct" if outcome == "stable" else rivalry(contest, 0, k, unshared),
+        long_branches=edge is not None
+        and joins_long_branches(summary, posteriors.summary_lengths, edge),
+        failed=found.failed or any(bool(support.failed[0]) for support in supports.values()),
+    )
+
+
+def _with_refutation(
+    split: int, support: BranchSupport, others: Mapping[int, BranchSupport]
+) -> BranchSupport:
+    """Refuted, if one of the `others` contradicts it and is stable."""
+    against = [one for s, one in others.items() if one.verdict == "stable" and conflict(s, split)]
+    if not against:
+        return support
+    best = max(against, key=lambda one: one.support["calibrated"])
+    return evolve(
+        support,
+        verdict="refuted",
+        rivals="distinct",
+        winner=best.winner,
+        winner_posterior=best.winner_posterior,
+    )
+
+
+def weigh_branches(
+    posteriors: Posteriors,
+    rivals: Rivals,
+    lengths: Mapping[int, float],
+    audited: Variant,
+    methods: Sequence[Method],
+    progress: Callable[[float], None] = lambda _: None,
+) -> dict[int, BranchSupport]:
+    """The splits of the `audited` tree that have `lengths`. The first method is calibrated support."""
+    new = [split for split in lengths if split in audited.added]
+    against = [s for s in audited.removed if any(conflict(s, split) for split in new)]
+    found: dict[int, BranchSupport] = {}
+    for split in sorted([*lengths, *against]):
+        contest, chosen = (
+            rivals.contest(split, audited),
+            methods if split in lengths else methods[:1],
+        )
+        found[split] = _weighed(split, lengths.get(split, math.nan), posteriors, contest, chosen)
+        progress(len(found) / (len(lengths) + len(against)))
+    found |= {split: _with_refutation(split, found[split], found) for split in new}
+    return {split: found[split] for split in lengths}

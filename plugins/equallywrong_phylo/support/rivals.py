@@ -1,0 +1,213 @@
+"""Find each clade's closest rivals, and set each beside a like tree that has the clade."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from equallywrong import Array, Batch, Evidence
+from equallywrong.extending import Analysis, Design, Fit, FittedModels
+from equallywrong_phylo.inference.marginals import analysis_of_trees
+from equallywrong_phylo.inference.site_data import Inputs, SiteData
+from equallywrong_phylo.likelihood.tree_model import tree_model
+from equallywrong_phylo.variants import Base, Variant, conflict
+
+_MOST_FROM_EACH_SOURCE = 3
+"""Of the sampled rearrangements that break one clade, the commonest are fitted."""
+_MOST_RIVALS = 4
+"""Besides the two NNIs, so many of the closest are tested."""
+_BORDERLINE = 1.5, 4.0
+"""In standard errors: leads whose verdict could turn on refitting the substitution parameters."""
+_RESAMPLES = 2000
+"""By default. That gives about 0.01 in a support, and a tree has many branches to resample."""
+
+
+def common_rearrangements(base: Base, trees: Iterable[Variant]) -> set[Variant]:
+    """For each split of the base, those that most often break it, alone and with adjacent ones."""
+    chosen, sampled = set(), Counter(trees)
+    for merge_adjacent in False, True:
+        counts, taken = Counter[Variant](), Counter[int]()
+        for tree, times in sampled.items():
+            for region in base.regions(tree, merge_adjacent=merge_adjacent):
+                counts[region] += times * (len(region.removed) > 1 and region not in chosen)
+        for region in sorted(+counts, key=lambda r: (-counts[r], len(r.removed), sorted(r.added))):
+            if any(
+                taken[split] < _MOST_FROM_EACH_SOURCE - merge_adjacent for split in region.removed
+            ):
+                chosen.add(region)
+                taken.update(region.removed)
+    return chosen
+
+
+@frozen
+class _Name:
+    name: str
+
+
+@frozen(eq=False)
+class Contest(FittedModels):
+    """A tree with one clade, and then its rivals without it.
+
+    A rival's log-likelihoods are measured from those of its own counterpart with the clade, so
+    that noise from unrelated branches cancels.
+    """
+
+    optimiser_error: ClassVar[float] = 0.02
+    """Branch lengths are fitted one by one, in single precision."""
+
+    rivals: "Rivals"
+    trees: Sequence[Variant]
+    pointwise: Sequence[Array]
+    closest: int
+    """The rival that comes nearest."""
+
+    @property
+    def seed(self) -> int:
+        return self.rivals.seed
+
+    @property
+    def resamples(self) -> int:
+        return self.rivals.resamples or _RESAMPLES
+
+    @property
+    def models(self) -> list[_Name]:
+        return [_Name(f"rival {k}" if k else "the clade") for k in range(len(self.trees))]
+
+    @property
+    def weights(self) -> list[float]:
+        return [1.0] * len(self.trees)
+
+    @property
+    def batch(self) -> Batch:
+        return self.rivals.data.batch
+
+    @property
+    def design(self) -> Design | None:
+        return self.rivals.design
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        none, converged = np.empty((0, 1)), np.ones(1, bool)
+        return [Fit(none, self.batch.weights @ row, row[None], converged) for row in self.pointwise]
+
+    @property
+    def parameter_counts(self) -> Array:
+        data = self.rivals.data
+        count = (2 * len(data.taxa) - 3) * data.sites.length_sets + len(data.sites.start)
+        return np.full(len(self.trees), count)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.analysis.evidence
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The same trees as models, for methods that integrate them or simulate from them."""
+        rivals, prior = self.rivals, self.rivals.inputs.prior
+        trees = [
+            tree_model(model.name, rivals.base.topology_of(tree), rivals.data.sites, prior)
+            for model, tree in zip(self.models, self.trees, strict=True)
+        ]
+        whole = analysis_of_trees(trees, rivals.data, prior)
+        return evolve(whole, seed=self.seed, resamples=self.resamples, design=self.design)
+
+
+@frozen(eq=False)
+class Rivals:
+    inputs: Inputs
+    data: SiteData
+    base: Base
+    variants: Iterable[Variant]
+    """The rearrangements to try besides the NNIs."""
+    fit: Callable[[Variant, bool], Array]
+    """The log-likelihood of each pattern at a variant's maximum. Unless it is to be fitted
+    wholly, the substitution parameters may stay as they are in the base."""
+    seed: int
+    resamples: int | None = None
+    _fitted: dict[tuple[Variant, bool], Array] = field(factory=dict, init=False)
+
+    @cached_property
+    def design(self) -> Design | None:
+        return self.inputs.design(self.data)
+
+    @cached_property
+    def _breaking(self) -> dict[int, list[Variant]]:
+        result = defaultdict(list)
+        for variant in sorted(self.variants, key=lambda variant: sorted(variant.added)):
+            for split in variant.removed if len(variant.removed) > 1 else ():
+                result[split].append(variant)
+        return result
+
+    @cached_property
+    def _reference(self) -> Array:
+        return self.fit(Variant(), False)
+
+    def _change(self, variant: Variant, wholly: bool = False) -> Array:
+        """From the base, by pattern."""
+        if (variant, wholly) not in self._fitted:
+            change = (
+                self.fit(variant, wholly) - self._reference
+                if variant.added
+                else 0 * self._reference
+            )
+            self._fitted[variant, wholly] = change.astype(np.float32)
+        return self._fitted[variant, wholly].astype(float)
+
+    def _z(self, lead: Array) -> float:
+        """Roughly, to rank rivals: the lead in standard errors, by sites or by genes."""
+        counts, design = self.data.batch.weights[0], self.design
+        total, variance = counts @ lead, counts @ lead**2 + 1
+        if design is not None and design.by_group:
+            sums = design.block_sums(lead[:, None])[:, 0]
+            variance = max(variance, ((sums - total * design.sizes / counts.sum()) ** 2).sum())
+        return float(total / np.sqrt(variance))
+
+    def _with_counterpart(self, split: int, rival: Variant) -> tuple[float, Variant, Variant]:
+        """The clade's lead in standard errors, the rival, and the tree that leads it most clearly:
+        the base, or the rival with the clade put back."""
+        others = [Variant()]
+        if not all(conflict(split, new) for new in rival.added):
+            others.append(self.base.with_splits([split], rival))
+        leads = [self._z(self._change(other) - self._change(rival)) for other in others]
+        return max(leads), rival, others[int(np.argmax(leads))]
+
+    def _closest(self, split: int) -> list[tuple[float, Variant, Variant]]:
+        pairs = [self._with_counterpart(split, rival) for rival in self.base.neighbours(split)]
+        far: list[tuple[float, Variant, Variant]] = []
+        leads = {rival: self._z(-self._change(rival)) for rival in self._breaking.get(split, ())}
+        for rival in sorted(leads, key=leads.__getitem__)[: 3 * _MOST_RIVALS]:
+            # A counterpart can only widen the lead, so the rest cannot come closer than the NNIs.
+            if leads[rival] >= min(pair[0] for pair in pairs + far):
+                break
+            far.append(self._with_counterpart(split, rival))
+        nearest = min(pair[0] for pair in pairs)
+        return pairs + sorted((p for p in far if p[0] < nearest), key=lambda p: p[0])[:_MOST_RIVALS]
+
+    def contest(self, split: int, like: Variant) -> Contest:
+        """A clade that the base lacks is put into it, alone or with what surrounds it in the tree
+        that is `like` this, whichever fits better. Its rival is the base."""
+        if split in self.base.edges:
+            own, pairs = Variant(), self._closest(split)
+        else:
+            around = [region for region in self.base.regions(like) if split in region.added]
+            options = [*around, self.base.with_splits([split], Variant())]
+            own = max(options, key=lambda option: self._z(self._change(option)))
+            pairs = [(self._z(self._change(own)), Variant(), own)]
+            if len(own.added) == 1:
+                [third] = set(self.base.neighbours(*own.removed)) - {own}
+                pairs.append((self._z(self._change(own) - self._change(third)), third, own))
+        reference = self._reference + self._change(own)
+        pointwise, free = [reference], len(self.data.sites.start) > 0
+        for z, rival, counterpart in pairs:
+            wholly = (
+                free and _BORDERLINE[0] < abs(z) < _BORDERLINE[1] and z == min(p[0] for p in pairs)
+            )
+            pointwise.append(
+                reference + self._change(rival, wholly) - self._change(counterpart, wholly)
+            )
+        closest = 1 + int(np.argmin([z for z, _, _ in pairs]))
+        trees = [own, *(rival for _, rival, _ in pairs)]
+        return Contest(self, trees, pointwise, closest)

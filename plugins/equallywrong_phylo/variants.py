@@ -1,0 +1,92 @@
+"""Trees described by how they differ from one resolved tree, the base."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from attrs import frozen
+
+from equallywrong_phylo.topology import Topology
+
+
+def conflict(a: int, b: int) -> bool:
+    """Whether no tree has both splits."""
+    return a & b not in (0, a, b)
+
+
+def compatible_subset(splits: Iterable[int]) -> list[int]:
+    """Each split in turn, unless it conflicts with one that was taken: a greedy consensus."""
+    taken: list[int] = []
+    for split in dict.fromkeys(splits):
+        if not any(conflict(split, other) for other in taken):
+            taken.append(split)
+    return taken
+
+
+def resolved(topology: Topology) -> Topology:
+    """With each polytomy as a caterpillar."""
+    added = []
+    for around in topology.neighbours:
+        masks = [topology.beyond(*pair) for pair in around] if len(around) > 3 else []
+        added += [sum(masks[:count]) for count in range(2, len(masks) - 1)]
+    return Topology.of(topology.taxa, [*topology.splits, *added]) if added else topology
+
+
+@frozen
+class Variant:
+    """The base's splits that a resolved tree lacks, and its own in their place."""
+
+    removed: frozenset[int] = frozenset()
+    added: frozenset[int] = frozenset()
+
+
+@frozen(eq=False)
+class Base:
+    topology: Topology
+
+    @cached_property
+    def edges(self) -> dict[int, int]:
+        return {split: edge for edge, split in enumerate(self.topology.splits)}
+
+    def variant(self, splits: Collection[int]) -> Variant:
+        """Of a resolved tree's internal splits."""
+        return Variant(frozenset(self.edges.keys() - splits), frozenset(splits - self.edges.keys()))
+
+    def topology_of(self, variant: Variant) -> Topology:
+        """With each split that it shares with the base at the same place."""
+        added = iter(sorted(variant.added))
+        splits = (next(added) if s in variant.removed else s for s in self.topology.splits)
+        return Topology(self.topology.taxa, tuple(splits))
+
+    def neighbours(self, split: int) -> list[Variant]:
+        """The two NNIs."""
+        edge = self.edges[split]
+        others = self.topology.rearrangements(edge)
+        return [Variant(frozenset([split]), frozenset([other.splits[edge]])) for other in others]
+
+    def regions(self, variant: Variant, *, merge_adjacent: bool = False) -> Iterator[Variant]:
+        """The variant's separate rearrangements, each by itself. Those at the two ends of one edge
+        can be merged, since they often help each other."""
+        ends, changed = self.topology.ends, {self.edges[split] for split in variant.removed}
+        nodes, added = {node for edge in changed for node in ends[edge]}, set(variant.added)
+        while nodes:
+            region, removed = [nodes.pop()], set()
+            for node in region:
+                for near, edge in self.topology.neighbours[node]:
+                    if edge in changed:
+                        removed.add(self.topology.splits[edge])
+                    if near in nodes and (merge_adjacent or edge in changed):
+                        nodes.remove(near)
+                        region.append(near)
+            own = {new for new in added if any(conflict(new, old) for old in removed)}
+            added -= own
+            yield Variant(frozenset(removed), frozenset(own))
+
+    def with_splits(self, wanted: Collection[int], like: Variant) -> Variant:
+        """The tree that has the `wanted` splits, which must be compatible, and is otherwise like
+        the variant, or failing that like the base."""
+        lost = [s for s in self.edges if s in like.removed or any(conflict(s, w) for w in wanted)]
+        free = compatible_subset([*wanted, *sorted(like.added), *lost])
+        splits = {*free, *(self.edges.keys() - lost)}
+        if len(splits) < len(self.edges):
+            splits = set(resolved(Topology.of(self.topology.taxa, splits)).splits)
+        return self.variant(splits)
