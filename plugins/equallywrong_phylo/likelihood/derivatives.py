@@ -1,18 +1,16 @@
 """The gradient and Hessian of a tree's log-likelihood, for data sets that share their patterns.
 
-Pruning gives exact derivatives in the branch lengths and in each transition probability.
+The kernels give exact derivatives in the branch lengths and in each transition probability.
 Substitution parameters act only through the transition matrices, so the chain rule needs finite
-differences of those small matrices alone.
+differences of those small matrices alone. Their columns of the Hessian are finite differences of
+the gradient.
 """
-
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from equallywrong import Array, Batch
 
-from .pruning import Derivatives, differentiate
+from .transitions import TransitionMatrices, transition_matrices
 from .tree_likelihood import TreeLikelihood
 
 _GRADIENT_STEP, _HESSIAN_STEP = 1e-5, 1e-4
@@ -24,8 +22,9 @@ def gradient(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, A
     """The log-likelihood (R,) and its gradient (d, R)."""
     value, score = np.zeros(len(batch)), np.zeros(theta.shape)
     for part, rows in tree.partitions(batch.points):
-        found, part_score = _in_part(tree, part, batch.points[rows], batch.weights[:, rows], theta)
-        value += found.value
+        x, weights = batch.points[rows], batch.weights[:, rows]
+        part_value, part_score, _ = _in_part(tree, part, x, weights, theta)
+        value += part_value
         score += part_score
     return value, score
 
@@ -36,10 +35,10 @@ def expansion(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, 
     hessian = np.zeros((len(theta), *theta.shape))
     for part, rows in tree.partitions(batch.points):
         x, weights, branches = batch.points[rows], batch.weights[:, rows], tree.branch_indices(part)
-        found, part_score = _in_part(tree, part, x, weights, theta, second=True)
-        value += found.value
+        part_value, part_score, in_lengths = _in_part(tree, part, x, weights, theta, second=True)
+        value += part_value
         score += part_score
-        hessian[np.ix_(branches, branches)] += found.hessian.T
+        hessian[np.ix_(branches, branches)] += in_lengths
         if len(others := tree.substitution_indices(part)):
             columns = _differenced_columns(tree, part, x, weights, theta, part_score)
             hessian[:, others] += columns
@@ -49,35 +48,34 @@ def expansion(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, 
 
 def _in_part(
     tree: TreeLikelihood, part: int, x: Array, weights: Array, theta: Array, second: bool = False
-) -> tuple[Derivatives, Array]:
-    """One partition's derivatives from pruning, and its gradient (d, B) by the chain rule."""
-    matrices = tree.transition_matrices(theta, part)
+) -> tuple[Array, Array, Array]:
+    """One partition's log-likelihood (B,) and gradient (d, B); with `second`, also its Hessian in
+    the branch lengths."""
+    (system, lengths), others = tree.in_partition(theta, part), tree.substitution_indices(part)
+    likelihood, score = tree.of_partition(x, part), np.zeros(theta.shape)
+    found = likelihood.derivatives(system, lengths, weights, outer=len(others) > 0, second=second)
+    score[tree.branch_indices(part)] = found.slopes
+    if len(others):
+        matrices = transition_matrices(system, lengths)
+        score[others] = _chain_rule(tree, part, theta, matrices, found.outer_products)
+    return found.values, score, found.hessians
 
-    def in_block(run: slice, block: slice) -> Derivatives:
-        tips = tree.tips(x[block], part)
-        return differentiate(tree.traversal, matrices[run], *tips, weights[run, block], second)
 
-    # Derivatives keep many partial likelihoods alive at once, so their blocks are smaller.
-    runs, blocks = tree.blocks(theta.shape[1], len(x), part, crowding=6 if second else 3)
-    found = Derivatives.joined([reduce(add, (in_block(run, b) for b in blocks)) for run in runs])
-    score, dp_dt = np.zeros(theta.shape), matrices.rate_matrices @ matrices.transitions
-    score[tree.branch_indices(part)] = found.along_lengths(dp_dt)
-    if second:
-        diagonal = np.arange(found.hessian.shape[1])
-        found.hessian[:, diagonal, diagonal] += found.along_lengths(
-            matrices.rate_matrices @ dp_dt
-        ).T
-    if len(others := tree.substitution_indices(part)):
-        down, up = _perturbed(tree, theta, others, _GRADIENT_STEP)
-        below = tree.transition_matrices(down.reshape(len(theta), -1), part)
-        above = tree.transition_matrices(up.reshape(len(theta), -1), part)
-        edges, *shape = found.transitions.shape
-        moved = (above.transitions - below.transitions).reshape(edges, len(others), *shape)
-        shifted = (above.root - below.root).reshape(len(others), *found.root.shape)
-        change = np.einsum("embhgij,ebhgij->mb", moved, found.transitions)
-        change += np.einsum("mbhgs,bhgs->mb", shifted, found.root)
-        score[others] = change / (up - down).sum(axis=0)
-    return found, score
+def _chain_rule(
+    tree: TreeLikelihood, part: int, theta: Array, at: TransitionMatrices, outer_products: Array
+) -> Array:
+    """(m, B): the gradient in the m parameters that are not lengths."""
+    others, top = tree.substitution_indices(part), tree.rooted.order[-1]
+    products = outer_products.swapaxes(0, 1).reshape(at.transitions.shape)
+    by_transition = products * at.root[..., None]
+    by_root = (products[top] * at.transitions[top]).sum(axis=-1)
+    down, up = _perturbed(tree, theta, others, _GRADIENT_STEP)
+    beside = tree.transition_matrices(np.hstack([down, up]).reshape(len(theta), -1), part)
+    transitions = beside.transitions.reshape(len(products), 2, len(others), *products.shape[1:])
+    root = beside.root.reshape(2, len(others), *by_root.shape)
+    change = np.einsum("embhgij,ebhgij->mb", transitions[:, 1] - transitions[:, 0], by_transition)
+    change += np.einsum("mbhgs,bhgs->mb", root[1] - root[0], by_root)
+    return np.asarray(change / (up - down).sum(axis=0))
 
 
 def _differenced_columns(
@@ -88,7 +86,7 @@ def _differenced_columns(
     down, up = _perturbed(tree, theta, others, _HESSIAN_STEP)
     beside = np.where((up - here).sum(axis=0) >= (here - down).sum(axis=0) / 2, up, down)
     flat = beside.reshape(len(theta), -1)
-    _, moved = _in_part(tree, part, x, np.tile(weights, (len(others), 1)), flat)
+    _, moved, _ = _in_part(tree, part, x, weights, flat)
     columns: Array = (moved.reshape(beside.shape) - score[:, None]) / (beside - here).sum(axis=0)
     columns[others] = (columns[others] + columns[others].swapaxes(0, 1)) / 2
     return columns

@@ -5,7 +5,7 @@ import numpy as np
 from equallywrong import Array
 from equallywrong_phylo.topology import Traversal
 
-from .pruning import TransitionMatrices
+from .transitions import TransitionMatrices
 
 
 def evolve_sites(

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
 
 from equallywrong import Array, Batch, Discrete, Parameter
+from equallywrong_phylo.substitution.eigensystem import EigenSystem
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.topology import Topology, Traversal
 
-from .pruning import TransitionMatrices, log_likelihoods, transition_matrices
+from .rooted_tree import RootedTree, rooted
+from .transitions import TransitionMatrices, transition_matrices
 
-_BLOCK_SIZE = 24_000
-"""Numbers in one partial likelihood array, so that a node's work stays in the CPU cache."""
+if TYPE_CHECKING:
+    from .partition_likelihood import PartitionLikelihood
+
+_VALUES_AT_ONCE = 2048
+"""Of the parameters, which bounds the memory that their eigensystems take."""
 
 
 @frozen(eq=False)
@@ -32,6 +38,10 @@ class TreeLikelihood:
     @cached_property
     def traversal(self) -> Traversal:
         return self.topology.traversal(self.topology.centre)
+
+    @cached_property
+    def rooted(self) -> RootedTree:
+        return rooted(self.topology)
 
     @cached_property
     def branch_count(self) -> int:
@@ -54,7 +64,7 @@ class TreeLikelihood:
         return self.branch_count + self.sites.parameters_of(part)
 
     def cost(self, batch: Batch) -> int:
-        """The size of all partial likelihoods in one evaluation; each takes about a nanosecond."""
+        """The size of all partial likelihoods in one evaluation."""
         return len(self.topology.edges) * len(batch.points) * self.sites.parts[0].hidden_states
 
     @property
@@ -70,11 +80,14 @@ class TreeLikelihood:
         weights = self.sites.sizes if self.sites.unlinked else system.weights[0].sum(axis=1)
         return np.asarray(np.average(sets, axis=0, weights=weights))
 
-    def transition_matrices(self, theta: Array, part: int) -> TransitionMatrices:
+    def in_partition(self, theta: Array, part: int) -> tuple[EigenSystem, Array]:
+        """A partition's eigensystem, and its branch lengths (B, E, H), at `theta`, (d, B)."""
         sets = theta[: self.branch_count].reshape(self.sites.length_sets, -1, theta.shape[1])
-        lengths = sets[self.sites.sets_of(part)].transpose(1, 2, 0)
         system = self.sites.eigensystem(theta[self.branch_count :], part)
-        return transition_matrices(system, lengths)
+        return system, sets[self.sites.sets_of(part)].T
+
+    def transition_matrices(self, theta: Array, part: int) -> TransitionMatrices:
+        return transition_matrices(*self.in_partition(theta, part))
 
     def partitions(self, x: Array) -> Iterator[tuple[int, Array | slice]]:
         """Each partition with its rows of `x`: a slice if they are adjacent, to avoid copies."""
@@ -84,22 +97,12 @@ class TreeLikelihood:
                 adjacent = rows[-1] - rows[0] < len(rows)
                 yield part, slice(rows[0], rows[-1] + 1) if adjacent else rows
 
-    def tips(self, x: Array, part: int) -> tuple[list[Array], Array | float]:
-        """The partial likelihood at each tip, and the log of their scaling factor."""
-        masks = np.ascontiguousarray(x[:, : len(self.topology.taxa)].T, dtype=np.uint32)
-        bits = 1 << np.arange(self.sites.parts[part].size, dtype=np.uint32)[:, None]
-        return list((masks[:, None] & bits != 0).astype(float)), 0.0
+    def of_partition(self, x: Array, part: int) -> "PartitionLikelihood":
+        """The compiled likelihood of one partition's patterns."""
+        # Numba takes long to import, and a model that only simulates does without it.
+        from .partition_likelihood import PartitionLikelihood
 
-    def blocks(
-        self, count: int, patterns: int, part: int, crowding: int = 1
-    ) -> tuple[list[slice], list[slice]]:
-        """Slices of parameter values, and of patterns, of which `crowding` fit in the cache."""
-        substitution = self.sites.parts[part]
-        room = max(64, _BLOCK_SIZE // (crowding * substitution.hidden_states))
-        width = -(-patterns // max(1, round(patterns / room)))
-        height = max(1, room // max(width, 4 * substitution.size))
-        runs = [slice(i, i + height) for i in range(0, count, height)]
-        return runs, [slice(i, i + width) for i in range(0, patterns, width)]
+        return PartitionLikelihood(self.rooted, self.sites.parts[part], x)
 
     def log_density(self, x: Array, theta: Array) -> Array:
         if x.ndim > 2:  # Each data set has points of its own.
@@ -109,24 +112,8 @@ class TreeLikelihood:
         flat = theta.reshape(len(theta), -1)
         result = np.empty((flat.shape[1], len(x)))
         for part, rows in self.partitions(x):
-            many = self._values_at_once(part)
-            for some in (slice(i, i + many) for i in range(0, len(result), many)):
-                result[some, rows] = self._log_likelihoods(x[rows], flat[:, some], part)
+            likelihood = self.of_partition(x[rows], part)
+            for start in range(0, len(result), _VALUES_AT_ONCE):
+                some = slice(start, start + _VALUES_AT_ONCE)
+                result[some, rows] = likelihood.pointwise(*self.in_partition(flat[:, some], part))
         return result.reshape(*theta.shape[1:-1], -1)
-
-    def _values_at_once(self, part: int) -> int:
-        states, hidden_states = self.sites.parts[part].size, self.sites.parts[part].hidden_states
-        entries = len(self.topology.edges) * hidden_states * states + states**3
-        return max(8, 8 * _BLOCK_SIZE // entries)
-
-    def _log_likelihoods(self, x: Array, theta: Array, part: int) -> Array:
-        """(B, P), for the patterns of one partition."""
-        matrices, result = self.transition_matrices(theta, part), np.empty((theta.shape[1], len(x)))
-        runs, blocks = self.blocks(*result.shape, part)
-        for block in blocks:
-            tips, log_scale = self.tips(x[block], part)
-            for run in runs:
-                result[run, block] = (
-                    log_likelihoods(self.traversal, matrices[run], tips) + log_scale
-                )
-        return result
