@@ -219,7 +219,8 @@ def _project(w: Workspace, part: Any, states: int, near: Any, far: Any) -> float
                     store(out, at + c * terms + k + 2, u[3] * v[3])
             store(scratch, 2 * c, scale)
             store(scratch, 2 * c + 1, at_zero)
-            largest = maximum(largest, scale + exponent(at_zero + saturated * factors[2 * c + 1]))
+            reach = (at_zero + saturated * factors[2 * c + 1]) * factors[2 * c]
+            largest = maximum(largest, scale + exponent(reach))
             rate += 1
             if rate == rates:
                 matrix, rate = (matrix + 1 if matrix + 1 < matrices else 0), 0
