@@ -1,6 +1,6 @@
-"""Kernels for the derivatives that `differentiate` leaves out, in a workspace of one partition.
+"""Kernels for a whole tree's derivatives, in a workspace of one partition. K counts categories.
 
-Each takes the edge of a `RootedTree` that was last focused and differentiated. K counts categories.
+After `keep_reciprocals`, each takes an edge of a `RootedTree` with both its ends gathered.
 """
 
 from typing import NamedTuple
@@ -43,14 +43,14 @@ class Matrices(NamedTuple):
 
 
 def room_needed(work: Workspace, patterns: int, *, hessian: bool) -> int:
-    """The length of `room`."""
+    """The length of `room`: for the Hessian's vectors and stacks, and last the outer products."""
     part, edges = work.parts[0], len(work.source)
     width, blocks = (
         part["categories"] * part["states"],
         -(-min(patterns, len(work.weights)) // LANES),
     )
     stacks = blocks * edges * (part["classes"] * width + part["categories"]) if hessian else 0
-    return int(max(part["states"] ** 2, 8 * width + part["classes"] + stacks)) * LANES
+    return int(8 * width + part["classes"] + stacks + part["states"] ** 2) * LANES
 
 
 @inlined
@@ -58,12 +58,21 @@ def _scaling(exponent: Vector) -> Vector:
     return power_of_two(minimum(exponent, _MOST_EXPONENT))
 
 
-@inlined
-def _likelihood(w: Workspace, block: int) -> tuple[Vector, Vector]:
-    """A block's scaled likelihoods, and their exponents."""
+@kernel
+def keep_reciprocals(w: Workspace) -> None:
+    """Put into `pointwise` the reciprocals of the scaled likelihoods that were last evaluated."""
     coefficients, count = address(w.coefficients, 0), w.parts[0].categories * w.parts[0].terms
-    likelihoods = _likelihoods(coefficients, block, address(w.changes, 0), count)
-    return likelihoods, load(coefficients, block * (2 + count))
+    for block in range(w.parts[0].blocks):
+        likelihoods = _likelihoods(coefficients, block, address(w.changes, 0), count)
+        store(address(w.pointwise, 0), block, 1.0 / likelihoods)
+
+
+@inlined
+def _over_likelihood(w: Workspace, block: int, exponent: Vector) -> Vector:
+    """2 to the exponent, divided by each pattern's likelihood."""
+    rows = 2 + w.parts[0].categories * w.parts[0].terms
+    scale = _scaling(exponent - load(address(w.coefficients, 0), block * rows))
+    return scale * load(address(w.pointwise, 0), block)
 
 
 @inlined
@@ -71,16 +80,14 @@ def _outer_products(w: Workspace, states: int, edge: int, sums: Pointer, out: Po
     part, square = w.parts[0], states * states
     (a, b), (c, d) = slots(w.tree.ring, 2 * edge), slots(w.tree.ring, 2 * edge + 1)
     above, below = operands(w, part, a, b), operands(w, part, c, d)
-    x, y, ratios = stack_rows(out), stack_rows(out), address(w.pointwise, 0)
-    for block in range(part.blocks):
-        store(ratios, block, load(address(w.weights, 0), block) / _likelihood(w, block)[0])
+    x, y, weights = stack_rows(out), stack_rows(out), address(w.weights, 0)
     for category in range(part.categories):
         for i in range(square):
             store(sums, i, filled(out, 0.0))
         for block in range(part.blocks):
             scale = product(above, block, category, states, x)
             scale += product(below, block, category, states, y)
-            ratio = _scaling(scale - _likelihood(w, block)[1]) * load(ratios, block)
+            ratio = _over_likelihood(w, block, scale) * load(weights, block)
             for i in range(states):
                 weighted = load(x, i) * ratio
                 for j in range(states):
@@ -92,11 +99,12 @@ def _outer_products(w: Workspace, states: int, edge: int, sums: Pointer, out: Po
 @kernel
 def add_outer_products(w: Workspace, edge: int, room: Array, out: Pointer) -> None:
     """Add to `out`, (K, S, S), the outer products of the partial likelihoods above and below the
-    edge, each times its pattern's weight over its likelihood. It overwrites `pointwise`."""
+    edge, each times its pattern's weight over its likelihood."""
     if w.parts[0].states == STATE_GROUP:
         _outer_products(w, STATE_GROUP, edge, stack_rows(out), out)
     else:
-        _outer_products(w, w.parts[0].states, edge, address(room, 0), out)
+        states = w.parts[0].states
+        _outer_products(w, states, edge, address(room, len(room) - states * states * LANES), out)
 
 
 @inlined
@@ -150,13 +158,13 @@ def _hessian_rows(
         start = scores + classes + block * edges * (classes * width + categories)
         exponents = address(room, start * LANES)
         stack = address(room, (start + edges * categories) * LANES)
-        (likelihood, largest), weight = _likelihood(w, block), load(address(w.weights, 0), block)
+        weight = load(address(w.weights, 0), block)
         for h in range(classes):
             store(v, scores + h, filled(v, 0.0))
         for c in range(categories):
             scale = product(below, block, c, states, y)
             store(exponents, edge * categories + c, scale)
-            ratio = _scaling(scale + product(above, block, c, states, x) - largest) / likelihood
+            ratio = _over_likelihood(w, block, scale + product(above, block, c, states, x))
             p, q, at = address(transitions, c * square), address(m.rates[b], c * square), c * states
             _multiply(p, states, y, v, lower + at)
             _multiply(q, states, address(room, (lower + at) * LANES), v, q_lower + at)

@@ -10,7 +10,6 @@ import numpy as np
 
 from equallywrong import Array, Batch
 
-from .transitions import TransitionMatrices, transition_matrices
 from .tree_likelihood import TreeLikelihood
 
 _GRADIENT_STEP, _HESSIAN_STEP = 1e-5, 1e-4
@@ -51,27 +50,22 @@ def _in_part(
 ) -> tuple[Array, Array, Array]:
     """One partition's log-likelihood (B,) and gradient (d, B); with `second`, also its Hessian in
     the branch lengths."""
-    (system, lengths), others = tree.in_partition(theta, part), tree.substitution_indices(part)
     likelihood, score = tree.of_partition(x, part), np.zeros(theta.shape)
-    found = likelihood.derivatives(system, lengths, weights, outer=len(others) > 0, second=second)
-    score[tree.branch_indices(part)] = found.slopes
-    if len(others):
-        matrices = transition_matrices(system, lengths)
-        score[others] = _chain_rule(tree, part, theta, matrices, found.outer_products)
-    return found.values, score, found.hessians
+    found = likelihood.derivatives(*tree.in_partition(theta, part), weights, second=second)
+    score[tree.branch_indices(part)] = found.lengths
+    if len(others := tree.substitution_indices(part)):
+        score[others] = _chain_rule(tree, part, theta, found.transitions, found.root)
+    return found.value, score, found.hessian
 
 
 def _chain_rule(
-    tree: TreeLikelihood, part: int, theta: Array, at: TransitionMatrices, outer_products: Array
+    tree: TreeLikelihood, part: int, theta: Array, by_transition: Array, by_root: Array
 ) -> Array:
     """(m, B): the gradient in the m parameters that are not lengths."""
-    others, top = tree.substitution_indices(part), tree.rooted.order[-1]
-    products = outer_products.swapaxes(0, 1).reshape(at.transitions.shape)
-    by_transition = products * at.root[..., None]
-    by_root = (products[top] * at.transitions[top]).sum(axis=-1)
+    others, (edges, *shape) = tree.substitution_indices(part), by_transition.shape
     down, up = _perturbed(tree, theta, others, _GRADIENT_STEP)
     beside = tree.transition_matrices(np.hstack([down, up]).reshape(len(theta), -1), part)
-    transitions = beside.transitions.reshape(len(products), 2, len(others), *products.shape[1:])
+    transitions = beside.transitions.reshape(edges, 2, len(others), *shape)
     root = beside.root.reshape(2, len(others), *by_root.shape)
     change = np.einsum("embhgij,ebhgij->mb", transitions[:, 1] - transitions[:, 0], by_transition)
     change += np.einsum("mbhgs,bhgs->mb", root[1] - root[0], by_root)

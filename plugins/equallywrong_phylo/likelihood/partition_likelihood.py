@@ -16,11 +16,11 @@ from equallywrong_phylo.substitution.site_model import SiteModel
 from .derivative_kernels import Matrices, room_needed
 from .evaluation import columns_of
 from .rooted_tree import RootedTree
-from .transitions import transition_matrices
+from .transitions import TransitionMatrices, transition_matrices
 from .traversal_kernels import Inputs, Outputs, traverse
 from .workspace import Columns, Workspace, _aligned, new_workspace, packed, workspace_bytes
 
-_MOST_BLOCKS = 16
+_MOST_BLOCKS = 8
 """In a chunk of patterns: enough to repay each edge's transition matrices. More would only spill
 out of the CPU cache."""
 _MOST_BYTES = 2**25
@@ -32,14 +32,16 @@ _NO_MATRICES = Matrices(np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 0)))
 
 @frozen(eq=False)
 class Derivatives:
-    """As `Outputs`, for the topology's own edges."""
+    """A weighted log-likelihood (B,), and its derivatives."""
 
-    values: Array
-    slopes: Array
+    value: Array
+    transitions: Array
+    root: Array
+    """In each entry of the `TransitionMatrices`."""
+    lengths: Array
     """(H E, B)"""
-    outer_products: Array
-    hessians: Array
-    """(H E, H E, B)"""
+    hessian: Array
+    """(H E, H E, B), in the lengths; empty unless it was asked for."""
 
 
 @frozen(eq=False)
@@ -53,51 +55,56 @@ class PartitionLikelihood:
     def pointwise(self, system: EigenSystem, lengths: Array) -> Array:
         """(B, P): the log-likelihood of each pattern."""
         count, patterns = len(lengths), len(self.masks)
-        unwanted = (np.empty([0] * axes) for axes in (3, 5, 3))
-        found = Outputs(np.zeros(count), np.empty((count, patterns)), *unwanted)
-        self._fill(found, system, lengths, np.zeros((1, patterns)))
-        return found.pointwise
+        pointwise, no_products = np.empty((count, patterns)), np.empty((0,) * 5)
+        found = Outputs(np.zeros(count), pointwise, no_products, np.empty((0, 0, 0)))
+        self._fill(found, system, self._resolved(lengths), np.zeros((1, patterns)), _NO_MATRICES)
+        return pointwise
 
     def derivatives(
-        self, system: EigenSystem, lengths: Array, weights: Array, *, outer: bool, second: bool
+        self, system: EigenSystem, lengths: Array, weights: Array, *, second: bool
     ) -> Derivatives:
-        """With `outer` products and `second` derivatives if asked for. Rows of `weights` repeat in
-        turn."""
-        (count, edges, classes), resolved = lengths.shape, len(self.tree.order)
-        size = self.substitution.size
+        """With the Hessian if `second`. The rows of `weights` repeat in turn."""
+        (count, edges, classes), size = lengths.shape, self.substitution.size
+        resolved, order = self._resolved(lengths), self.tree.order
+        at = transition_matrices(system, resolved)
         found = Outputs(
             np.zeros(count),
             np.empty((0, 0)),
-            np.zeros((count, resolved, classes)),
-            np.zeros((count * outer, resolved, system.weights[0].size, size, size)),
-            np.zeros((count * second, resolved * classes, resolved * classes)),
+            np.zeros((count, len(order), system.weights[0].size, size, size)),
+            np.zeros((count * second, resolved[0].size, resolved[0].size)),
         )
-        self._fill(found, system, lengths, weights)
-        rows = (np.argsort(self.tree.order)[:edges] * classes + np.arange(classes)[:, None]).ravel()
-        return Derivatives(
-            found.values,
-            found.slopes[:, :edges].T.reshape(-1, count),
-            found.outer_products[:, :edges],
-            _symmetric(found.hessians, rows) if second else found.hessians,
-        )
+        self._fill(found, system, resolved, weights, _flattened(at) if second else _NO_MATRICES)
+        products = found.outer_products.swapaxes(0, 1).reshape(at.transitions.shape)
+        by_transition = products[:edges] * at.root[..., None]
+        by_root = (products[order[-1]] * at.transitions[order[-1]]).sum(axis=-1)
+        dp_dt = at.rate_matrices @ at.transitions[:edges]
+        by_length = np.einsum("ebhgij,ebhgij->heb", by_transition, dp_dt).reshape(-1, count)
+        rows = (np.argsort(order)[:edges] * classes + np.arange(classes)[:, None]).ravel()
+        hessian = _symmetric(found.hessians, rows) if second else np.empty(0)
+        return Derivatives(found.values, by_transition, by_root, by_length, hessian)
 
-    def _fill(self, found: Outputs, system: EigenSystem, lengths: Array, weights: Array) -> None:
-        (count, edges, classes), resolved = lengths.shape, len(self.tree.order)
-        taxa, second = (resolved + 3) // 2, len(found.hessians) > 0
+    def _resolved(self, lengths: Array) -> Array:
+        """With a length of 0 for each edge that resolves a polytomy."""
+        resolved = np.zeros((len(lengths), len(self.tree.order), lengths.shape[2]))
+        resolved[:, : lengths.shape[1]] = lengths
+        return resolved
+
+    def _fill(
+        self, found: Outputs, system: EigenSystem, lengths: Array, weights: Array, at: Matrices
+    ) -> None:
+        taxa = (len(self.tree.order) + 3) // 2
         [columns], _ = columns_of(SiteModel((self.substitution,)), self.masks[:0], taxa)
         work = _workspace(threading.get_ident(), taxa, **asdict(columns) | {"masks": None})
         work.tree.ring[:] = self.tree.ring
-        padded = np.zeros((count, resolved, classes))
-        padded[:, :edges] = lengths
         inputs = Inputs(
             _plain(self.masks, np.uint32),
             self.substitution.size,
             _plain(weights),
             _plain(packed([system])),
-            padded,
+            lengths,
             RootedTree(*(_plain(array, array.dtype) for array in self.tree)),
-            _matrices(system, padded) if second else _NO_MATRICES,
-            _aligned(room_needed(work, len(self.masks), hessian=second), float),
+            at,
+            _aligned(room_needed(work, len(self.masks), hessian=len(found.hessians) > 0), float),
         )
         traverse(work, inputs, found)
 
@@ -107,8 +114,8 @@ def _plain(array: Array, dtype: Any = float) -> Array:
     return np.require(array, dtype, "CW")
 
 
-def _matrices(system: EigenSystem, lengths: Array) -> Matrices:
-    (count, edges, classes), at = lengths.shape, transition_matrices(system, lengths)
+def _flattened(at: TransitionMatrices) -> Matrices:
+    edges, count, classes = at.transitions.shape[:3]
     return Matrices(
         _plain(at.transitions.swapaxes(0, 1).reshape(count, edges, -1)),
         _plain(at.rate_matrices.repeat(classes, axis=1).reshape(count, -1)),

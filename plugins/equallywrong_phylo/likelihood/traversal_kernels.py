@@ -1,4 +1,4 @@
-"""Kernels for one partition's likelihood on a fixed tree, with its derivatives along every edge.
+"""Kernels for one partition's likelihood on a fixed tree, and its derivatives.
 
 The patterns pass through a small workspace in chunks, so memory does not grow with the alignment.
 """
@@ -12,16 +12,16 @@ from equallywrong_phylo.compiled.jit import entry_point, kernel
 from equallywrong_phylo.compiled.references import by_reference
 from equallywrong_phylo.compiled.simd import LANES, address
 
-from .derivative_kernels import Matrices, add_hessian_rows, add_outer_products
+from .derivative_kernels import Matrices, add_hessian_rows, add_outer_products, keep_reciprocals
 from .evaluation import copy_values
-from .kernels import differentiate, operands, set_pointwise, use_systems
-from .messages import focus, log_likelihood
+from .kernels import operands, set_pointwise, use_systems
+from .messages import gather, log_likelihood
 from .rooted_tree import RootedTree
 from .workspace import Workspace
 
 
 class Inputs(NamedTuple):
-    """B parameter values. `weights` and `systems` may have fewer rows, which repeat in turn."""
+    """B parameter values. `weights` may have fewer rows, which repeat in turn."""
 
     masks: Array
     """(P, taxa or more)"""
@@ -43,8 +43,6 @@ class Outputs(NamedTuple):
     """(B,): weighted log-likelihoods."""
     pointwise: Array
     """(B, P)"""
-    slopes: Array
-    """(B, E, H): the gradient in the lengths."""
     outer_products: Array
     """(B, E, categories, S, S): as `add_outer_products` gives them."""
     hessians: Array
@@ -67,14 +65,12 @@ def _use_patterns(w: Workspace, given: Inputs, start: int, count: int) -> None:
 
 @kernel
 def _add_derivatives(w: Workspace, given: Inputs, b: int, found: Outputs) -> None:
+    keep_reciprocals(w)
     for k in range(len(given.tree.order)):
         edge = given.tree.order[k]
-        focus(w, edge)
-        differentiate(w, w.tree.lengths[edge])
-        for h in range(w.slopes.shape[1]):
-            found.slopes[b, edge, h] += w.slopes[0, h]
-        if len(found.outer_products):
-            add_outer_products(w, edge, given.room, address(found.outer_products[b, edge], 0))
+        gather(w, 2 * edge)
+        gather(w, 2 * edge + 1)
+        add_outer_products(w, edge, given.room, address(found.outer_products[b, edge], 0))
         if len(found.hessians):
             add_hessian_rows(w, given.tree, k, given.matrices, b, given.room, found.hessians[b])
 
@@ -95,12 +91,12 @@ def traverse(work: Workspace, inputs: Inputs, outputs: Outputs) -> None:
             for edge in range(len(order)):
                 for h in range(lengths.shape[2]):
                     w.tree.lengths[edge, h] = lengths[b, edge, h]
-            copy_values(given.systems[b % len(given.systems)], w.systems)
+            copy_values(given.systems[b], w.systems)
             use_systems(w)
             found.values[b] += log_likelihood(w, order[0])
             if len(found.pointwise):
                 set_pointwise(w)
                 for p in range(count):
                     found.pointwise[b, start + p] = w.pointwise[p]
-            if len(found.slopes):
+            if len(found.outer_products):
                 _add_derivatives(w, given, b, found)
