@@ -1,3 +1,7 @@
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -7,6 +11,7 @@ from attrs import evolve
 from Bio.Seq import translate
 from scipy.linalg import expm
 
+import plain_pruning as plain
 from equallywrong import Batch, Exponential
 from equallywrong_phylo import read_alignment, read_trees
 from equallywrong_phylo.inference import fitting as tree_fitting
@@ -14,13 +19,10 @@ from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood import derivatives
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
-from equallywrong_phylo.likelihood.subtree_quartet import (
-    SubtreeQuartet,
-    join_column_sets,
-    subtree_partials,
-)
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.substitution.model_names import parse_model
+from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.substitution.stick_breaking import from_simplex
 from equallywrong_phylo.topology import Topology, every_topology
 
@@ -113,6 +115,7 @@ def test_pruning_is_the_sum_over_states(tmp_path):
     theta = np.r_[lengths, KAPPA, PI, INVARIANT]
     found = tree.log_density(batch.points, theta[:, None, None])[0]
     assert found == pytest.approx(np.log(expected), abs=1e-10)
+    assert plain.log_density(tree, batch.points, theta) == pytest.approx(found, abs=1e-10)
 
 
 def caterpillar(taxa):
@@ -121,9 +124,9 @@ def caterpillar(taxa):
 
 def test_a_large_tree_does_not_underflow():
     sites = site_data(read_alignment(APES), "JC").sites
-    tree, x = tree_model("", caterpillar(600), sites, PRIOR), np.ones((1, 600), dtype=np.uint32)
+    tree, x = tree_model("", caterpillar(2000), sites, PRIOR), np.ones((1, 2000), dtype=np.uint32)
     saturated = np.full((len(tree.parameters), 1, 1), 50.0)
-    assert tree.log_density(x, saturated) == pytest.approx(-600 * np.log(4))
+    assert tree.log_density(x, saturated) == pytest.approx(-2000 * np.log(4))
 
 
 def assert_derivatives(tree, batch):
@@ -156,6 +159,78 @@ def test_derivatives_through_rescaled_nodes():
     tree = tree_model("", caterpillar(40), site_data(read_alignment(APES), "K80+G2").sites, PRIOR)
     masks = 1 << np.random.default_rng(0).choice(4, (20, 40), p=[0.85, 0.05, 0.05, 0.05])
     assert_derivatives(tree, Batch(masks.astype(np.uint32), np.ones(20)))
+
+
+def random_tree(model, taxa, clades, patterns):
+    """With only so many internal branches, and two data sets."""
+    rng, part = np.random.default_rng(taxa), parse_model(model, None)
+    topology = Topology.of(map(str, range(taxa)), plain.random_clades(rng, taxa)[:clades])
+    masks = plain.random_masks(rng, patterns, taxa, part.size)
+    tree = tree_model("", topology, SiteModel((part,)), PRIOR)
+    batch = Batch(masks, rng.integers(4, size=(2, patterns)))
+    return tree, batch, tree.start(batch)[..., 0] * rng.uniform(0.8, 1.1, (len(tree.parameters), 2))
+
+
+SHAPES = [("HKY+I+G4", 9, 6), ("JC+H3", 6, 3), ("WAG+I", 6, 3), ("K80+G4", 9, 2), ("F81", 7, 0)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_many_patterns_and_polytomies_beside_plain_pruning(shape):
+    tree, batch, theta = random_tree(*shape, patterns=300)
+    expected = [plain.log_density(tree, batch.points, at) for at in theta.T]
+    assert tree.log_density(batch.points, theta[..., None]) == pytest.approx(np.array(expected))
+    assert_derivatives(tree, batch.take(slice(1)))
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_data_sets_at_once_are_as_one_by_one(shared):
+    tree, batch, theta = random_tree("HKY+G4+H2", 6, 3, patterns=150)
+    points = [batch.points, batch.points if shared else batch.points[:, ::-1]]
+    batch = batch if shared else Batch(points, batch.weights, shared=False)
+    together = tree.derivatives(batch, theta)
+    for r, weights in enumerate(batch.weights):
+        alone = tree.derivatives(Batch(points[r], weights), theta[:, r, None])
+        for term, expected in zip(together, alone, strict=True):
+            assert term[..., r] == pytest.approx(expected[..., 0], rel=1e-6, abs=1e-4)
+
+
+def test_derivatives_on_2000_taxa():
+    tree, batch, theta = random_tree("JC+I", 2000, 1997, patterns=5)
+    batch, theta = Batch(batch.points, np.ones(5)), theta[:, :1]
+    _, gradient, hessian = (term[..., 0] for term in tree.derivatives(batch, theta))
+    way = theta[:, 0] * np.random.default_rng(0).standard_normal(len(theta))
+    above, below = (tree.gradient(batch, theta + step * way[:, None]) for step in (1e-6, -1e-6))
+    assert gradient @ way == pytest.approx((above[0] - below[0])[0] / 2e-6, rel=1e-5)
+    assert hessian @ way == pytest.approx((above[1] - below[1])[:, 0] / 2e-6, rel=1e-3, abs=1e-4)
+
+
+def test_threads_and_pickles_change_no_bit():
+    def result(case):
+        tree, batch, theta = case
+        return [term.tobytes() for term in tree.derivatives(batch, theta)]
+
+    cases = [random_tree("K80+G4", 12, clades, 100 * clades + 5) for clades in (9, 3, 0, 6)] * 3
+    expected = list(map(result, cases))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(result, pickle.loads(pickle.dumps(cases[::-1])))) == expected[::-1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["--help"],
+        ["list"],
+        ["run", "star-4", "--n", "100", "--replicates", "5"],
+        ["run", "heterotachy", "--n", "100", "--replicates", "2"],
+        ["trees", str(APES), "--model", "JC", "--taxa", "Human,Chimpanzee,Gorilla,Gibbon"],
+    ],
+    ids=lambda command: " ".join(command[:2]).removesuffix(f" {APES}"),
+)
+def test_what_needs_no_kernel_does_not_import_numba(command):
+    code = "from equallywrong.terminal.main import main; import sys"
+    code += f"; assert not main({command}); assert 'numba' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_quartet_fast_path_is_the_same_likelihood(tmp_path):
@@ -205,30 +280,9 @@ def test_the_order_of_calls_changes_no_bit(with_reference):
 
 
 def test_a_reference_hessian_serves_only_its_data_and_only_nearby():
-    plain, batch, theta = costly_tree()
-    tree, doubled = plain.with_reference(batch, theta[:, 0]), Batch(batch.points, 2 * batch.weights)
+    exact, batch, theta = costly_tree()
+    tree, doubled = exact.with_reference(batch, theta[:, 0]), Batch(batch.points, 2 * batch.weights)
     for data, factor, exact_at in (batch, 1.005, 1), (batch, 2, 2), (doubled, 1.005, 1.005):
         _, gradient, hessian = tree.derivatives(data, theta * factor)
-        assert gradient == pytest.approx(plain.gradient(data, theta * factor)[1])
-        assert hessian == pytest.approx(derivatives.expansion(plain, data, theta * exact_at)[2])
-
-
-def test_a_quartet_of_subtrees_has_the_whole_trees_likelihood():
-    models = "JC", "HKY+G4", "K80+I"
-    parts = [evolve(part, model=model) for part, model in zip(CODON_POSITIONS, models, strict=True)]
-    tree, batch, lengths = ape_tree(read_alignment(APES), None, parts)
-    theta = np.r_[lengths, tree.sites.start]
-    sets = [subtree_partials(tree, batch.points, at, 0) for at in (theta / 2, theta)]
-    points, local = join_column_sets(sets), [0, *(edge for _, edge in tree.topology.around(0))]
-    quartet = SubtreeQuartet(
-        "",
-        next(every_topology(tuple("abcd"))),
-        tree.sites,
-        tree.parameters[:5],
-        tree.sites.start,
-        column_set=1,
-    )
-    expected = tree.log_density(batch.points, theta[:, None])
-    assert quartet.log_density(points, theta[local, None]) == pytest.approx(expected)
-    for part, rows in quartet.partitions(points):
-        assert np.shares_memory(quartet.tips(points[rows], part)[0][0], points)
+        assert gradient == pytest.approx(exact.gradient(data, theta * factor)[1])
+        assert hessian == pytest.approx(derivatives.expansion(exact, data, theta * exact_at)[2])
