@@ -37,7 +37,7 @@ class _Model(_extending.models.PrimitiveModel):  # type: ignore[misc]
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:  # type: ignore[override]
         field = reference.target[reference.target.fields.index(name)]
         return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 

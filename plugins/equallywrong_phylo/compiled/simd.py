@@ -71,7 +71,7 @@ def _define(operation: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return emit(builder, *_as_vectors(context, builder, signature, arguments))
 
-    infer_global(operation)(Typing)
+    infer_global(operation)(Typing)  # type: ignore[no-untyped-call]
     for kinds in (_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector):
         _extending.lower_builtin(operation, *kinds)(lower)
 
@@ -119,7 +119,7 @@ def address(_: Any, array: Any, index: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
         return builder.gep(data, [arguments[1]])
 
-    return types.CPointer(array.dtype)(array, types.intp), lower
+    return types.CPointer(array.dtype)(array, types.intp), lower  # type: ignore[no-untyped-call]
 
 
 def _row(context: Any, builder: Any, pointer: Any, arguments: Any) -> Any:
@@ -155,7 +155,7 @@ def stack_rows(_: Any, like: Any) -> Any:
             room = builder.alloca(rows)
         return builder.bitcast(room, context.get_value_type(signature.return_type))
 
-    return types.CPointer(like.dtype)(like), lower
+    return types.CPointer(like.dtype)(like), lower  # type: ignore[no-untyped-call]
 
 
 @_intrinsic

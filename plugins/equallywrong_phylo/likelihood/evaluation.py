@@ -67,7 +67,7 @@ def log_likelihoods(
             copy_tree(trees.ring[b], trees.keys[b], trees.lengths[b], w.tree)
         copy_values(systems[min(b, len(systems) - 1)], w.systems)
         use_systems(w)
-        log_likelihood(w, np.int64(0))
+        log_likelihood(w, np.int64(0))  # type: ignore[arg-type]
         copy_values(w.values, values[b])
         if len(pointwise):
             set_pointwise(w)

@@ -111,7 +111,7 @@ class PartitionLikelihood:
 
 def _plain(array: Array, dtype: Any = float) -> Array:
     """Contiguous and writeable, since any other kind of array would compile the kernels again."""
-    return np.require(array, dtype, "CW")
+    return np.require(array, dtype, ("C", "W"))
 
 
 def _flattened(at: TransitionMatrices) -> Matrices:
