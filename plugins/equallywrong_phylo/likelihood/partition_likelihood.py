@@ -125,7 +125,9 @@ def _flattened(at: TransitionMatrices) -> Matrices:
 
 def _symmetric(lower: Array, rows: Array) -> Array:
     """(n, n, B): these rows and columns of matrices (B, N, N) that have only a lower triangle."""
-    return np.asarray(lower.T[np.minimum.outer(rows, rows), np.maximum.outer(rows, rows)])
+    half = lower.take(rows, axis=1).take(rows, axis=2)
+    np.einsum("bii->bi", half)[:] /= 2
+    return np.asarray((half + half.mT).T)
 
 
 @lru_cache(_KEPT)
