@@ -62,6 +62,6 @@ def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> 
 def _tolerance(tree: TreeModel, batch: Batch, candidates: int) -> Tolerance:
     """As precise as a long MCMC run, with the work capped at about half a minute a tree."""
     # Of many candidates most are far behind, and rough marginal likelihoods do for those.
-    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.005 * len(tree.parameters))
+    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
     effort = float(np.clip(_WORK_PER_TREE / tree.cost(batch), 200, 2**18))
     return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

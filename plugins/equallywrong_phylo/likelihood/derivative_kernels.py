@@ -21,7 +21,7 @@ from equallywrong_phylo.compiled.simd import (
     total,
 )
 
-from .kernels import _four_rows, _likelihoods, operands, product
+from .kernels import four_rows, block_likelihoods, operands, product
 from .messages import slots
 from .rooted_tree import RootedTree
 from .workspace import STATE_GROUP, Workspace
@@ -63,7 +63,7 @@ def keep_reciprocals(w: Workspace) -> None:
     """Put into `pointwise` the reciprocals of the scaled likelihoods that were last evaluated."""
     coefficients, count = address(w.coefficients, 0), w.parts[0].categories * w.parts[0].terms
     for block in range(w.parts[0].blocks):
-        likelihoods = _likelihoods(coefficients, block, address(w.changes, 0), count)
+        likelihoods = block_likelihoods(coefficients, block, address(w.changes, 0), count)
         store(address(w.pointwise, 0), block, 1.0 / likelihoods)
 
 
@@ -111,7 +111,7 @@ def add_outer_products(w: Workspace, edge: int, room: Array, out: Pointer) -> No
 def _multiply(matrix: Pointer, states: int, x: Pointer, out: Pointer, at: int) -> None:
     for group in range(states // STATE_GROUP):
         i = group * STATE_GROUP
-        a, b, c, d = _four_rows(matrix, i * states, states, x)
+        a, b, c, d = four_rows(matrix, i * states, states, x)
         store(out, at + i, a)
         store(out, at + i + 1, b)
         store(out, at + i + 2, c)

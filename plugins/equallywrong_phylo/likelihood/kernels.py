@@ -131,7 +131,7 @@ def product(pair: Any, block: int, category: int, states: int, out: Pointer) -> 
 
 
 @inlined
-def _four_rows(matrix: Pointer, at: int, states: int, x: Pointer) -> tuple[Vector, ...]:
+def four_rows(matrix: Pointer, at: int, states: int, x: Pointer) -> tuple[Vector, ...]:
     """Four rows of a matrix, times x."""
     v = load(x, 0)
     a, b = v * matrix[at], v * matrix[at + states]
@@ -157,7 +157,7 @@ def _propagate(w: Workspace, part: Any, states: int, pair: Any, out: Pointer) ->
             factor = power_of_two(0.0 - power)
             for group in range(states // STATE_GROUP):
                 i = group * STATE_GROUP
-                a, b, c, d = _four_rows(matrices, (category * states + i) * states, states, x)
+                a, b, c, d = four_rows(matrices, (category * states + i) * states, states, x)
                 store(out, at + i + 1, a * factor)
                 store(out, at + i + 2, b * factor)
                 store(out, at + i + 3, c * factor)
@@ -234,8 +234,8 @@ def _project(w: Workspace, part: Any, sizes: tuple[int, int, int], near: Any, fa
             else:
                 for group in range(states // STATE_GROUP):
                     k = group * STATE_GROUP
-                    u = _four_rows(left, k * states, states, x)
-                    v = _four_rows(left, k * states, states, y)
+                    u = four_rows(left, k * states, states, x)
+                    v = four_rows(left, k * states, states, y)
                     if k:
                         store(out, at + c * terms + k - 1, u[0] * v[0])
                     store(out, at + c * terms + k, u[1] * v[1])
@@ -278,7 +278,7 @@ def project(w: Workspace, a: int, b: int, c: int, d: int) -> None:
 
 
 @inlined
-def _likelihoods(coefficients: Pointer, block: int, changes: Pointer, count: int) -> Vector:
+def block_likelihoods(coefficients: Pointer, block: int, changes: Pointer, count: int) -> Vector:
     at = block * (2 + count) + 2
     likelihoods = load(coefficients, at - 1)
     for j in range(count):
@@ -299,7 +299,7 @@ def _observable(w: Workspace, p: int) -> tuple[float, float]:
         else:
             scale = power_of_two(load(coefficients, block * (2 + count))) * load(weights, block)
             unobservable += total(
-                widened(_likelihoods(coefficients, block, changes, count) * scale)
+                widened(block_likelihoods(coefficients, block, changes, count) * scale)
             )
     return sites, max(1 - unobservable, _TINY)
 
@@ -321,7 +321,7 @@ def evaluate(w: Workspace, lengths: Array) -> float:
         weights, changes = address(w.weights, part.block * LANES), address(w.changes, part.term)
         value = widened(filled(weights, 0.0))
         for block in range(part.observed):
-            likelihoods = _likelihoods(coefficients, block, changes, count)
+            likelihoods = block_likelihoods(coefficients, block, changes, count)
             value += widened(log(likelihoods) * load(weights, block))
         w.values[p] = total(value) + w.offsets[p]
         if part.blocks > part.observed:
@@ -344,7 +344,7 @@ def set_pointwise(w: Workspace) -> None:
         condition = math.log(_observable(w, p)[1]) if part.blocks > part.observed else 0.0
         for block in range(part.blocks):
             scale = widened(load(coefficients, block * (2 + count))) * _LOG_2
-            likelihoods = widened(_likelihoods(coefficients, block, changes, count))
+            likelihoods = widened(block_likelihoods(coefficients, block, changes, count))
             store(out, block, log(likelihoods) + scale - condition)
 
 
@@ -377,7 +377,7 @@ def differentiate(w: Workspace, lengths: Array) -> None:
                     second += coefficient * changes[2 * terms + j]
                 weight = load(weights, block)
                 if block < observed:
-                    inverse = 1.0 / _likelihoods(coefficients, block, changes, count)
+                    inverse = 1.0 / block_likelihoods(coefficients, block, changes, count)
                     score = first * inverse
                     slope += weight * score
                     curvature += weight * second * inverse - weight * score * score

@@ -34,7 +34,7 @@ class LinkedTree(NamedTuple):
 def empty_trees(taxa: int, sets: int, *count: int) -> LinkedTree:
     edges = 2 * taxa - 3
     ring, keys = np.zeros((*count, 2 * edges), np.int32), np.zeros((*count, 2 * edges), np.int64)
-    return LinkedTree(ring, keys, np.zeros((*count, edges, sets)))
+    return LinkedTree(ring, keys, np.ones((*count, edges, sets)))
 
 
 def joined(trees: list[LinkedTree]) -> LinkedTree:

@@ -18,7 +18,7 @@ from .evaluation import columns_of
 from .rooted_tree import RootedTree
 from .transitions import TransitionMatrices, transition_matrices
 from .traversal_kernels import Inputs, Outputs, traverse
-from .workspace import Columns, Workspace, _aligned, new_workspace, packed, workspace_bytes
+from .workspace import Columns, Workspace, aligned_zeros, new_workspace, packed, workspace_bytes
 
 _MOST_BLOCKS = 8
 """In a chunk of patterns: enough to repay each edge's transition matrices. More would only spill
@@ -104,7 +104,7 @@ class PartitionLikelihood:
             lengths,
             RootedTree(*(_plain(array, array.dtype) for array in self.tree)),
             at,
-            _aligned(room_needed(work, len(self.masks), hessian=len(found.hessians) > 0), float),
+            aligned_zeros(room_needed(work, len(self.masks), hessian=len(found.hessians) > 0), float),
         )
         traverse(work, inputs, found)
 

@@ -114,7 +114,7 @@ def workspace_bytes(columns: Sequence[Columns], dtype: Any) -> int:
     return int(((2 * taxa - 2) * used["message"] + taxa * used["tip"]) * np.dtype(dtype).itemsize)
 
 
-def _aligned(count: int, dtype: Any) -> Array:
+def aligned_zeros(count: int, dtype: Any) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(count + LANES, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
@@ -126,9 +126,9 @@ def new_workspace(columns: Sequence[Columns], dtype: Any) -> Workspace:
     (parts, used), taxa = _layout(columns), columns[0].masks.shape[1]
     edges, sets = 2 * taxa - 3, int((parts["first_set"] + parts["classes"]).max())
     first_tip, most = edges * used["message"], int(parts["states"].max())
-    partials = _aligned(first_tip + taxa * used["tip"] + (most + 1) * LANES, dtype)
+    partials = aligned_zeros(first_tip + taxa * used["tip"] + (most + 1) * LANES, dtype)
     tips = partials[first_tip : first_tip + taxa * used["tip"]].reshape(taxa, -1)
-    weights = _aligned(used["block"] * LANES, dtype)
+    weights = aligned_zeros(used["block"] * LANES, dtype)
     for part, record in zip(columns, parts, strict=True):
         masks = np.full((record["blocks"] * LANES, taxa), 2**part.states - 1, dtype=np.uint32)
         masks[: len(part.masks)] = part.masks
@@ -153,18 +153,18 @@ def new_workspace(columns: Sequence[Columns], dtype: Any) -> Workspace:
         weights,
         np.zeros(used["system"]),
         np.ones(len(parts)),
-        _aligned(used["projection"], dtype),
-        _aligned(used["left"], dtype),
-        _aligned(used["weight"], dtype),
-        _aligned(terms, dtype),
-        _aligned(3 * terms, dtype).reshape(3, -1),
-        _aligned(categories * most**2, dtype),
-        _aligned(used["coefficient"], dtype),
+        aligned_zeros(used["projection"], dtype),
+        aligned_zeros(used["left"], dtype),
+        aligned_zeros(used["weight"], dtype),
+        aligned_zeros(terms, dtype),
+        aligned_zeros(3 * terms, dtype).reshape(3, -1),
+        aligned_zeros(categories * most**2, dtype),
+        aligned_zeros(used["coefficient"], dtype),
         np.zeros(len(parts)),
         np.zeros(len(parts)),
-        _aligned(used["block"] * LANES, float),
+        aligned_zeros(used["block"] * LANES, float),
         np.zeros((2, sets)),
-        _aligned(2 * categories * LANES, dtype),
+        aligned_zeros(2 * categories * LANES, dtype),
         np.zeros(2 * edges, np.int32),
     )
 
