@@ -64,7 +64,7 @@ def _check_tree_destination(path: Path) -> None:
     type=float,
     default=DEFAULT_PRECISION,
     metavar="E",
-    help=f"Sample until no clade's posterior has a larger standard error (default {DEFAULT_PRECISION}).",
+    help=f"The largest standard error of any clade's posterior (default {DEFAULT_PRECISION}).",
 )
 @click.option(
     "--samples",
@@ -124,6 +124,8 @@ def trees_command(
         raise InputError("Give --candidates or --audit, not both.")
     if candidates and (annotate or plot or samples):
         raise InputError("--annotate, --plot and --samples need all trees, and not --candidates.")
+    if samples and options["by_class"] and not audit:
+        raise InputError("--samples with --by-class needs a tree for the classes: give --audit.")
     check_options(precision, jobs)
     chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
     loaded = load_alignment(alignment, chosen)
@@ -133,15 +135,13 @@ def trees_command(
         "model": models,
         "methods": [registry.method(name) for name in methods],
     }
-    sampling = {"precision": precision, "samples": samples, "jobs": jobs}
+    sampling: dict[str, Any] = {"precision": precision, "samples": samples, "jobs": jobs}
     result: Audit | TreeComparison
     with terminal.progress_bar("Weighing trees") as progress:
         if candidates or not (audit or len(loaded.names) > MAX_ENUMERATED):
             result = phylo.compare_trees(
                 candidates=candidates or None, progress=progress, **options
             )
-            if samples:
-                phylo.audit_tree(**sampling, **options | {"model": models[:1], "methods": []})
         else:
             try:
                 result = phylo.audit_tree(tree=audit, progress=progress, **sampling, **options)
@@ -179,4 +179,10 @@ def trees_command(
         terminal.save_page(report, page, *figures)
     if audited and audited.unfinished:
         raise KeyboardInterrupt
-    terminal.conclude(result.failed)
+    failed = result.failed
+    if samples and not isinstance(result, Audit):  # Every tree was integrated, and none sampled.
+        options |= {"model": models[:1], "methods": []}
+        with terminal.progress_bar("Sampling trees") as progress:
+            if phylo.audit_tree(progress=progress, **sampling, **options).failed:
+                failed = [*failed, f"the sample in {samples.name}"]
+    terminal.conclude(failed)

@@ -1,6 +1,6 @@
-"""Trees described by how they differ from one resolved tree, the base."""
+"""Trees described by how they differ from one resolved tree, the reference."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from functools import cached_property
 
 from attrs import frozen
@@ -33,26 +33,29 @@ def resolved(topology: Topology) -> Topology:
 
 @frozen
 class Variant:
-    """The base's splits that a resolved tree lacks, and its own in their place."""
+    """The reference's splits that a resolved tree lacks, and those that it has in their place."""
 
     removed: frozenset[int] = frozenset()
     added: frozenset[int] = frozenset()
 
+    def splits_not_in(self, other: "Variant") -> frozenset[int]:
+        return self.added - other.added | other.removed - self.removed
+
 
 @frozen(eq=False)
-class Base:
+class Reference:
     topology: Topology
 
     @cached_property
     def edges(self) -> dict[int, int]:
         return {split: edge for edge, split in enumerate(self.topology.splits)}
 
-    def variant(self, splits: Collection[int]) -> Variant:
+    def variant(self, splits: Set[int]) -> Variant:
         """Of a resolved tree's internal splits."""
         return Variant(frozenset(self.edges.keys() - splits), frozenset(splits - self.edges.keys()))
 
     def topology_of(self, variant: Variant) -> Topology:
-        """With each split that it shares with the base at the same place."""
+        """With each split that it shares with the reference at the same place."""
         added = iter(sorted(variant.added))
         splits = (next(added) if s in variant.removed else s for s in self.topology.splits)
         return Topology(self.topology.taxa, tuple(splits))
@@ -77,13 +80,13 @@ class Base:
                     if near in nodes and (merge_adjacent or edge in changed):
                         nodes.remove(near)
                         region.append(near)
-            own = {new for new in added if any(conflict(new, old) for old in removed)}
-            added -= own
-            yield Variant(frozenset(removed), frozenset(own))
+            replacing = {new for new in added if any(conflict(new, old) for old in removed)}
+            added -= replacing
+            yield Variant(frozenset(removed), frozenset(replacing))
 
     def with_splits(self, wanted: Collection[int], like: Variant) -> Variant:
         """The tree that has the `wanted` splits, which must be compatible, and is otherwise like
-        the variant, or failing that like the base."""
+        the variant, or failing that like the reference."""
         lost = [s for s in self.edges if s in like.removed or any(conflict(s, w) for w in wanted)]
         free = compatible_subset([*wanted, *sorted(like.added), *lost])
         splits = {*free, *(self.edges.keys() - lost)}

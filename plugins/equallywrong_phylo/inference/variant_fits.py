@@ -98,28 +98,30 @@ class VariantFits:
     """It uses the workspace of the thread that calls it, and nothing else may meanwhile."""
 
     target: Target
-    base: FittedTree
+    reference: FittedTree
     _last: list[Sequence[PartFit] | None] = field(factory=lambda: [None], init=False)
 
     @cached_property
     def _splits(self) -> list[int]:
-        return splits_of(self.base.tree)
+        return splits_of(self.reference.tree)
 
     @cached_property
     def _edges(self) -> dict[int, int]:
         return {split: edge for edge, split in enumerate(self._splits)}
 
     def fitted(self, variant: Variant, *, wholly: bool = False) -> FittedTree:
-        """Unless `wholly`, the substitution parameters stay as they are in the base."""
-        (tree, due), fits = self._rearranged(variant), self.base.fits
+        """Unless `wholly`, the substitution parameters stay as they are in the reference."""
+        (tree, due), fits = self._rearranged(variant), self.reference.fits
         new, self._last[0] = self._last[0] is not fits, None if wholly else fits
-        found = _with_lengths_fitted(self.target, tree, fits, due, self.base.log_likelihood, new)
+        found = _with_lengths_fitted(
+            self.target, tree, fits, due, self.reference.log_likelihood, new
+        )
         return fit_whole(self.target, found.tree, fits) if wholly else found
 
     def _rearranged(self, variant: Variant) -> tuple[LinkedTree, Array]:
         """The variant, with its new splits on the edges of those that it lacks; and the edges that
         touch those."""
-        tree, taxa = self.base.tree.copy(), self.target.taxa
+        tree, taxa = self.reference.tree.copy(), self.target.taxa
         ring, changed = tree.ring, [self._edges[split] for split in sorted(variant.removed)]
         lower = {edge: 2 * edge + int(tree.keys[2 * edge] & 1) for edge in changed}
         around = {

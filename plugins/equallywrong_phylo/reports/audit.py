@@ -21,10 +21,10 @@ from equallywrong_phylo.support.result import Audit, ModelSummary
 from .wording import ATTRACTION, clade_text, prior_text
 
 KEY = (
-    "Posteriors are over all trees, and calibrated support is against the closest trees without the "
-    "clade. A clade is stable if new data would pick it again, and overconfident if its posterior "
-    "passes 0.95 though they might not. It is disfavoured if one that contradicts it is likelier, "
-    "and refuted if such a one is stable."
+    "Posteriors are over all trees, and calibrated support is against the closest trees without "
+    "the clade. A clade is stable if new data would pick it again, and overconfident if its "
+    "posterior passes 0.95 though they might not. It is disfavoured if one that contradicts it is "
+    "likelier, and refuted if such a one is stable."
 )
 _OUTLOOKS = {
     "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",
@@ -53,6 +53,12 @@ def _details(support: BranchSupport) -> dict[str, Any]:
     return _record(support) | {"dependence": support.dependence and asdict(support.dependence)}
 
 
+def _cell(support: BranchSupport, method: str) -> str:
+    """Empty if Ctrl-C came first."""
+    value = support.support.get(method, math.nan)
+    return "" if math.isnan(value) else support_text(value, support.errors[method])
+
+
 def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) -> list[str]:
     first = support is branch.by_model[0]
     notes = ["winner changes with the model"] * (first and branch.model_dependent)
@@ -65,10 +71,7 @@ def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) 
         clade_text(branch.clade) * first,
         *[support.model] * several,
         *[(branch.given or "") * first] * given,
-        *(
-            "" if math.isnan(value) else support_text(value, support.errors[name])
-            for name, value in support.support.items()
-        ),
+        *(_cell(support, method) for method in branch.by_model[0].support),
         support.verdict,
         "; ".join(notes),
     ]
@@ -91,7 +94,8 @@ def _alarms(result: Audit) -> list[str]:
         for line in fit_warning(fit)
     ]
     alarms += [
-        f"WARNING: the fit under {one.model} did not converge. The data may be too few for this model."
+        f"WARNING: the fit under {one.model} did not converge. The data may be too few for this "
+        "model."
         for one in result.by_model
         if not one.converged
     ]
@@ -139,16 +143,18 @@ def _outlook(result: Audit) -> list[str]:
 
 
 def gene_leads(result: Audit) -> dict[tuple[str, str], Dependence]:
-    """For the most contested branches, by the clade and its rival, under the first
-    model."""
+    """For the most contested branches under the first model, by the clade and its rival. Whichever
+    of the two is favoured comes first."""
     # Between indistinct arrangements no gene has much of a lead.
     branches = sorted(_contested(result), key=lambda b: b.by_model[0].rivals == "indistinct")
-    supports = {branch.clade: branch.by_model[0] for branch in branches[:_MOST_BY_GENE]}
-    return {
-        (f"({clade_text(clade)})", f"({clade_text(support.rival)})"): support.dependence
-        for clade, support in supports.items()
-        if support.dependence and support.dependence.groups
-    }
+    leads = {}
+    for branch in branches[:_MOST_BY_GENE]:
+        support = branch.by_model[0]
+        clade, rival = f"({clade_text(branch.clade)})", f"({clade_text(support.rival)})"
+        if support.dependence and support.dependence.groups:
+            pair = (clade, rival) if support.winner == branch.clade else (rival, clade)
+            leads[pair] = support.dependence
+    return leads
 
 
 def _gene_tables(result: Audit) -> list[str | Table]:
@@ -203,12 +209,11 @@ def posterior_data(result: Audit) -> dict[str, Any]:
 
 
 def describe_audit(result: Audit, title: str = "Audit") -> Report:
-    alarms, units = _alarms(result), _dependences(result)
+    alarms = _alarms(result)
+    widest = max(_dependences(result), key=lambda one: one.widening, default=None)
     data = {
         "sites": result.sites,
-        "dependence": {k: getattr(units[0], k) for k in ("basis", "unit", "count")}
-        if units
-        else None,
+        "dependence": widest and {key: getattr(widest, key) for key in ("basis", "unit", "count")},
         "branch_prior": result.branch_prior,
         "precision": result.precision,
         "unfinished": result.unfinished,
@@ -245,7 +250,8 @@ def picture_title(result: Audit, title: str) -> str:
     """A picture has room for one model's numbers, and must carry its warning."""
     (first, fit), *others = result.fits.items()
     checked = f", checked under {', '.join(name for name, _ in others)}" * bool(others)
-    return f"{title} under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
+    text = f"{title} under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
+    return text + " (unfinished)" * result.unfinished
 
 
 def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
@@ -259,7 +265,7 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
         notes[branch.split]["verdict"] = branch.verdict
         if branch.given:
             notes[branch.split]["given"] = branch.given
-        stable = [support.verdict == "stable" for support in branch.by_model]
-        if branch.model_dependent or (stable[0] and not all(stable)):
+        everywhere = all(support.verdict == "stable" for support in branch.finished)
+        if branch.model_dependent or (branch.verdict == "stable" and not everywhere):
             notes[branch.split]["model_dependent"] = "yes"
     return notes

@@ -1,16 +1,17 @@
 """Audit a tree: would each of its branches survive new data, or another model?"""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from equallywrong import Array, InputError
+from equallywrong import InputError
 from equallywrong.extending import Method, methods_named, single_threaded
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, prior_name
+from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.site_classes import partition_by_class
-from equallywrong_phylo.inference.site_data import Inputs, prepare_inputs
+from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
 from equallywrong_phylo.likelihood.linked_tree import unlinked as unlinked_tree
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.sampling import DEFAULT_PRECISION, check_options
@@ -18,16 +19,14 @@ from equallywrong_phylo.sampling.chains import together
 from equallywrong_phylo.sampling.ensemble import CHAINS
 from equallywrong_phylo.sampling.posterior import TreeSample, sample_trees
 from equallywrong_phylo.sampling.target import Target
-from equallywrong_phylo.sampling.threads import thread_map, threads_for
-from equallywrong_phylo.topology import Topology
+from equallywrong_phylo.sampling.threads import Map, thread_map, threads_for
 from equallywrong_phylo.tree_files import GivenTree, check_tree_destination
 from equallywrong_phylo.tree_files.writing import write_sample
 from equallywrong_phylo.variants import resolved
 
-from .branches import BranchSupport, ranked_branches
 from .given_trees import tree_for
-from .result import Audit, Interrupted, ModelSummary, supported_tree
-from .sampled import SampledModel
+from .result import Audit, Interrupted, ModelAudit, combined
+from .sampled import Options, SampledModel
 
 _SAMPLING_SHARE = 0.9
 """Of the work, for the progress bar."""
@@ -134,65 +133,53 @@ def audit_tree(
             raise InputError("--by-class needs a tree to find the classes on: give --audit TREE.")
         inputs = partition_by_class(inputs, [resolved(given.topology)])
     largest = max(Target(data, inputs.prior).workspace_bytes for data in inputs.by_model)
-    threads = threads_for(largest, jobs, CHAINS)
+    options, audits = Options(chosen, resamples, precision, seed), list[ModelAudit]()
 
-    shown: tuple[Topology, Array] | None = None
-    splits = given and given.topology.splits
-    summaries: list[ModelSummary] = []
-    supports: list[dict[int, BranchSupport]] = []
-    finished = True
-    for number, data in enumerate(inputs.by_model):
+    def report(share: float) -> None:
+        progress((len(audits) + share) / len(inputs.by_model))
 
-        def report(share: float, number: int = number) -> None:
-            progress((number + share) / len(inputs.by_model))
-
-        with thread_map(threads) as map:
-            try:
-                sample = sample_trees(
-                    Target(data, inputs.prior),
-                    inputs.design(data),
-                    precision,
-                    np.random.default_rng(seed),
-                    map,
-                    lambda done: report(_SAMPLING_SHARE * done),
-                )
-            except KeyboardInterrupt:
-                if not number:
-                    raise
-                finished = False
+    splits = given.topology.splits if given else None
+    with thread_map(threads_for(largest, jobs, CHAINS)) as map, suppress(KeyboardInterrupt):
+        for data in inputs.by_model:
+            audits.append(_under_model(inputs, data, splits, options, samples, map, report))
+            if not audits[-1].finished:
                 break
-            if samples is not None and not number:
-                _write_samples(samples, sample)
-            sampled = SampledModel(inputs, sample, precision, seed, map)
-            if splits is None:
-                shown = supported_tree(sampled.posteriors)[:2]
-                splits = shown[0].splits
-            found = sampled.audited(
-                splits,
-                chosen,
-                resamples,
-                lambda done: report(_SAMPLING_SHARE + (1 - _SAMPLING_SHARE) * done),
-            )
-        shown, finished = shown or found.tree, found.finished
-        summaries.append(found.summary)
-        supports.append(found.supports)
-        if not finished:
-            break
-    assert shown is not None
-    result = Audit(
-        *shown,
-        inputs.alignment.states.shape[1],
-        ranked_branches(shown[0], given.support if given else {}, supports),
-        tuple(summaries),
-        prior_name(inputs.prior),
-        precision,
-        (*inputs.alignment.notices, *remarks, *inputs.notices),
-        given is not None,
-        not finished,
-    )
-    if not finished:
+            splits, samples = tuple(audits[0].supports), None
+    if not audits:
+        raise KeyboardInterrupt
+    notices = *inputs.alignment.notices, *remarks, *inputs.notices
+    result = combined(inputs, audits, precision, given, notices)
+    if result.unfinished:
         raise Interrupted(result)
     return result
+
+
+def _under_model(
+    inputs: Inputs,
+    data: SiteData,
+    splits: Sequence[int] | None,
+    options: Options,
+    samples: str | Path | None,
+    map: Map,
+    progress: Callable[[float], None],
+) -> ModelAudit:
+    """Once there are samples, Ctrl-C leaves the audit unfinished. A second one is not caught."""
+    sample = sample_trees(
+        Target(data, inputs.prior),
+        inputs.design(data),
+        options.precision,
+        np.random.default_rng(options.seed),
+        map,
+        lambda done: progress(_SAMPLING_SHARE * done),
+    )
+    sampled = SampledModel(inputs, sample, options, splits)
+    with suppress(KeyboardInterrupt):
+        if samples is not None:
+            _write_samples(samples, sample)
+        if not sample.interrupted:
+            rest = 1 - _SAMPLING_SHARE
+            return sampled.audited(map, lambda done: progress(_SAMPLING_SHARE + rest * done))
+    return sampled.unfinished()
 
 
 def _given(

@@ -43,12 +43,17 @@ class BranchSupport:
     """The clade that contradicts it in the closest tree without it."""
     rival_posterior: float = math.nan
     dependence: Dependence | None = None
-    """Of its lead over that rival, with each gene's part in it."""
+    """Of its lead over that rival, with each gene's part in it. If it is not the winner, of the
+    rival's lead over it."""
     rivals: str = "undetermined"
     """Whether the two look "distinct" or "indistinct", or that is "undetermined"."""
     long_branches: bool = False
     """Whether the winner joins long branches, and it is not stable under every model."""
     failed: bool = False
+
+    def with_method(self, name: str, estimate: Estimate) -> "BranchSupport":
+        support, errors = {**self.support, name: estimate[0]}, {**self.errors, name: estimate[1]}
+        return evolve(self, support=support, errors=errors)
 
 
 @frozen
@@ -75,7 +80,12 @@ class Branch:
 
     @property
     def model_dependent(self) -> bool:
-        return len({support.winner for support in self.by_model}) > 1
+        return len({support.winner for support in self.finished}) > 1
+
+    @property
+    def finished(self) -> list[BranchSupport]:
+        """Under the models whose analysis was not interrupted."""
+        return [support for support in self.by_model if support.verdict != "unfinished"]
 
 
 def ranked_branches(
@@ -84,14 +94,13 @@ def ranked_branches(
     """Those whose winner changes with the model come first, and then the least supported."""
     branches = []
     for split in by_model[0]:
-        supports = [one[split] for one in by_model if split in one]
+        supports = [one[split] for one in by_model]
         if all(support.verdict == "stable" for support in supports):
             supports = [evolve(support, long_branches=False) for support in supports]
         branches.append(Branch(topology.clade(split), split, given.get(split), tuple(supports)))
 
     def order(branch: Branch) -> tuple[bool, float, float, int]:
-        calibrated = min(support.support["calibrated"] for support in branch.by_model)
-        weakest = 0 if math.isnan(calibrated) else round(calibrated, 3)
+        weakest = round(min((one.support["calibrated"] for one in branch.finished), default=0), 3)
         return not branch.model_dependent, weakest, round(branch.posterior, 3), len(branch.clade)
 
     return tuple(sorted(branches, key=order))
@@ -113,22 +122,74 @@ class Posteriors:
     def of(self, split: int) -> Estimate:
         return self.likely.get(split) or self.rare(split)
 
+    def likeliest_against(self, split: int) -> int | None:
+        """The likeliest split that contradicts this one, unless all are very rare."""
+        return next((other for other in self.likely if conflict(other, split)), None)
+
+    def _winner(self, split: int) -> int:
+        """The split itself, unless one that contradicts it is clearly likelier."""
+        if (other := self.likeliest_against(split)) is None:
+            return split
+        (value, error), (other_value, other_error) = self.of(split), self.of(other)
+        ahead = other_value - value > _CLEARLY * math.hypot(error, other_error)
+        return other if ahead or value < _NEGLIGIBLE else split
+
     def unfinished(self, split: int, length: float) -> BranchSupport:
         """With its posterior alone, and the clade that beats it, if any does."""
-        (value, error), winner = self.of(split), split
-        if (other := next((s for s in self.likely if conflict(s, split)), None)) is not None:
-            other_value, other_error = self.likely[other]
-            if other_value - value > _CLEARLY * math.hypot(error, other_error):
-                winner = other
+        (value, error), winner = self.of(split), self._winner(split)
         return BranchSupport(
             self.model,
             length,
             "unfinished",
             {"posterior": value, "calibrated": math.nan},
-            {"posterior": error, "calibrated": 0.0},
+            {"posterior": error, "calibrated": math.nan},
             self.summary.clade(winner),
             self.of(winner)[0],
             failed=error > self.precision,
+        )
+
+    def weighed(
+        self, split: int, length: float, contest: Contest, methods: Iterable[Method]
+    ) -> BranchSupport:
+        """The branch against its rivals. It is not yet known whether a stable clade refutes it.
+
+        `methods` include calibrated support.
+        """
+        found, rivals, k = self.unfinished(split, length), contest.rivals, contest.closest
+        supports = {method.name: _computed(method, contest) for method in methods}
+        values = {**found.support, **{name: float(s.values[0, 0]) for name, s in supports.items()}}
+        errors = {**found.errors, **{name: float(s.error[0, 0]) for name, s in supports.items()}}
+        holder, closest = contest.trees[0], contest.trees[k]
+        has, lacks = holder.splits_not_in(closest), closest.splits_not_in(holder)
+        rival = max((s for s in sorted(lacks) if conflict(s, split)), key=lambda s: self.of(s)[0])
+        winner, posterior = self._winner(split), values["posterior"]
+        if winner == split and posterior < _NEGLIGIBLE:
+            winner = rival
+        outcome = cast(BranchVerdict, verdict(posterior, values["calibrated"]))
+        if winner != split:
+            outcome = "disfavoured"
+        elif outcome == "stable" and (split not in rivals.reference.edges or posterior <= 0.5):
+            outcome = "unresolved"  # So two stable clades are always compatible.
+        edge, unshared = (
+            rivals.reference.edges.get(winner),
+            2 * len(has) * rivals.data.sites.length_sets,
+        )
+        leader, other = (0, k) if winner == split else (k, 0)
+        decisive = rivals.inputs.decisive(has, lacks)
+        return evolve(
+            found,
+            verdict=outcome,
+            support=values,
+            errors=errors,
+            winner=self.summary.clade(winner),
+            winner_posterior=self.of(winner)[0],
+            rival=self.summary.clade(rival),
+            rival_posterior=self.of(rival)[0],
+            dependence=dependence_of(contest, leader, other, "site", decisive),
+            rivals="distinct" if outcome == "stable" else rivalry(contest, 0, k, unshared),
+            long_branches=edge is not None
+            and joins_long_branches(self.summary, self.summary_lengths, edge),
+            failed=found.failed or any(bool(support.failed[0]) for support in supports.values()),
         )
 
 
@@ -137,53 +198,6 @@ def _computed(method: Method, contest: Contest) -> Support:
         return method.compute(contest)
     except InputError:  # It needs the models themselves.
         return with_joint_prior(method).compute(contest.analysis)
-
-
-def _weighed(
-    split: int,
-    length: float,
-    posteriors: Posteriors,
-    contest: Contest,
-    methods: Iterable[Method],
-) -> BranchSupport:
-    """The branch against its rivals. It is not yet known whether a stable clade refutes it.
-
-    `methods` include calibrated support.
-    """
-    found, summary = posteriors.unfinished(split, length), posteriors.summary
-    supports = {method.name: _computed(method, contest) for method in methods}
-    values = {**found.support, **{name: float(s.values[0, 0]) for name, s in supports.items()}}
-    errors = {**found.errors, **{name: float(s.error[0, 0]) for name, s in supports.items()}}
-    base, k = contest.rivals.base, contest.closest
-    own, other = contest.trees[0], contest.trees[k]
-    has, lacks = own.added | other.removed, other.added | own.removed
-    rival = max(
-        (s for s in sorted(lacks - other.removed) if conflict(s, split)),
-        key=lambda s: posteriors.of(s)[0],
-    )
-    outcome = cast(BranchVerdict, verdict(values["posterior"], values["calibrated"]))
-    if found.winner != summary.clade(split) or values["posterior"] < _NEGLIGIBLE:
-        outcome = "disfavoured"
-    elif outcome == "stable" and (split not in base.edges or values["posterior"] <= 0.5):
-        outcome = "unresolved"  # So two stable clades are always compatible.
-    if outcome == "disfavoured" and found.winner == summary.clade(split):
-        found = evolve(found, winner=summary.clade(rival), winner_posterior=posteriors.of(rival)[0])
-    edge = base.edges.get(split if outcome != "disfavoured" else rival)
-    decisive = contest.rivals.inputs.decisive(has - lacks, lacks - has)
-    unshared = len(has ^ lacks) * contest.rivals.data.sites.length_sets
-    return evolve(
-        found,
-        verdict=outcome,
-        support=values,
-        errors=errors,
-        rival=summary.clade(rival),
-        rival_posterior=posteriors.of(rival)[0],
-        dependence=dependence_of(contest, 0, k, "site", decisive),
-        rivals="distinct" if outcome == "stable" else rivalry(contest, 0, k, unshared),
-        long_branches=edge is not None
-        and joins_long_branches(summary, posteriors.summary_lengths, edge),
-        failed=found.failed or any(bool(support.failed[0]) for support in supports.values()),
-    )
 
 
 def _with_refutation(
@@ -211,16 +225,14 @@ def weigh_branches(
     methods: Sequence[Method],
     progress: Callable[[float], None] = lambda _: None,
 ) -> dict[int, BranchSupport]:
-    """The splits of the `audited` tree that have `lengths`. The first method is calibrated support."""
+    """The splits of the `audited` tree that have `lengths`. Calibrated support must come first."""
     new = [split for split in lengths if split in audited.added]
     against = [s for s in audited.removed if any(conflict(s, split) for split in new)]
     found: dict[int, BranchSupport] = {}
     for split in sorted([*lengths, *against]):
-        contest, chosen = (
-            rivals.contest(split, audited),
-            methods if split in lengths else methods[:1],
-        )
-        found[split] = _weighed(split, lengths.get(split, math.nan), posteriors, contest, chosen)
+        contest = rivals.contest(split, audited)
+        chosen = methods if split in lengths else methods[:1]
+        found[split] = posteriors.weighed(split, lengths.get(split, math.nan), contest, chosen)
         progress(len(found) / (len(lengths) + len(against)))
     found |= {split: _with_refutation(split, found[split], found) for split in new}
     return {split: found[split] for split in lengths}

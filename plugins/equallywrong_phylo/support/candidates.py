@@ -13,7 +13,8 @@ def every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
     if len(taxa) > MAX_ENUMERATED:
         raise InputError(
             f"There are {len(taxa)} taxa, and every topology is tried only for up to "
-            f"{MAX_ENUMERATED}. Give candidates, or use `audit_tree` for the posterior over all trees."
+            f"{MAX_ENUMERATED}. Give candidates, or use `audit_tree` for the posterior over all "
+            "trees."
         )
     return {_spelled(topology): topology for topology in every_topology(taxa)}
 

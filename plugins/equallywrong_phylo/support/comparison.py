@@ -223,9 +223,10 @@ def _analyse(
         diagnosis = evolve(diagnosis, rivals=rivalry(analysis, k, second, unshared))
     clades = split_posteriors(list(named.values()), analysis)
     fit = check_fit(best, theta, data.batch, None, analysis.rng("fit"))
-    return Enumerated(data, trees, analysis, fit), TreeAnalysis(
+    diagnosis = evolve(diagnosis, fit=fit)
+    return Enumerated(data, trees, analysis, diagnosis), TreeAnalysis(
         data.sites.name,
-        evolve(diagnosis, fit=fit),
+        diagnosis,
         tuple(
             newick(t.topology, fitted.tolist()) for t, fitted in zip(trees, lengths, strict=True)
         ),

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from equallywrong import Array
-from equallywrong.extending import Adequacy, Analysis, methods_named
-from equallywrong_phylo.branch_priors import prior_name
+from equallywrong import Array, Diagnosis
+from equallywrong.extending import Analysis, methods_named
 from equallywrong_phylo.inference.site_data import Inputs, SiteData
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.variants import Base, Variant, compatible_subset
+from equallywrong_phylo.variants import Reference, Variant, compatible_subset
 
-from .branches import BranchSupport, Estimate, Posteriors, ranked_branches, weigh_branches
-from .result import Audit, ModelSummary, listed_clades, supported_tree
+from .branches import Estimate, Posteriors, weigh_branches
+from .result import Audit, ModelAudit, ModelSummary, combined, listed_clades, summary_newick
 from .rivals import Rivals
+
+_ANY_PRECISION = 1.0
+"""The integration has tolerances of its own, and the diagnosis reports what misses them."""
 
 
 def split_posteriors(topologies: Sequence[Topology], analysis: Analysis) -> dict[int, Estimate]:
@@ -44,32 +46,47 @@ class Enumerated:
     data: SiteData
     trees: Sequence[TreeModel]
     analysis: Analysis
-    fit: Adequacy | None
+    diagnosis: Diagnosis
 
-    def weighed(
-        self, inputs: Inputs, splits: Sequence[int] | None
-    ) -> tuple[Topology, Array, dict[int, BranchSupport], ModelSummary]:
-        """The tree with these `splits`, by default the summary tree, and its lengths."""
+    def _bagged(self, split: int) -> Estimate:
+        """The sum over the trees that have the split. The error is a bound, as for posteriors."""
+        values, errors = np.transpose(
+            [(model.support["bagged"], model.errors["bagged"]) for model in self.diagnosis.models]
+        )
+        has = np.array([split in tree.topology.splits for tree in self.trees])
+        return min(1.0, float(values[has].sum())), float(min(errors[has].sum(), errors[~has].sum()))
+
+    def audited(self, inputs: Inputs, splits: Sequence[int] | None) -> ModelAudit:
+        """The tree with these `splits`, by default the summary tree."""
         topologies, fits = [tree.topology for tree in self.trees], self.analysis.fits
         likely = split_posteriors(topologies, self.analysis)
         places = {frozenset(topology.splits): k for k, topology in enumerate(topologies)}
         best = places[frozenset(compatible_subset(likely))]
-        k, base = best if splits is None else places[frozenset(splits)], Base(topologies[best])
+        k, reference = (
+            best if splits is None else places[frozenset(splits)],
+            Reference(topologies[best]),
+        )
         summary_lengths, lengths = (self.trees[j].lengths(fits[j].theta[:, 0]) for j in (best, k))
         name = self.data.sites.name
-        posteriors = Posteriors(name, likely, likely.__getitem__, base.topology, summary_lengths, 1)
-        variants = {base.variant(splits): j for splits, j in places.items()}
+        posteriors = Posteriors(
+            name, likely, likely.__getitem__, reference.topology, summary_lengths, _ANY_PRECISION
+        )
+        variants = {reference.variant(splits): j for splits, j in places.items()}
 
         def pointwise(variant: Variant, _: bool) -> Array:
             return np.asarray(fits[variants[variant]].pointwise[0])
 
         supports = weigh_branches(
             posteriors,
-            Rivals(inputs, self.data, base, variants, pointwise, self.analysis.seed),
+            Rivals(inputs, self.data, reference, variants, pointwise, self.analysis.seed),
             dict(zip(topologies[k].splits, lengths.tolist(), strict=False)),
-            base.variant(frozenset(topologies[k].splits)),
+            reference.variant(frozenset(topologies[k].splits)),
             methods_named(["calibrated"]),
         )
+        if "bagged" in self.diagnosis.models[0].support:
+            supports = {
+                s: one.with_method("bagged", self._bagged(s)) for s, one in supports.items()
+            }
         evidence = self.analysis.evidence
         weights, errors = evidence.posterior[0], evidence.log_marginal_error[0]
         marginal = float(np.logaddexp.reduce(evidence.log_marginal[0]) - np.log(len(topologies)))
@@ -79,23 +96,18 @@ class Enumerated:
         )
         summary = ModelSummary(
             name,
-            supported_tree(posteriors)[2],
+            summary_newick(posteriors),
             listed_clades(posteriors),
             max(error for _, error in likely.values()),
             (marginal, float(error.sum())),
             float(fits[k].log_likelihood[0]),
             self.data.sites.summary(fits[k].theta[self.trees[k].branch_count :, 0]),
-            self.fit,
+            self.diagnosis.fit,
         )
-        return topologies[k], lengths, supports, summary
+        return ModelAudit(topologies[k], lengths, supports, summary)
 
 
 def enumerated_summary(inputs: Inputs, by_model: Sequence[Enumerated]) -> Audit:
-    found = by_model[0].weighed(inputs, None)
-    topology, lengths = found[:2]
-    results = [found, *(one.weighed(inputs, topology.splits) for one in by_model[1:])]
-    branches = ranked_branches(topology, {}, [supports for _, _, supports, _ in results])
-    summaries, sites = tuple(result[3] for result in results), inputs.alignment.states.shape[1]
-    return Audit(
-        topology, lengths, sites, branches, summaries, prior_name(inputs.prior), 1, (), False
-    )
+    first = by_model[0].audited(inputs, None)
+    others = [one.audited(inputs, first.topology.splits) for one in by_model[1:]]
+    return combined(inputs, [first, *others], _ANY_PRECISION)

@@ -1,16 +1,18 @@
 """A tree whose branches have been weighed against all other trees."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from attrs import frozen
 
 from equallywrong import Array
 from equallywrong.extending import Adequacy, Displayable
+from equallywrong_phylo.branch_priors import prior_name
+from equallywrong_phylo.inference.site_data import Inputs
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.tree_files import newick
+from equallywrong_phylo.tree_files import GivenTree, newick
 
-from .branches import Branch, Estimate, Posteriors
+from .branches import Branch, BranchSupport, Estimate, Posteriors, ranked_branches
 
 LEAST_LISTED = 0.01
 """The posterior above which a clade is listed, and may be in the summary tree."""
@@ -42,6 +44,17 @@ class ModelSummary:
     """The parameters at that maximum."""
     fit: Adequacy | None
     converged: bool = True
+
+
+@frozen(eq=False)
+class ModelAudit:
+    """A tree and its branches under one substitution model."""
+
+    topology: Topology
+    lengths: Array
+    supports: Mapping[int, BranchSupport]
+    summary: ModelSummary
+    finished: bool = True
 
 
 @frozen(eq=False)
@@ -109,6 +122,29 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+def combined(
+    inputs: Inputs,
+    by_model: Sequence[ModelAudit],
+    precision: float,
+    given: GivenTree | None = None,
+    notices: Sequence[str] = (),
+) -> Audit:
+    """It is unfinished unless every model of the `inputs` has a finished audit."""
+    first, supports = by_model[0], [one.supports for one in by_model]
+    return Audit(
+        first.topology,
+        first.lengths,
+        inputs.alignment.states.shape[1],
+        ranked_branches(first.topology, given.support if given else {}, supports),
+        tuple(one.summary for one in by_model),
+        prior_name(inputs.prior),
+        precision,
+        tuple(notices),
+        given=given is not None,
+        unfinished=sum(one.finished for one in by_model) < len(inputs.by_model),
+    )
+
+
 def listed_clades(posteriors: Posteriors) -> tuple[Clade, ...]:
     return tuple(
         Clade(posteriors.summary.clade(split), value, error)
@@ -117,11 +153,15 @@ def listed_clades(posteriors: Posteriors) -> tuple[Clade, ...]:
     )
 
 
-def supported_tree(posteriors: Posteriors) -> tuple[Topology, Array, str]:
-    """The summary tree without the branches that are not listed: also as Newick."""
+def supported_tree(posteriors: Posteriors) -> tuple[Topology, Array]:
+    """The summary tree without the branches that are not listed, and its lengths."""
     whole, lengths = posteriors.summary, posteriors.summary_lengths
     kept = [e for e, split in enumerate(whole.splits) if posteriors.of(split)[0] > LEAST_LISTED]
     topology = Topology(whole.taxa, tuple(whole.splits[edge] for edge in kept))
-    lengths = lengths[[*kept, *range(len(whole.splits), len(lengths))]]
+    return topology, lengths[[*kept, *range(len(whole.splits), len(lengths))]]
+
+
+def summary_newick(posteriors: Posteriors) -> str:
+    topology, lengths = supported_tree(posteriors)
     labels = {split: f"{posteriors.of(split)[0]:.3f}" for split in topology.splits}
-    return topology, lengths, newick(topology, lengths.tolist(), labels)
+    return newick(topology, lengths.tolist(), labels)

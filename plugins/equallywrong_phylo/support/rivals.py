@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from equallywrong.extending import Analysis, Design, Fit, FittedModels
 from equallywrong_phylo.inference.marginals import analysis_of_trees
 from equallywrong_phylo.inference.site_data import Inputs, SiteData
 from equallywrong_phylo.likelihood.tree_model import tree_model
-from equallywrong_phylo.variants import Base, Variant, conflict
+from equallywrong_phylo.variants import Reference, Variant, conflict
 
 _MOST_FROM_EACH_SOURCE = 3
 """Of the sampled rearrangements that break one clade, the commonest are fitted."""
@@ -25,13 +26,13 @@ _RESAMPLES = 2000
 """By default. That gives about 0.01 in a support, and a tree has many branches to resample."""
 
 
-def common_rearrangements(base: Base, trees: Iterable[Variant]) -> set[Variant]:
-    """For each split of the base, those that most often break it, alone and with adjacent ones."""
+def common_rearrangements(reference: Reference, trees: Iterable[Variant]) -> set[Variant]:
+    """Those that most often break each split of the reference, alone and with adjacent ones."""
     chosen, sampled = set(), Counter(trees)
     for merge_adjacent in False, True:
         counts, taken = Counter[Variant](), Counter[int]()
         for tree, times in sampled.items():
-            for region in base.regions(tree, merge_adjacent=merge_adjacent):
+            for region in reference.regions(tree, merge_adjacent=merge_adjacent):
                 counts[region] += times * (len(region.removed) > 1 and region not in chosen)
         for region in sorted(+counts, key=lambda r: (-counts[r], len(r.removed), sorted(r.added))):
             if any(
@@ -43,6 +44,18 @@ def common_rearrangements(base: Base, trees: Iterable[Variant]) -> set[Variant]:
 
 
 @frozen
+class _Pair:
+    """A tree without a clade, and a like tree with it, which leads by `z` standard errors."""
+
+    z: float
+    rival: Variant
+    counterpart: Variant
+
+
+_BY_Z = attrgetter("z")
+
+
+@frozen
 class _Name:
     name: str
 
@@ -51,7 +64,7 @@ class _Name:
 class Contest(FittedModels):
     """A tree with one clade, and then its rivals without it.
 
-    A rival's log-likelihoods are measured from those of its own counterpart with the clade, so
+    A rival's log-likelihoods are measured from those of its counterpart with the clade, so
     that noise from unrelated branches cancels.
     """
 
@@ -108,23 +121,23 @@ class Contest(FittedModels):
         """The same trees as models, for methods that integrate them or simulate from them."""
         rivals, prior = self.rivals, self.rivals.inputs.prior
         trees = [
-            tree_model(model.name, rivals.base.topology_of(tree), rivals.data.sites, prior)
+            tree_model(model.name, rivals.reference.topology_of(tree), rivals.data.sites, prior)
             for model, tree in zip(self.models, self.trees, strict=True)
         ]
         whole = analysis_of_trees(trees, rivals.data, prior)
-        return evolve(whole, seed=self.seed, resamples=self.resamples, design=self.design)
+        return evolve(whole, seed=self.seed, resamples=rivals.resamples, design=self.design)
 
 
 @frozen(eq=False)
 class Rivals:
     inputs: Inputs
     data: SiteData
-    base: Base
+    reference: Reference
     variants: Iterable[Variant]
     """The rearrangements to try besides the NNIs."""
     fit: Callable[[Variant, bool], Array]
     """The log-likelihood of each pattern at a variant's maximum. Unless it is to be fitted
-    wholly, the substitution parameters may stay as they are in the base."""
+    wholly, the substitution parameters may stay as they are in the reference."""
     seed: int
     resamples: int | None = None
     _fitted: dict[tuple[Variant, bool], Array] = field(factory=dict, init=False)
@@ -142,17 +155,15 @@ class Rivals:
         return result
 
     @cached_property
-    def _reference(self) -> Array:
+    def _pointwise(self) -> Array:
         return self.fit(Variant(), False)
 
     def _change(self, variant: Variant, wholly: bool = False) -> Array:
-        """From the base, by pattern."""
+        """From the reference, by pattern."""
+        if not variant.added:
+            return np.zeros_like(self._pointwise)
         if (variant, wholly) not in self._fitted:
-            change = (
-                self.fit(variant, wholly) - self._reference
-                if variant.added
-                else 0 * self._reference
-            )
+            change = self.fit(variant, wholly) - self._pointwise
             self._fitted[variant, wholly] = change.astype(np.float32)
         return self._fitted[variant, wholly].astype(float)
 
@@ -165,49 +176,51 @@ class Rivals:
             variance = max(variance, ((sums - total * design.sizes / counts.sum()) ** 2).sum())
         return float(total / np.sqrt(variance))
 
-    def _with_counterpart(self, split: int, rival: Variant) -> tuple[float, Variant, Variant]:
-        """The clade's lead in standard errors, the rival, and the tree that leads it most clearly:
-        the base, or the rival with the clade put back."""
-        others = [Variant()]
-        if not all(conflict(split, new) for new in rival.added):
-            others.append(self.base.with_splits([split], rival))
-        leads = [self._z(self._change(other) - self._change(rival)) for other in others]
-        return max(leads), rival, others[int(np.argmax(leads))]
+    def _pair(self, rival: Variant, counterpart: Variant) -> _Pair:
+        return _Pair(self._z(self._change(counterpart) - self._change(rival)), rival, counterpart)
 
-    def _closest(self, split: int) -> list[tuple[float, Variant, Variant]]:
-        pairs = [self._with_counterpart(split, rival) for rival in self.base.neighbours(split)]
-        far: list[tuple[float, Variant, Variant]] = []
-        leads = {rival: self._z(-self._change(rival)) for rival in self._breaking.get(split, ())}
-        for rival in sorted(leads, key=leads.__getitem__)[: 3 * _MOST_RIVALS]:
-            # A counterpart can only widen the lead, so the rest cannot come closer than the NNIs.
-            if leads[rival] >= min(pair[0] for pair in pairs + far):
+    def _with_counterpart(self, split: int, rival: Variant) -> _Pair:
+        """Whichever leads the rival more clearly: the reference, or the rival with the clade
+        put back."""
+        counterparts = [Variant()]
+        if not all(conflict(split, new) for new in rival.added):
+            counterparts.append(self.reference.with_splits([split], rival))
+        return max((self._pair(rival, counterpart) for counterpart in counterparts), key=_BY_Z)
+
+    def _closest(self, split: int) -> list[_Pair]:
+        """The two NNIs, and any rivals that come closer."""
+        near = [self._with_counterpart(split, rival) for rival in self.reference.neighbours(split)]
+        far: list[_Pair] = []
+        by_lead = sorted(
+            (self._pair(rival, Variant()) for rival in self._breaking.get(split, ())), key=_BY_Z
+        )
+        for pair in by_lead[: 3 * _MOST_RIVALS]:
+            # A counterpart can only widen the lead, so the rest cannot come closer.
+            if pair.z >= min(one.z for one in near + far):
                 break
-            far.append(self._with_counterpart(split, rival))
-        nearest = min(pair[0] for pair in pairs)
-        return pairs + sorted((p for p in far if p[0] < nearest), key=lambda p: p[0])[:_MOST_RIVALS]
+            far.append(self._with_counterpart(split, pair.rival))
+        nearest = min(pair.z for pair in near)
+        return near + sorted((pair for pair in far if pair.z < nearest), key=_BY_Z)[:_MOST_RIVALS]
 
     def contest(self, split: int, like: Variant) -> Contest:
-        """A clade that the base lacks is put into it, alone or with what surrounds it in the tree
-        that is `like` this, whichever fits better. Its rival is the base."""
-        if split in self.base.edges:
-            own, pairs = Variant(), self._closest(split)
+        """A clade that the reference lacks is put into it, alone or with what surrounds it in the
+        tree that is `like` this, whichever fits better. Its rival is the reference."""
+        if split in self.reference.edges:
+            holder, pairs = Variant(), self._closest(split)
         else:
-            around = [region for region in self.base.regions(like) if split in region.added]
-            options = [*around, self.base.with_splits([split], Variant())]
-            own = max(options, key=lambda option: self._z(self._change(option)))
-            pairs = [(self._z(self._change(own)), Variant(), own)]
-            if len(own.added) == 1:
-                [third] = set(self.base.neighbours(*own.removed)) - {own}
-                pairs.append((self._z(self._change(own) - self._change(third)), third, own))
-        reference = self._reference + self._change(own)
-        pointwise, free = [reference], len(self.data.sites.start) > 0
-        for z, rival, counterpart in pairs:
-            wholly = (
-                free and _BORDERLINE[0] < abs(z) < _BORDERLINE[1] and z == min(p[0] for p in pairs)
-            )
-            pointwise.append(
-                reference + self._change(rival, wholly) - self._change(counterpart, wholly)
-            )
-        closest = 1 + int(np.argmin([z for z, _, _ in pairs]))
-        trees = [own, *(rival for _, rival, _ in pairs)]
-        return Contest(self, trees, pointwise, closest)
+            around = [region for region in self.reference.regions(like) if split in region.added]
+            options = [*around, self.reference.with_splits([split], Variant())]
+            holder = max(options, key=lambda option: self._z(self._change(option)))
+            pairs = [self._pair(Variant(), holder)]
+            if len(holder.added) == 1:
+                [third] = set(self.reference.neighbours(*holder.removed)) - {holder}
+                pairs.append(self._pair(third, holder))
+        closest = min(pairs, key=_BY_Z)
+        borderline = _BORDERLINE[0] < abs(closest.z) < _BORDERLINE[1]
+        pointwise = [self._pointwise + self._change(holder)]
+        for pair in pairs:
+            wholly = pair is closest and borderline and len(self.data.sites.start) > 0
+            lead = self._change(pair.counterpart, wholly) - self._change(pair.rival, wholly)
+            pointwise.append(pointwise[0] - lead)
+        trees = [holder, *(pair.rival for pair in pairs)]
+        return Contest(self, trees, pointwise, 1 + pairs.index(closest))

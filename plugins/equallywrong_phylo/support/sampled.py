@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from attrs import evolve, frozen
@@ -19,10 +18,10 @@ from equallywrong_phylo.sampling.posterior import TreeSample
 from equallywrong_phylo.sampling.resamples import bagged_posteriors
 from equallywrong_phylo.sampling.threads import Map
 from equallywrong_phylo.topology import Topology
-from equallywrong_phylo.variants import Base, Variant, compatible_subset, resolved
+from equallywrong_phylo.variants import Reference, Variant, compatible_subset, resolved
 
 from .branches import BranchSupport, Estimate, Posteriors, weigh_branches
-from .result import ModelSummary, listed_clades, supported_tree
+from .result import ModelAudit, ModelSummary, listed_clades, summary_newick, supported_tree
 from .rivals import Rivals, common_rearrangements
 
 _SEARCHED_EDGES, _SEARCHED_TREES = 40_000, (50, 500)
@@ -31,159 +30,170 @@ _BAGS = 100
 """By default. Each resample needs a chain of its own."""
 
 
-@frozen(eq=False)
-class Audited:
-    tree: tuple[Topology, Array]
-    """With its lengths."""
-    supports: dict[int, BranchSupport]
-    summary: ModelSummary
-    finished: bool
+def _estimate(sample: TreeSample, split: int) -> Estimate:
+    """A split that was never sampled could be in about one of as many sweeps again."""
+    [[value, error]] = sample.estimates.at(np.array([key_of(split, sample.target.taxa)])).tolist()
+    return value, error or 1 / sample.sweeps
+
+
+def _likely_splits(sample: TreeSample) -> dict[int, Estimate]:
+    """The likeliest first."""
+    rows = sample.estimates.at(np.array(list(sample.splits.values()), int)).tolist()
+    pairs = sorted(zip(sample.splits, rows, strict=True), key=lambda pair: -pair[1][0])
+    return {split: (value, error) for split, (value, error) in pairs}
+
+
+def _fitted_from_means(sample: TreeSample, topology: Topology) -> FittedTree:
+    """By maximum likelihood, starting at the posterior mean lengths and parameters."""
+    table, states = sample.proposals.table, together(sample.chains)
+    keys = [key_of(split, sample.target.taxa) for split in topology.edges]
+    means = dict(zip(table.splits.keys.tolist(), table.lengths.tolist(), strict=False))
+    lengths = np.outer([means.get(key, table.lengths[-1]) for key in keys], table.scales)
+    log_rates = np.log(states.part_rates.mean(axis=0))
+    fits = [
+        evolve(fit, estimate=np.r_[values.mean(axis=0), log_rate])
+        for fit, values, log_rate in zip(
+            sample.proposals.fits, states.parameters, log_rates, strict=True
+        )
+    ]
+    return fit_whole(sample.target, linked(topology, lengths), fits)
+
+
+def _as_variants(trees: LinkedTree, reference: Reference) -> Iterator[Variant]:
+    """Of as many of the trees as are searched for rivals, evenly spaced."""
+    count = int(np.clip(_SEARCHED_EDGES // len(reference.topology.edges), *_SEARCHED_TREES))
+    taxa = len(reference.topology.taxa)
+    for row in np.linspace(0, len(trees.ring) - 1, min(count, len(trees.ring))).astype(int):
+        yield reference.variant(
+            {s for s in splits_of(trees.take(row)) if 1 < s.bit_count() < taxa - 1}
+        )
+
+
+@frozen
+class Options:
+    """As `audit_tree` takes them. The first methods are the posterior and calibrated support."""
+
+    methods: Sequence[Method]
+    resamples: int | None
+    precision: float
+    seed: int
 
 
 @frozen(eq=False)
 class SampledModel:
     inputs: Inputs
     sample: TreeSample
-    precision: float
-    seed: int
-    map: Map
+    options: Options
+    splits: Sequence[int] | None
+    """Those to audit; by default the summary tree's. The audited tree has these, and otherwise as
+    much of the summary tree as it can."""
+
+    def audited(self, map: Map, progress: Callable[[float], None]) -> ModelAudit:
+        target, seed = self.sample.target, self.options.seed
+        found, rivals = self.unfinished(), self._rivals()
+        lengths = {split: support.length for split, support in found.supports.items()}
+        pairwise = [m for m in self.options.methods if m.name not in ("posterior", "bagged")]
+        supports = weigh_branches(
+            self._posteriors, rivals, lengths, self._variant, pairwise, progress
+        )
+        if supports and any(method.name == "bagged" for method in self.options.methods):
+            supports = self._with_bagged(supports, rivals, map)
+        marginal = log_marginal(target, self.sample.chains, np.random.default_rng([seed, 2]), map)
+        model, theta = as_model(target, self._fitted, "the tree")
+        fit = check_fit(model, theta, target.data.batch, None, np.random.default_rng(seed))
+        summary = evolve(found.summary, log_marginal=marginal, fit=fit)
+        return evolve(found, supports=supports, summary=summary, finished=True)
+
+    def unfinished(self) -> ModelAudit:
+        """With the posteriors and the fitted tree, and without the slower numbers."""
+        posteriors, fitted = self._posteriors, self._fitted
+        model, theta = as_model(self.sample.target, fitted, "")
+        if self.splits is None:
+            topology, lengths = supported_tree(posteriors)
+        else:
+            topology, lengths = model.topology, model.lengths(theta)
+        by_split = dict(zip(topology.edges, lengths.tolist(), strict=True))
+        splits = topology.splits if self.splits is None else self.splits
+        supports = {split: posteriors.unfinished(split, by_split[split]) for split in splits}
+        summary = ModelSummary(
+            posteriors.model,
+            summary_newick(posteriors),
+            listed_clades(posteriors),
+            self.sample.worst_error,
+            log_marginal=(math.nan, math.nan),
+            log_likelihood=fitted.log_likelihood,
+            substitution=model.sites.summary(theta[model.branch_count :]),
+            fit=None,
+            converged=fitted.converged,
+        )
+        return ModelAudit(topology, lengths, supports, summary, finished=False)
 
     @cached_property
     def _likely(self) -> dict[int, Estimate]:
-        splits = self.sample.splits
-        rows = self.sample.estimates.at(np.array(list(splits.values()), int)).tolist()
-        pairs = sorted(zip(splits, rows, strict=True), key=lambda pair: -pair[1][0])
-        return {split: (value, error) for split, (value, error) in pairs}
-
-    def _rare(self, split: int) -> Estimate:
-        [[value, error]] = self.sample.estimates.at(
-            np.array([key_of(split, self.sample.target.taxa)])
-        )
-        return float(value), float(error or 1 / self.sample.sweeps)
+        return _likely_splits(self.sample)
 
     @cached_property
-    def base(self) -> Base:
+    def _reference(self) -> Reference:
+        """The summary tree, resolved."""
         taxa = self.sample.target.data.taxa
-        return Base(resolved(Topology.of(taxa, compatible_subset(self._likely))))
-
-    @cached_property
-    def posteriors(self) -> Posteriors:
-        model, theta = as_model(self.sample.target, self._fits.base, "")
-        tree = self.base.topology, model.lengths(theta)
-        return Posteriors(model.sites.name, self._likely, self._rare, *tree, self.precision)
+        return Reference(resolved(Topology.of(taxa, compatible_subset(self._likely))))
 
     @cached_property
     def _fits(self) -> VariantFits:
-        """Of the summary tree, from its posterior mean lengths and parameters."""
-        target, proposals, summary = self.sample.target, self.sample.proposals, self.base.topology
-        table, states = proposals.table, together(self.sample.chains)
-        keys = [key_of(split, target.taxa) for split in summary.edges]
-        means = dict(zip(table.splits.keys.tolist(), table.lengths.tolist(), strict=False))
-        lengths = np.outer([means.get(key, table.lengths[-1]) for key in keys], table.scales)
-        log_rates = np.log(states.part_rates.mean(axis=0))
-        fits = [
-            evolve(fit, estimate=np.r_[values.mean(axis=0), log_rate])
-            for fit, values, log_rate in zip(
-                proposals.fits, states.parameters, log_rates, strict=True
-            )
-        ]
-        return VariantFits(target, fit_whole(target, linked(summary, lengths), fits))
+        return VariantFits(
+            self.sample.target, _fitted_from_means(self.sample, self._reference.topology)
+        )
 
-    def audited(
-        self,
-        splits: Sequence[int],
-        methods: Sequence[Method],
-        resamples: int | None,
-        progress: Callable[[float], None],
-    ) -> Audited:
-        """The tree with these splits, and otherwise as much of the summary tree as can be.
+    @cached_property
+    def _posteriors(self) -> Posteriors:
+        model, theta = as_model(self.sample.target, self._fits.reference, "")
+        return Posteriors(
+            model.sites.name,
+            self._likely,
+            partial(_estimate, self.sample),
+            self._reference.topology,
+            model.lengths(theta),
+            self.options.precision,
+        )
 
-        After Ctrl-C, its branches have only their posteriors.
-        """
-        variant = self.base.with_splits(splits, Variant())
-        fitted = self._fits.fitted(variant, wholly=True) if variant.added else self._fits.base
-        model, theta = as_model(self.sample.target, fitted, "")
-        tree = model.topology, model.lengths(theta)
-        by_split = dict(zip(model.topology.edges, tree[1].tolist(), strict=True))
-        lengths = {split: by_split[split] for split in splits}
-        if not self.sample.interrupted:
-            with suppress(KeyboardInterrupt):
-                supports = self._supports(lengths, variant, methods, resamples, progress)
-                return Audited(tree, supports, self._summary(fitted, finished=True), True)
-        supports = {s: self.posteriors.unfinished(s, length) for s, length in lengths.items()}
-        return Audited(tree, supports, self._summary(fitted, finished=False), False)
+    @cached_property
+    def _variant(self) -> Variant:
+        """The audited tree."""
+        return self._reference.with_splits(self.splits or (), Variant())
 
-    def _variants(self, trees: LinkedTree) -> Iterator[Variant]:
-        taxa = self.sample.target.taxa
-        count = int(np.clip(_SEARCHED_EDGES // self.sample.target.edges, *_SEARCHED_TREES))
-        for row in np.linspace(0, len(trees.ring) - 1, min(count, len(trees.ring))).astype(int):
-            splits = splits_of(trees.take(row))
-            yield self.base.variant({s for s in splits if 1 < s.bit_count() < taxa - 1})
+    @cached_property
+    def _fitted(self) -> FittedTree:
+        fits, variant = self._fits, self._variant
+        return fits.fitted(variant, wholly=True) if variant.added else fits.reference
 
-    def _rivals(self, audited: Variant, resamples: int | None) -> Rivals:
-        sources = together(self.sample.chains).trees, self.sample.explored
-        variants = set(self.base.regions(audited))
-        for trees in sources:
-            variants |= common_rearrangements(self.base, self._variants(trees))
+    def _rivals(self) -> Rivals:
+        reference, fits, options = self._reference, self._fits, self.options
+        variants = set(reference.regions(self._variant))
+        for trees in together(self.sample.chains).trees, self.sample.explored:
+            variants |= common_rearrangements(reference, _as_variants(trees, reference))
 
         def fit(variant: Variant, wholly: bool) -> Array:
-            return self._fits.fitted(variant, wholly=wholly).pointwise
+            return fits.fitted(variant, wholly=wholly).pointwise
 
-        return Rivals(
-            self.inputs, self.sample.target.data, self.base, variants, fit, self.seed, resamples
-        )
+        data = self.sample.target.data
+        return Rivals(self.inputs, data, reference, variants, fit, options.seed, options.resamples)
 
-    def _supports(
-        self,
-        lengths: dict[int, float],
-        audited: Variant,
-        methods: Sequence[Method],
-        resamples: int | None,
-        progress: Callable[[float], None],
+    def _with_bagged(
+        self, supports: dict[int, BranchSupport], rivals: Rivals, map: Map
     ) -> dict[int, BranchSupport]:
-        rivals = self._rivals(audited, resamples)
-        pairwise = [method for method in methods if method.name not in ("posterior", "bagged")]
-        found = weigh_branches(self.posteriors, rivals, lengths, audited, pairwise, progress)
-        if not found or all(method.name != "bagged" for method in methods):
-            return found
-        # All branches share their resamples, whose unit is that of the median branch.
-        sample, rng = self.sample, np.random.default_rng([self.seed, 1])
-        widening = {s: one.dependence.widening for s, one in found.items() if one.dependence}
-        typical = rivals.contest(
-            sorted(widening, key=widening.__getitem__)[len(found) // 2], audited
-        )
-        counts = bootstrap_counts(typical, rng, resamples or _BAGS)
+        """All branches share their resamples, whose unit is that of the median branch."""
+        sample, rng = self.sample, np.random.default_rng([self.options.seed, 1])
+        widening = {s: one.dependence.widening for s, one in supports.items() if one.dependence}
+        median = sorted(widening, key=widening.__getitem__)[len(widening) // 2]
+        contest = rivals.contest(median, self._variant)
+        counts = bootstrap_counts(contest, rng, self.options.resamples or _BAGS)
         bagged = bagged_posteriors(
-            sample.target, together(sample.chains), sample.proposals, counts, rng, self.map
+            sample.target, together(sample.chains), sample.proposals, counts, rng, map
         )
-        rows = bagged.at(np.array([key_of(split, sample.target.taxa) for split in found])).tolist()
-        result = {}
-        for (split, one), (value, error) in zip(found.items(), rows, strict=True):
-            values, errors = (
-                {**one.support, "bagged": value},
-                {**one.errors, "bagged": error or 1 / len(counts)},
+        rows = bagged.at(np.array([key_of(split, sample.target.taxa) for split in supports]))
+        return {
+            split: support.with_method("bagged", (value, error or 1 / len(counts)))
+            for (split, support), (value, error) in zip(
+                supports.items(), rows.tolist(), strict=True
             )
-            support = {method.name: values[method.name] for method in methods}
-            result[split] = evolve(one, support=support, errors=errors)
-        return result
-
-    def _summary(self, fitted: FittedTree, *, finished: bool) -> ModelSummary:
-        """`fitted` is the audited tree. Unless `finished`, the slower numbers are left out."""
-        target, posteriors = self.sample.target, self.posteriors
-        model, theta = as_model(target, fitted, "the tree")
-        marginal, fit = (math.nan, math.nan), None
-        if finished:
-            rng = np.random.default_rng([self.seed, 2])
-            marginal = log_marginal(target, self.sample.chains, rng, self.map)
-            fit = check_fit(model, theta, target.data.batch, None, np.random.default_rng(self.seed))
-        return ModelSummary(
-            posteriors.model,
-            supported_tree(posteriors)[2],
-            listed_clades(posteriors),
-            self.sample.worst_error,
-            marginal,
-            fitted.log_likelihood,
-            target.data.sites.summary(theta[model.branch_count :]),
-            fit,
-            fitted.converged,
-        )
+        }

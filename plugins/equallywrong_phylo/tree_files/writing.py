@@ -83,10 +83,13 @@ def write_annotated(
 
 
 def write_sample(path: str | Path, trees: Sequence[tuple[Topology, Sequence[float]]]) -> None:
-    """Trees with their lengths: one a line in Newick, or in NEXUS, as the suffix says."""
+    """Trees with their lengths: one a line in Newick, or in NEXUS, as the suffix says.
+
+    In NEXUS they have equal weights, which marks them as a sample that needs no burn-in.
+    """
     texts = [newick(*tree) for tree in trees]
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
-        named = {f"sample_{number}": text for number, text in enumerate(texts, start=1)}
+        named = {f"sample_{number}": f"[&W 1] {text}" for number, text in enumerate(texts, start=1)}
         texts = [_nexus(trees[0][0].taxa, named)]
     write_whole(path, "\n".join(texts) + "\n")
 

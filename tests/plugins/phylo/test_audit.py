@@ -8,7 +8,6 @@ from equallywrong import InputError
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.reports.audit import annotations, picture_title
 from equallywrong_phylo.reports.phylogram import plot_audit
-from equallywrong_phylo.support import arrangements
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"
