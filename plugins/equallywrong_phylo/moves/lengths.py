@@ -44,6 +44,7 @@ def fit_proposal(s: Sampler, edge: int, trial: Array) -> None:
     """Match the slope and curvature of the log-posterior. `trial` is overwritten."""
     w, typical = s.work, s.table.lengths[row_of(s.table.splits, split_key(s.work.tree, edge))]
     focus(w, edge)
+    s.fitted[0] += 1
     for k in range(len(trial)):
         trial[k] = typical * s.table.scales[k]
     for _ in range(_MOST_FITS):

@@ -16,6 +16,9 @@ from equallywrong_phylo.likelihood.messages import log_likelihood
 from .lengths import log_prior
 from .state import Sampler
 
+_BESIDE, _ALONE = 0.3, 2.2
+"""The random step of a log rate, in standard deviations: beside new parameters, and alone."""
+
 
 class Pool(NamedTuple):
     """Draws of the parameters. The first is the chain's value at the start."""
@@ -26,7 +29,7 @@ class Pool(NamedTuple):
     log_rates: Array
     """(draws, parts): the log of the rate that suits each draw, up to a constant."""
     steps: Array
-    """(parts,): the standard deviation of the noise that is added to a change of log rate."""
+    """(parts,): the conditional standard deviation of each log rate."""
     shares: Array
     """(parts,): each partition's share of the sites of its branch lengths."""
     current: Array
@@ -61,14 +64,18 @@ def _rescale(s: Sampler, p: int, factor: float) -> None:
 
 
 @kernel
-def update_parameters(s: Sampler, pool: Pool, draw: int) -> None:
-    """All partitions are proposed in one pass over the tree, and accepted one by one."""
+def update_parameters(s: Sampler, pool: Pool, new: int) -> None:
+    """All partitions are proposed in one pass over the tree, and accepted one by one.
+
+    With a `new` draw of 0, only the rates are.
+    """
     w, edges = s.work, len(s.work.source)
     log_likelihood(w, edges - 1)
     copy_values(w.values, s.values)
     for p in range(len(w.parts)):
+        draw = new or pool.current[p]
         shift = pool.log_rates[draw, p] - pool.log_rates[pool.current[p], p]
-        pool.factors[p] = math.exp(shift + pool.steps[p] * normal())
+        pool.factors[p] = math.exp(shift + pool.steps[p] * (_BESIDE if new else _ALONE) * normal())
         w.part_rates[p] *= pool.factors[p]
         use_draw(s, pool, p, draw)
     use_systems(w)
@@ -76,7 +83,7 @@ def update_parameters(s: Sampler, pool: Pool, draw: int) -> None:
     for p in range(len(w.parts)):
         w.part_rates[p] /= pool.factors[p]
     for p in range(len(w.parts)):
-        part, share = w.parts[p], pool.shares[p] * w.part_rates[p]
+        part, share, draw = w.parts[p], pool.shares[p] * w.part_rates[p], new or pool.current[p]
         factor, sharing = 1 + share * (pool.factors[p] - 1), 0
         for other in range(len(w.parts)):
             sharing += w.parts[other].first_set == part.first_set

@@ -149,6 +149,7 @@ def update_clade(s: Sampler, half: int) -> float:
     if gain == -math.inf:
         return 0.0
     _link_region(s, nodes)
+    s.fitted[0] += nodes
     gain -= _weigh_region(s, proposed, nodes, True)
     gain -= log_likelihood(w, half >> 1) + tree_log_prior(s, tree)
     copy_tree(tree.ring, tree.keys, tree.lengths, saved)

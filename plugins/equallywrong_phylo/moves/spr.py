@@ -16,6 +16,9 @@ from .choice import choose, tally_change
 from .lengths import SHORTEST, draw_lengths, fit_proposal, log_weight
 from .state import Sampler, split_key
 
+_NEAR_WORTH = 0.15
+"""Of a move to an adjacent edge. An NNI does as much for less, but leaves other lengths as they are."""
+
 
 @kernel
 def regraft(w: Workspace, stem: int, toward: int, onto: int, fractions: Array) -> int:
@@ -69,7 +72,7 @@ def _search(s: Sampler, stem: int, weight: float) -> int:
     w, r, edge, sets = s.work, s.regrafts, stem >> 1, len(s.totals)
     lengths, threshold = w.tree.lengths, weight + s.table.spr_depth * math.log(uniform())
     power = 1 - 1 / s.table.spr_depth  # The density of the threshold takes up the rest.
-    r.weights[0], r.branch[0] = weight * power + _log_room(s, stem), 0
+    r.weights[0], r.branch[0], r.parent[0] = weight * power + _log_room(s, stem), 0, 0
     place, count = 0, 1
     while True:
         toward, onto = _next_edge(s, stem, place)
@@ -101,20 +104,20 @@ def _search(s: Sampler, stem: int, weight: float) -> int:
 
 @kernel
 def update_attachment(s: Sampler, half: int, weight: float) -> float:
-    """Move the subtree on a half-edge's side. Returns the probability of more than an NNI."""
+    """Move the subtree on a half-edge's side. Returns the probability of a change, by its worth."""
     w, r, stem = s.work, s.regrafts, half ^ 1
     first, second = slots(w.tree.ring, stem)
     for k in range(len(s.totals)):
         if w.tree.lengths[first, k] + w.tree.lengths[second, k] > s.prior.upper:
             return 0.0
     count = _search(s, stem, weight)
-    chosen, far = choose(r.weights, count), 0.0
+    chosen, moved = choose(r.weights, count), 0.0
     for place in range(count - 1, 0, -1):
         if r.weights[place] > 0:
             tally_change(s, r.splits[place, 0], r.splits[place, 1], r.weights[place])
             r.weights[r.parent[place]] += r.weights[place]
-            if r.parent[place] and not r.parent[r.parent[place]]:
-                far += r.weights[place]
+            if not r.parent[r.parent[place]]:
+                moved += r.weights[place] * (1 - _NEAR_WORTH if r.parent[place] else _NEAR_WORTH)
     steps, place = 0, chosen
     while place:
         r.branch[steps], steps, place = place, steps + 1, r.parent[place]
@@ -123,4 +126,4 @@ def update_attachment(s: Sampler, half: int, weight: float) -> float:
         regraft(w, stem, r.path[place, 0], r.path[place, 1], r.fractions[place])
     if chosen:
         set_lengths(w, half >> 1, r.pendant[chosen])
-    return far
+    return moved

@@ -12,13 +12,13 @@ from equallywrong_phylo.likelihood.workspace import Workspace
 from .hashing import Index
 from .subsplits import Subsplits
 
-NNI, SPR_BELOW, SPR_ABOVE, REDRAW = range(4)
+LENGTH, NNI, SPR_BELOW, SPR_ABOVE, REDRAW = range(MOVES := 5)
 """The moves that are tried at a split. An SPR prunes one of its sides."""
-MOVES = 4
 PRESENT, GAINED, LOST, TRIED = range(4)
-MOVED = TRIED + MOVES
+MOVED, SPENT, COLUMNS = TRIED + MOVES, TRIED + 2 * MOVES, TRIED + 3 * MOVES
 """The columns of a tally: the sweeps that end with the split; the summed probabilities of moves
-that would gain it, and lose it; and for each move its tries, and its probabilities of a change."""
+that would gain it, and lose it; and for each move its tries, its probabilities of a change, and
+the edges that it fitted."""
 MOST_REDRAWN = 24
 """Nodes in one proposal from conditional clades. Larger ones are hardly ever accepted."""
 
@@ -72,6 +72,8 @@ class Sampler(NamedTuple):
     prior: LengthPrior
     table: CladeTable
     tally: Array
+    fitted: Array
+    """(1,): the edges that have been fitted, as a measure of work."""
     totals: Array
     """(sets,): the tree length. While an edge is updated, that edge is left out."""
     gammas: Array
@@ -103,7 +105,8 @@ def new_sampler(work: Workspace, prior: LengthPrior, table: CladeTable) -> Sampl
         work,
         prior,
         table,
-        np.zeros((len(table.lengths), MOVED + MOVES)),
+        np.zeros((len(table.lengths), COLUMNS)),
+        np.zeros(1),
         np.zeros(sets),
         np.ones((2, sets)),
         np.zeros((3, sets)),

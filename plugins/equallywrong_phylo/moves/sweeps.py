@@ -21,7 +21,10 @@ from .parameters import Pool, update_parameters
 from .redraw import update_clade
 from .spr import update_attachment
 from .hashing import row_of
-from .state import MOVED, NNI, PRESENT, REDRAW, SPR_BELOW, TRIED, Sampler, split_key
+from .state import LENGTH, SPENT, MOVED, NNI, PRESENT, REDRAW, SPR_BELOW, TRIED, Sampler, split_key
+
+_RATES_ALONE = 3
+"""One in so many updates of the parameters is of the partitions' rates alone."""
 
 
 class Samples(NamedTuple):
@@ -39,23 +42,32 @@ def _tries(s: Sampler, row: int, move: int) -> bool:
     return tried
 
 
+@inlined
+def _record(s: Sampler, row: int, move: int, moved: float) -> None:
+    s.tally[row, MOVED + move] += moved
+    s.tally[row, SPENT + move] += s.fitted[0]
+    s.fitted[0] = 0
+
+
 @kernel
 def _step(s: Sampler, half: int) -> None:
     ring, edge, above = s.work.tree.ring, half >> 1, s.work.tree.keys[half] & 1
     row = row_of(s.table.splits, split_key(s.work.tree, edge))
     count_edge(s, edge, -1.0)
-    if not above:
+    rearranging = not above and min(ring[half], ring[half ^ 1]) >= 0 and _tries(s, row, NNI)
+    if not above and (rearranging or _tries(s, row, LENGTH)):
         weight = update_lengths(s, edge)
-        if ring[half] >= 0 and ring[half ^ 1] >= 0 and _tries(s, row, NNI):
-            s.tally[row, MOVED + NNI] += update_arrangement(s, half, weight)
+        _record(s, row, LENGTH, 1.0)
+        if rearranging:
+            _record(s, row, NNI, update_arrangement(s, half, weight))
             row = row_of(s.table.splits, split_key(s.work.tree, edge))
     if ring[half ^ 1] >= 0 and _tries(s, row, SPR_BELOW + above):
         fit_proposal(s, edge, s.trials[0])
         weight = log_weight(s, s.work.tree.lengths[edge])
-        s.tally[row, MOVED + SPR_BELOW + above] += update_attachment(s, half, weight)
+        _record(s, row, SPR_BELOW + above, update_attachment(s, half, weight))
     count_edge(s, edge, 1.0)
     if not above and ring[half] >= 0 and _tries(s, row, REDRAW):
-        s.tally[row, MOVED + REDRAW] += update_clade(s, half)
+        _record(s, row, REDRAW, update_clade(s, half))
 
 
 @entry_point
@@ -76,7 +88,7 @@ def run_sweeps(sampler: Sampler, draws: Pool, samples: Samples, thinning: int, s
             _step(s, half)
             half = (half if tree.ring[half] < 0 else tree.ring[half]) ^ 1
         while draw * sweeps <= sweep * (len(pool.systems) - 1):
-            update_parameters(s, pool, draw)
+            update_parameters(s, pool, draw if draw % _RATES_ALONE else 0)
             draw += 1
         for edge in range(len(w.source)):
             s.tally[row_of(s.table.splits, split_key(tree, edge)), PRESENT] += 1

@@ -14,10 +14,6 @@ from equallywrong_phylo.moves.sweeps import Samples, run_sweeps
 from .substitution import PartFit, Student, log_prior, systems_of
 from .target import Target
 
-_DRAWS_PER_SWEEP = 0.5
-"""Of substitution parameters. Each costs about a fifth of a sweep."""
-_RATE_STEP = 0.8
-"""In conditional standard deviations of a partition's log rate."""
 
 
 @frozen(eq=False)
@@ -55,6 +51,7 @@ class Proposals:
     table: CladeTable
     fits: Sequence[PartFit]
     parameters: Sequence[Student]
+    draws_per_sweep: float = 0.5
 
 
 def advance(
@@ -75,7 +72,7 @@ def advance(
     for array, value in zip(work.tree, start.trees, strict=True):
         array[:] = value[-1]
     work.part_rates[:] = start.part_rates[-1]
-    draws = 0 if hold_parameters else int(np.ceil(count * thinning * _DRAWS_PER_SWEEP))
+    draws = 0 if hold_parameters else int(np.ceil(count * thinning * proposals.draws_per_sweep))
     free = [
         np.r_[current[-1:], proposal.draw(rng, draws)]
         for current, proposal in zip(start.parameters, proposals.parameters, strict=True)
@@ -88,7 +85,7 @@ def advance(
         systems_of(parts, free),
         np.stack(log_weights, axis=1),
         np.stack([fit.log_rates(z) for fit, z in zip(proposals.fits, free, strict=True)], axis=1),
-        np.array([_RATE_STEP * fit.precision[-1, -1] ** -0.5 for fit in proposals.fits]),
+        np.array([fit.precision[-1, -1] ** -0.5 for fit in proposals.fits]),
         target.shares,
         np.zeros(len(parts), np.int64),
         np.ones(len(parts)),
@@ -99,4 +96,4 @@ def advance(
     sampler = new_sampler(work, target.length_prior, proposals.table)
     run_sweeps(sampler, pool, samples, thinning, int(rng.integers(2**32)))
     parameters = [z[rows] for z, rows in zip(free, samples.draws.T, strict=True)]
-    return States(trees, parameters, rates, samples.log_likelihoods), sampler.tally[:-1]
+    return States(trees, parameters, rates, samples.log_likelihoods), sampler.tally

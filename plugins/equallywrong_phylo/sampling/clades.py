@@ -7,9 +7,10 @@ from attrs import frozen
 from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
 from equallywrong_phylo.moves.hashing import MIXER, index_of
-from equallywrong_phylo.moves.state import MOVED, MOVES, TRIED, CladeTable
+from equallywrong_phylo.moves.state import CladeTable
 from equallywrong_phylo.moves.subsplits import Subsplits
 
+from .effort import attempt_rates, attention
 from .keyed import Keyed, sums_by
 
 
@@ -24,13 +25,8 @@ _FLATTENING = P("FLAT", 0.5)
 been visited is still tried often."""
 _PRIOR_COUNT, _PRIOR_SHAPE = P("PC", 2.0), 1.5
 """What is known of a context leans on the wider one, and on this shape, as on so many samples."""
-_RATE_FACTORS = np.array([P("FN", 4.0), P("FS", 1.0), P("FS", 1.0), P("FR", 5.0)])
-_LEAST_RATES = np.array([0.05, P("LS", 0.01), P("LS", 0.01), P("LR", 0.1)])
-"""Each move is tried at this factor times the root of its success rate, and at least so often."""
 _SPR_DEPTH = P("DEPTH", 6.0)
 """An SPR goes on past places that are about so many log units worse than the present one."""
-_PRIOR_SUCCESS = np.array([0.2, P("PS", 0.05), P("PS", 0.05), 0.2])
-"""Of a move that has not been tried at a split, with the weight of one try."""
 
 
 @frozen(eq=False)
@@ -115,17 +111,15 @@ def _subsplits(seen: Seen, means: Keyed) -> Subsplits:
     )
 
 
-def clade_table(seen: Seen, tries: Keyed, scales: Array, edges: int) -> CladeTable:
-    """`tries` holds rows of a tally."""
+def clade_table(seen: Seen, tries: Keyed, errors: Keyed | None, scales: Array, edges: int) -> CladeTable:
+    """`tries` holds rows of a tally, and `errors` the standard errors so far."""
     keys, rows = np.unique(seen.keys[:, 0], return_inverse=True)
     sums = sums_by(rows, seen.sums, len(keys))
     means = Keyed(keys, sums[:, 1:2] / sums[:, :1])
-    tally = np.r_[tries.at(keys), np.zeros((1, MOVED + MOVES))]
-    success = (tally[:, MOVED:] + _PRIOR_SUCCESS) / (tally[:, TRIED:MOVED] + 1)
     return CladeTable(
         index_of(keys),
         np.r_[means.rows[:, 0], 0.3 / edges],  # An edge that was never seen is a short one.
-        (_RATE_FACTORS * np.sqrt(success)).clip(_LEAST_RATES, 1),
+        attempt_rates(tries.at(keys), attention(seen.keys, seen.sums[:, 0], keys, errors)),
         _subsplits(seen, means),
         scales,
         _SPR_DEPTH,

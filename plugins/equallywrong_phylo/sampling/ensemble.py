@@ -7,7 +7,7 @@ from attrs import define, evolve
 
 from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
-from equallywrong_phylo.moves.state import MOVED, MOVES, PRESENT, TRIED
+from equallywrong_phylo.moves.state import COLUMNS, SPENT, MOVED, PRESENT, TRIED
 from equallywrong_phylo.moves.stepwise_addition import starting_tree
 
 from .chains import Proposals, States, advance, together
@@ -45,7 +45,11 @@ class Ensemble:
     heated: list[States]
     proposals: Proposals
     seen: Seen = NOTHING_SEEN
-    tries: Keyed = Keyed(np.zeros(0, np.int64), np.zeros((0, MOVED + MOVES)))
+    tries: Keyed = Keyed(np.zeros(0, np.int64), np.zeros((0, COLUMNS)))
+    errors: Keyed | None = None
+    """The splits' standard errors so far, which tell where to work."""
+    fitted_per_sweep: float = 0
+    """Edges, in the last round."""
 
     @classmethod
     def started(cls, target: Target, rng: np.random.Generator, map: Map) -> "Ensemble":
@@ -59,7 +63,7 @@ class Ensemble:
             return States(tree.take(None), parameters, np.ones((1, len(fits))), np.zeros(1))
 
         scales = np.full(sites.length_sets, length * target.edges)
-        table = clade_table(NOTHING_SEEN, cls.__attrs_attrs__.tries.default, scales, target.edges)
+        table = clade_table(NOTHING_SEEN, cls.__attrs_attrs__.tries.default, None, scales, target.edges)
         proposals = Proposals(table, fits, [fit.proposal for fit in fits])
         return cls(target, rng, map, list(map(start, rng.spawn(CHAINS))), [], proposals)
 
@@ -88,8 +92,9 @@ class Ensemble:
         results = list(self.map(one, zip(jobs, self.rng.spawn(len(jobs)), strict=True)))
         chains, tallies = [states for states, _ in results], [tally for _, tally in results]
         self.chains, self.heated = chains[:CHAINS], chains[CHAINS:] or self.heated
-        self._learn(together(chains), Keyed(table.splits.keys, sum(tallies[:CHAINS])))
         sweeps -= sweeps % min(sweeps, _SAVED)
+        self.fitted_per_sweep = sum(tally[:, SPENT:].sum() for tally in tallies[:CHAINS]) / sweeps
+        self._learn(together(chains), Keyed(table.splits.keys, sum(tallies[:CHAINS])[:-1]))
         return _round(sweeps, table.splits.keys, tallies[:CHAINS], self.chains)
 
     def _learn(self, samples: States, tally: Keyed) -> None:
@@ -99,17 +104,15 @@ class Ensemble:
         tried = tally.where(tally.rows[:, TRIED:MOVED].any(axis=1))
         self.tries = summed(Keyed(self.tries.keys, _MEMORY * self.tries.rows), tried)
         scales = cold.trees.lengths.sum(axis=1).mean(axis=0)
-        table = clade_table(self.seen, self.tries, scales, self.target.edges)
+        table = clade_table(self.seen, self.tries, self.errors, scales, self.target.edges)
         pairs = zip(self.proposals.parameters, cold.parameters, strict=True)
         parameters = [proposal.adapted(values) for proposal, values in pairs]
-        self.proposals = Proposals(table, self.proposals.fits, parameters)
+        draws = min(P("DR",0.3) * self.fitted_per_sweep / CHAINS / self.target.edges, 2)
+        self.proposals = Proposals(table, self.proposals.fits, parameters, draws)
 
     def learn_of(self, trees: LinkedTree) -> None:
         """Make other trees known to the proposals, from the next round on."""
         self.seen = with_trees(self.seen, trees, np.full(len(trees.ring), _HEATED_WEIGHT))
-
-    def aim_at(self, estimates: Keyed) -> None:
-        pass
 
     def fit_parameters(self) -> None:
         """Fit the substitution parameters on the best chain's tree, and move all chains there."""
@@ -146,9 +149,9 @@ def _round(sweeps: int, keys: Array, tallies: Sequence[Array], chains: Sequence[
     new = ~np.isin(seen, keys)
     counts = np.zeros((new.sum(), len(chains), TRIED))
     counts[np.arange(len(counts)), np.nonzero(new)[0], PRESENT] = sweeps / len(chains[0])
-    known = np.stack([tally[:, :TRIED] for tally in tallies], axis=1).reshape(
+    known = np.stack([tally[:-1, :TRIED] for tally in tallies], axis=1).reshape(
         len(keys), TRIED * len(chains)
     )
     whole = summed(Keyed(keys, known), Keyed(seen[new], counts.reshape(-1, known.shape[1])))
     whole = whole.where(whole.rows.sum(axis=1) > 1e-4 * sweeps)
-    return Round(sweeps, whole.keys, whole.rows.reshape(len(whole.keys), len(chains), TRIED))
+    return Round.of(sweeps, whole.keys, whole.rows.reshape(len(whole.keys), len(chains), TRIED))

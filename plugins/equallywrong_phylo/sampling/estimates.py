@@ -1,8 +1,8 @@
 """Clade posteriors and their standard errors, from the chains' tallies.
 
-At equilibrium a split is gained as often as it is lost. Its odds are therefore its rate of gain
-while absent over its rate of loss while present. Those rates are summed from the moves'
-probabilities, so the luck of each acceptance drops out, and with it most of a count's variance.
+At equilibrium a split is gained as often as it is lost, so the summed probabilities of the moves
+that would gain it, less those that would lose it, have mean 0. They are large where a chain has by
+luck lacked the split too long. As a control variate, they take that luck out of its count.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,14 @@ from attrs import frozen
 from equallywrong import Array
 
 from .keyed import Keyed, summed
+from .effort import P
 
 _RAREST = 0.001
 """Splits that are sampled less often are not estimated."""
-_UNBALANCED = 0.1
-"""With a larger error, the chains are too far from equilibrium to use more than the count."""
 _PERIODS = 4
 """Each chain is also cut into so many batches."""
+_DAMPING = P("DAMP", 4)
+"""Added to a round's flow, so that a split which has hardly changed keeps about its count."""
 
 
 @frozen(eq=False)
@@ -29,21 +30,20 @@ class Round:
     sweeps: int
     """Of each chain."""
     keys: Array
-    tallies: Array
-    """(keys, chains, 3): the sweeps with the split present, and the flows in and out."""
+    counts: Array
+    """(keys, chains, 2): the sweeps with the split present, and the control variate."""
 
+    @classmethod
+    def of(cls, sweeps: int, keys: Array, tallies: Array) -> "Round":
+        """From tallies (keys, chains, 3) of presence, gains and losses.
 
-def _balanced(tallies: Array, sweeps: Array | float) -> Array:
-    share = (tallies[..., 0] / sweeps).clip(0, 1)
-    gained, lost = share * tallies[..., 1], (1 - share) * tallies[..., 2]
-    # Where hardly anything flows, the count stands.
-    return np.asarray((gained + 1e-9 * share) / (gained + lost + 1e-9))
-
-
-def _jackknife(batches: Array, sweeps: Array) -> Array:
-    """The standard errors, from tallies (keys, B, 3) of batches with these (B,) sweeps."""
-    left_out = _balanced(batches.sum(axis=1, keepdims=True) - batches, sweeps.sum() - sweeps)
-    return np.asarray(left_out.std(axis=1) * np.sqrt(len(sweeps) - 1))
+        For a split of posterior p that changes F times a sweep, the best coefficient is
+        2 p (1 - p) / F. Each chain takes F from the others, which keeps its estimate unbiased.
+        """
+        present, gained, lost = np.moveaxis(tallies, 2, 0)
+        others = (gained + lost).sum(axis=1, keepdims=True) - gained - lost
+        control = (gained - lost) * 2 * sweeps * (tallies.shape[1] - 1) / (others + _DAMPING)
+        return cls(sweeps, keys, np.stack([present, control], axis=2))
 
 
 def split_posteriors(rounds: Sequence[Round]) -> Keyed:
@@ -52,20 +52,22 @@ def split_posteriors(rounds: Sequence[Round]) -> Keyed:
     The error is the larger of those between independent chains and between batches. The first
     shows chains that disagree, and the second is the steadier.
     """
-    chains, ends = rounds[0].tallies.shape[1], np.cumsum([one.sweeps for one in rounds])
-    present = summed(*(Keyed(one.keys, one.tallies[..., :1].sum(axis=1)) for one in rounds))
-    keys = present.keys[present.rows[:, 0] >= _RAREST * chains * ends[-1]]
+    chains, ends = rounds[0].counts.shape[1], np.cumsum([one.sweeps for one in rounds])
+    present = summed(*(Keyed(one.keys, one.counts[..., :1].sum(axis=1)) for one in rounds))
+    present = present.where(present.rows[:, 0] >= _RAREST * chains * ends[-1])
+    keys, shares = present.keys, present.rows[..., None] / (chains * ends[-1])
     middles = ends - np.diff(ends, prepend=0) / 2
     _, periods = np.unique(middles * _PERIODS // ends[-1], return_inverse=True)
-    tallies, sweeps = np.zeros((len(keys), periods[-1] + 1, chains, 3)), np.zeros(periods[-1] + 1)
+    sums, sweeps = np.zeros((len(keys), periods[-1] + 1, chains, 2)), np.zeros(periods[-1] + 1)
     for period, one in zip(periods, rounds, strict=True):
-        rows = Keyed(one.keys, one.tallies.reshape(len(one.keys), -1)).at(keys)
-        tallies[:, period] += rows.reshape(len(keys), chains, 3)
+        rows = Keyed(one.keys, one.counts.reshape(len(one.keys), -1)).at(keys)
+        sums[:, period] += rows.reshape(len(keys), chains, 2)
         sweeps[period] += one.sweeps
-    between_chains = _jackknife(tallies.sum(axis=1), np.full(chains, ends[-1]))
-    between_batches = _jackknife(tallies.reshape(len(keys), -1, 3), sweeps.repeat(chains))
+    batches = (sums[..., 0] + shares * (1 - shares) * sums[..., 1]) / (chains * ends[-1])
+    values = batches.sum(axis=(1, 2))
+    residuals = batches - np.outer(values, sweeps / (chains * ends[-1]))[..., None]
+    between_chains = residuals.sum(axis=1).var(axis=1, ddof=1) * chains
+    between_batches = residuals.var(axis=(1, 2), ddof=1) * residuals[0].size
     # A split that no sweep lacked may still be lacking in about one of as many again.
-    errors = np.maximum(np.maximum(between_chains, between_batches), 1 / (chains * ends[-1]))
-    whole, sweeps = tallies.sum(axis=(1, 2)), chains * ends[-1]
-    values = np.where(errors < _UNBALANCED, _balanced(whole, sweeps), whole[:, 0] / sweeps)
-    return Keyed(keys, np.c_[values.clip(0, 1), errors.clip(max=0.5)])
+    errors = np.sqrt(np.maximum(between_chains, between_batches)).clip(1 / (chains * ends[-1]), 0.5)
+    return Keyed(keys, np.c_[values.clip(0, 1), errors])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import os,sys,time
 import numpy as np
 from attrs import frozen
 
@@ -22,16 +23,18 @@ _BURN_IN = 0.15
 """The share of the sweeps that is discarded, besides the warm-up."""
 _GROWTH = 1.3
 """Of each round over the last. Early rounds are short, so that the proposals improve quickly."""
-_ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 400)
-"""The first and the longest round of all chains, in units of `Target.sweep_cost`, within these
+_ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 1000)
+"""The first and the longest round of all chains, in units of `Target.edge_cost`, within these
 numbers of sweeps. Learning takes time, and Ctrl-C waits for one chain's part of a round."""
 _LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
 """A run lasts so long whatever its errors, to give the heated chains time to find other peaks."""
-_MOST_COST, _MOST_SWEEPS = 3e12, (1000, 20_000)
+_MOST_COST, _MOST_SWEEPS = 3e12, (1000, 50_000)
 """It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
 alignment has needed on which the chains mix at all."""
 _HEATED_SHARE, _HEATED_SWEEPS = P("H", 0.2), 20
 """Heated chains run as long as the others up to so many sweeps a round, and then this share."""
+_UNIFORM_SWEEPS = 30
+"""Until then, the errors are too rough to tell where the work is needed."""
 _MOST_KEPT = 3000
 """Samples. Beyond it, every second one is dropped."""
 _RAREST_NAMED = 0.004
@@ -60,8 +63,8 @@ class TreeSample:
         return float(self.estimates.rows[:, 1].max())
 
 
-def _sweeps_for(target: Target, cost: float, limits: tuple[int, int]) -> float:
-    return float(np.clip(cost / CHAINS / target.sweep_cost, *limits))
+def _sweeps_for(ensemble: Ensemble, cost: float, limits: tuple[int, int]) -> float:
+    return float(np.clip(cost / ensemble.fitted_per_sweep / ensemble.target.edge_cost, *limits))
 
 
 def _after_burn_in(rounds: Sequence[Round]) -> int:
@@ -96,9 +99,7 @@ def sample_trees(
     """After Ctrl-C, the result is what the finished rounds give."""
     ensemble = _warmed_up(target, rng, map)
     explored = [explore_resamples(ensemble, design)]
-    sweeps, longest = (_sweeps_for(target, cost, _ROUND_SWEEPS) for cost in _ROUND_COSTS)
-    least = _sweeps_for(target, _LEAST_COST, _LEAST_SWEEPS)
-    most = _sweeps_for(target, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
+    sweeps = _sweeps_for(ensemble, _ROUND_COSTS[0], _ROUND_SWEEPS)
     rounds: list[Round] = []
     kept: list[list[States]] = []
     masks: dict[int, int] = {}
@@ -115,11 +116,16 @@ def sample_trees(
             common = estimates.keys[estimates.rows[:, 0] >= _RAREST_NAMED]
             _name_splits(masks, common, together([*ensemble.chains, *ensemble.heated]).trees)
             done, worst = done + rounds[-1].sweeps, estimates.rows[:, 1].max()
+            least = _sweeps_for(ensemble, _LEAST_COST, _LEAST_SWEEPS)
+            most = _sweeps_for(ensemble, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
             needed = min(max(least, done * (worst / precision) ** 2), most)
             progress(min(done / needed, 1))
             if done >= needed:
                 break
-            ensemble.aim_at(estimates)
+            if done >= _UNIFORM_SWEEPS:
+                ensemble.errors = Keyed(estimates.keys, estimates.rows[:, 1:])
+            longest = _sweeps_for(ensemble, _ROUND_COSTS[1], _ROUND_SWEEPS)
+            if os.environ.get("V"): print(f"{time.process_time():.1f}s", done, f"worst {worst:.4f} fitted {ensemble.fitted_per_sweep/CHAINS:.0f} rows {len(ensemble.seen.keys)}", (ensemble.tries.rows[:,13:].sum(0)/ensemble.tries.rows[:,13:].sum()).round(2), np.round([c.log_likelihoods.mean() for c in ensemble.chains]), "acc", np.mean([len(np.unique(c.parameters[0],axis=0))/len(c) for c in ensemble.chains]).round(2), file=sys.stderr)
             sweeps = min(_GROWTH * sweeps, longest, max(needed - done, done / 8, _ROUND_SWEEPS[0]))
     except KeyboardInterrupt:
         if estimates is None:

@@ -6,7 +6,7 @@ from attrs import evolve
 from equallywrong import Array
 from equallywrong.extending import Design
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, joined
-from equallywrong_phylo.moves.state import NNI, SPR_ABOVE, SPR_BELOW
+from equallywrong_phylo.moves.state import LENGTH, NNI, SPR_ABOVE, SPR_BELOW
 
 from .chains import Proposals, States, advance
 from .clades import clades_in, P
@@ -31,7 +31,7 @@ _BAGGING_SWEEPS = 24
 def _searching(proposals: Proposals) -> Proposals:
     """What was learnt of the moves' success does not hold for other data."""
     rates = proposals.table.attempt_rates.copy()
-    rates[:, NNI], rates[:, [SPR_BELOW, SPR_ABOVE]] = 1, _SPR_RATE
+    rates[:, [LENGTH, NNI]], rates[:, [SPR_BELOW, SPR_ABOVE]] = 1, _SPR_RATE
     return evolve(proposals, table=proposals.table._replace(attempt_rates=rates))
 
 

@@ -15,7 +15,7 @@ from equallywrong_phylo.likelihood.evaluation import columns_of, workspace_for
 from equallywrong_phylo.likelihood.workspace import Workspace, workspace_bytes
 from equallywrong_phylo.moves.state import LengthPrior
 
-_COST_PER_EDGE, _COST_PER_BYTE_AND_STATE = 2500, 0.06
+_FIXED_COST, _COST_PER_BYTE_AND_STATE = 1200, 0.04
 _MOST_IN_SINGLE_PRECISION = 200_000
 """Sites. Up to here rounding moves a log-likelihood by about 0.01."""
 
@@ -58,13 +58,11 @@ class Target:
         return rates if self.data.sites.unlinked else np.array([self.shares @ rates])
 
     @cached_property
-    def sweep_cost(self) -> float:
-        """Roughly the nanoseconds that a sweep takes. Schedules rest on this and not on a clock, so
-        that a seed gives the same result on every run."""
+    def edge_cost(self) -> float:
+        """Roughly the nanoseconds that it takes to fit an edge. Schedules rest on this and not on a
+        clock, so that a seed gives the same result on every run."""
         states = max(part.size for part in self.data.sites.parts)
-        return (
-            self.edges * _COST_PER_EDGE + self.workspace_bytes * states * _COST_PER_BYTE_AND_STATE
-        )
+        return _FIXED_COST + self.workspace_bytes / self.edges * states * _COST_PER_BYTE_AND_STATE
 
     @cached_property
     def length_prior(self) -> LengthPrior:
