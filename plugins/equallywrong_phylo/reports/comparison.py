@@ -82,7 +82,7 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
             f"The posterior is conditional on these {len(result.diagnosis.models)} candidates; a "
             "tree left out could be better."
         )
-    data = (posterior_data(summary) if summary else {}) | dict(reports[0].data)
+    data = dict(reports[0].data) | (posterior_data(summary) if summary else {})
     data |= {
         "branch_prior": result.branch_prior,
         "conditional": not result.exhaustive,

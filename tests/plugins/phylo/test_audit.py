@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from equallywrong import InputError
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
 from equallywrong_phylo.reports.audit import annotations, picture_title
 from equallywrong_phylo.reports.phylogram import plot_audit
@@ -12,6 +11,8 @@ from equallywrong_phylo.reports.phylogram import plot_audit
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human,Chimpanzee)71,Gorilla,(Orangutan,Gibbon)100);"
 PAIR = "Human", "Chimpanzee"
+EXPONENTIAL = {"branch_prior": "exponential:0.1"}
+"""The prior of the MrBayes runs that are quoted here and in test_compare_trees.py."""
 
 
 def by_clade(audit):
@@ -24,36 +25,28 @@ def apes_with(change):
 
 
 def test_a_contested_branch_has_the_whole_trees_posterior():
-    audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"], methods=["kh"])
+    audit = audit_tree(
+        APES, TREE, model=["JC", "HKY+G4"], methods=["kh"], precision=0.003, **EXPONENTIAL
+    )
     first, second = audit.branches
     assert (first.clade, first.given, first.model_dependent) == (PAIR, "71", True)
     assert not second.model_dependent
     jc, hky = first.by_model
-    # MrBayes's, as in test_compare_trees.py.
     assert [jc.support["posterior"], hky.support["posterior"]] == pytest.approx(
         [0.458, 0.984], abs=0.008
     )
     assert jc.errors["posterior"] < 0.004
-    assert (jc.winner, jc.verdict) == (("Chimpanzee", "Gorilla"), "unresolved")
+    assert (jc.winner, jc.verdict) == (("Chimpanzee", "Gorilla"), "disfavoured")
     assert (hky.winner, hky.verdict) == (PAIR, "overconfident")
     assert list(jc.support) == ["posterior", "calibrated", "kh"]
 
 
-def test_methods_that_need_the_models_themselves_work_on_the_quartets():
+def test_methods_that_need_the_models_themselves_work_on_the_rivals():
     expected = {"polytomy": 0.995, "shrinking": 0.940, "debiased": 0.996, "per-site": 1.0}
-    [hky] = by_clade(audit_tree(APES, TREE, model="HKY", methods=expected))[PAIR].by_model
+    [hky] = by_clade(audit_tree(APES, TREE, model="HKY", methods=expected, **EXPONENTIAL))[
+        PAIR
+    ].by_model
     assert {name: hky.support[name] for name in expected} == pytest.approx(expected, abs=0.005)
-
-
-def test_a_method_that_simulates_alignments_is_refused():
-    with pytest.raises(InputError, match=r"'cox' simulates alignments.*--candidates"):
-        audit_tree(APES, TREE, model="JC", methods=["cox"])
-
-
-def test_the_error_covers_what_is_held_where_whole_trees_cost_too_much(monkeypatch):
-    monkeypatch.setattr(arrangements, "_AFFORDABLE", 0)
-    [jc] = by_clade(audit_tree(APES, TREE, model="JC"))[PAIR].by_model
-    assert abs(jc.support["posterior"] - 0.458) < jc.errors["posterior"] < 0.06
 
 
 @pytest.mark.parametrize(("model", "tree"), [("JC", "jc"), ("GTR+G4", "gtr")])
@@ -95,16 +88,19 @@ def test_a_polytomy_is_resolved_but_not_audited():
     assert "Polytomies" in audit.notices[0]
 
 
-@pytest.mark.parametrize("rows", [[0, 0, 0, 3, 4], [0, 0, 0, 0, 0]])
-def test_identical_sequences_tie_and_do_not_unseat_the_given_branch(rows):
-    branch = by_clade(audit_tree(apes_with(lambda s: s[rows]), TREE, model="JC"))[PAIR]
-    assert branch.posterior == pytest.approx(1 / 3, abs=0.01)
+@pytest.mark.parametrize(("rows", "share"), [([0, 0, 0, 3, 4], 1 / 3), ([0, 0, 0, 0, 0], 3 / 15)])
+def test_identical_sequences_tie_and_do_not_unseat_the_given_branch(rows, share):
+    branch = by_clade(audit_tree(apes_with(lambda s: s[rows]), TREE, model="JC", precision=0.003))[
+        PAIR
+    ]
+    assert branch.posterior == pytest.approx(share, abs=0.01)
     assert (branch.verdict, branch.by_model[0].winner) == ("unresolved", PAIR)
 
 
 def test_columns_of_gaps_change_nothing():
     padded = apes_with(lambda s: np.c_[s, np.full((5, 300), 15, dtype=s.dtype)])
-    plain, found = (audit_tree(alignment, TREE, model="JC") for alignment in (APES, padded))
+    options = {"model": "JC", "precision": 0.002, **EXPONENTIAL}
+    plain, found = (audit_tree(alignment, TREE, **options) for alignment in (APES, padded))
     assert found.log_likelihoods == pytest.approx(plain.log_likelihoods)
     assert by_clade(found)[PAIR].posterior == pytest.approx(0.458, abs=0.008)
 
@@ -113,7 +109,8 @@ def test_a_taxon_without_data_is_named():
     empty = apes_with(lambda s: np.where(np.arange(5)[:, None] == 1, 15, s))
     audit = audit_tree(empty, TREE, model="JC")
     assert "no data for Chimpanzee" in audit.notices[0]
-    assert by_clade(audit)[PAIR].verdict == "unresolved"
+    [support] = by_clade(audit)[PAIR].by_model
+    assert (support.verdict, support.winner) == ("disfavoured", ("Human", "Gorilla"))
 
 
 def test_a_state_that_is_absent():
@@ -128,7 +125,7 @@ def test_a_state_that_is_absent():
         (["--audit", "(Human,Chimpanzee,Gorilla,Orangutan,Gibbon);"], "no internal branch"),
         (["--audit", "(Human,Chimpanzee,(Gorilla,Orangutan));"], "Gibbon"),
         (["--audit", TREE, "--candidates", TREE], "not both"),
-        (["--annotate", "audit.nex"], "need --audit"),
+        (["--candidates", TREE, "--annotate", "audit.nex"], "not --candidates"),
     ],
 )
 def test_refusals(cli, options, cause):

@@ -163,6 +163,7 @@ def test_bad_partitions(cli, tmp_path, text, cause):
 
 
 @pytest.mark.parametrize(("taxa", "cause"), [(7, "only for up to 6"), (2001, "limits are 2,000")])
-def test_too_many_taxa(cli, tmp_path, taxa, cause):
+def test_too_many_taxa(tmp_path, taxa, cause):
     (tmp_path / "many.fasta").write_text("".join(f">t{j}\nACGT\n" for j in range(taxa)))
-    cli("trees", tmp_path / "many.fasta").assert_refused(cause)
+    with pytest.raises(InputError, match=cause):
+        compare_trees(tmp_path / "many.fasta")

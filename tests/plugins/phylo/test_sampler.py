@@ -1,0 +1,164 @@
+"""The sampler is exact: it agrees with draws from the prior, and with enumeration."""
+
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+from attrs import evolve
+from scipy import stats
+
+from equallywrong_phylo import audit_tree, compare_trees, read_trees
+from equallywrong_phylo.branch_priors import parse_branch_prior
+from equallywrong_phylo.inference.site_data import site_data
+from equallywrong_phylo.likelihood.linked_tree import key_of
+from equallywrong_phylo.moves.state import NNI, REDRAW, SPR_ABOVE, SPR_BELOW
+from equallywrong_phylo.partitions import Partition
+from equallywrong_phylo.sampling import marginal
+from equallywrong_phylo.sampling.chains import advance
+from equallywrong_phylo.sampling.clades import clades_in
+from equallywrong_phylo.sampling.posterior import sample_trees
+from equallywrong_phylo.sampling.target import Target
+from oracles.prior_sampling import weighted_draws
+from tree_data import alignment_of, simulated
+
+Z = 4
+"""Standard errors. These tests make some hundreds of comparisons."""
+MARGINAL_ERROR = math.log(2) / Z
+"""At most, so that a factor of 2 that is left out cannot hide in the error."""
+FIVE = alignment_of("AAAGTC", "AAAGTC", "ACAGTC", "CCAGTC", "CCGGTC")
+SIX = alignment_of("AAAGTC", "AAAGTC", "ACAGTC", "CCAGTC", "CCGGTC", "CAGGTC")
+PROTEIN = alignment_of("MKLVD", "MKIVD", "MRIVE", "LRLVE", "LRLVD", alphabet="protein")
+PARTS = [Partition("first", np.arange(2)), Partition("rest", np.arange(2, 6))]
+GAMMA_DIRICHLET, EXPONENTIAL, UNIFORM = "gamma-dirichlet", "exponential:0.2", "uniform:0.15"
+
+
+@pytest.fixture(autouse=True)
+def _precise_marginals(monkeypatch):
+    """Bridge sampling gets more draws than usual, which narrows the tolerance."""
+    monkeypatch.setattr(marginal, "_DRAWS", (1500, 1500))
+
+
+def assert_agree(found, expected, most_error):
+    """Two estimates with their errors, which must be small enough for agreement to be a test."""
+    error = math.hypot(found[1], expected[1])
+    assert error < most_error
+    assert found[0] == pytest.approx(expected[0], abs=Z * error)
+
+
+def assert_clades_agree(audit, expected):
+    found = {clade.clade: (clade.posterior, clade.posterior_error) for clade in audit.clades}
+    assert found.keys() <= expected.keys()
+    for clade, (value, error) in expected.items():
+        if clade in found:
+            assert_agree(found[clade], (value, error), 0.015)
+        else:
+            assert value < 0.01 + Z * math.hypot(error, 0.001)
+
+
+@pytest.mark.parametrize(
+    ("alignment", "model", "prior", "options"),
+    [
+        (FIVE, "JC", GAMMA_DIRICHLET, {}),
+        (SIX, "JC", EXPONENTIAL, {}),
+        (SIX, "JC", UNIFORM, {}),
+        (FIVE, "HKY+G4", GAMMA_DIRICHLET, {}),
+        (FIVE, "HKY+G4", UNIFORM, {}),
+        (FIVE, "JC+I", GAMMA_DIRICHLET, {}),
+        (FIVE, "K80", GAMMA_DIRICHLET, {"partitions": PARTS}),
+        (FIVE, "JC", EXPONENTIAL, {"partitions": PARTS}),
+        (FIVE, "JC", UNIFORM, {"partitions": PARTS}),
+        (FIVE, "K80", GAMMA_DIRICHLET, {"partitions": PARTS, "unlinked": True}),
+        (FIVE, "JC", EXPONENTIAL, {"partitions": PARTS, "unlinked": True}),
+        (FIVE, "JC+H2", GAMMA_DIRICHLET, {}),
+        (FIVE, "JC+H2", EXPONENTIAL, {}),
+        (PROTEIN, "LG", EXPONENTIAL, {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "+".join(getattr(value, "keys", list)()),
+)
+def test_the_posterior_is_that_of_weighted_draws_from_the_prior(alignment, model, prior, options):
+    audit = audit_tree(alignment, model=model, branch_prior=prior, jobs=1, **options)
+    exact = weighted_draws(site_data(alignment, model, **options), prior, 100_000)
+    assert not audit.failed
+    assert_clades_agree(audit, {audit.topology.clade(s): p for s, p in exact.splits.items()})
+    assert_agree((audit.log_marginal, audit.log_marginal_error), exact.log_marginal, MARGINAL_ERROR)
+
+
+def test_the_posterior_is_that_of_enumeration():
+    alignment = simulated("((t0,t1),t2,(t3,(t4,t5)));", 60, length=0.03)
+    exact = compare_trees(alignment, model="JC", branch_prior=EXPONENTIAL)
+    audit = audit_tree(alignment, model="JC", branch_prior=EXPONENTIAL, jobs=1)
+    [analysis], summary = exact.analyses, exact.summary
+    assert any(0.2 < clade.posterior < 0.8 for clade in audit.clades)
+    assert_clades_agree(
+        audit, {c: (p, analysis.clade_errors[c]) for c, p in analysis.clades.items()}
+    )
+    assert_agree(*(result.by_model[0].log_marginal for result in (audit, summary)), MARGINAL_ERROR)
+
+
+def rooted_trees(taxa):
+    return math.prod(range(1, 2 * taxa - 2, 2))
+
+
+@pytest.mark.parametrize(
+    ("taxa", "model", "prior", "tree_length"),
+    [
+        (7, "JC", GAMMA_DIRICHLET, stats.expon(scale=10)),
+        (8, "HKY+G4", EXPONENTIAL, stats.gamma(13, scale=0.2)),
+        (7, "JC", UNIFORM, stats.irwinhall(11, scale=0.15)),
+    ],
+)
+def test_without_data_the_posterior_is_the_prior(tmp_path, taxa, model, prior, tree_length):
+    gaps, path = alignment_of(*["----"] * taxa), tmp_path / "sample.nwk"
+    audit = audit_tree(gaps, model=model, branch_prior=prior, samples=path, jobs=1)
+    assert_agree((audit.log_marginal, audit.log_marginal_error), (0, 0), MARGINAL_ERROR)
+    assert sum(len(clade.clade) == 2 for clade in audit.clades) == math.comb(taxa, 2)
+    for clade in audit.clades:
+        size = len(clade.clade)
+        expected = rooted_trees(size) * rooted_trees(taxa - size) / rooted_trees(taxa - 1)
+        assert_agree((clade.posterior, clade.posterior_error), (expected, 0.001), 0.01)
+    totals = [sum(tree.lengths.values()) for tree in read_trees(path)]
+    # The written trees are not quite independent, so they count as a quarter of their number.
+    assert stats.kstest(totals, tree_length.cdf).statistic < stats.kstwo.isf(
+        0.001, len(totals) // 4
+    )
+
+
+@cache
+def prepared(prior):
+    """The posterior of six taxa to be sampled, the exact one, and a run to take proposals from.
+
+    That run is on fewer sites, so that its proposals reach every tree and fit none too well.
+    """
+    fewer = evolve(SIX, states=SIX.states[:, 1:4])
+    target, other = (Target(site_data(a, "JC"), parse_branch_prior(prior)) for a in (SIX, fewer))
+    run = sample_trees(other, None, 0.01, np.random.default_rng(0), map, lambda _: None)
+    return target, weighted_draws(target.data, prior, 300_000), run
+
+
+def batch_mean(values, batches=50):
+    means = values.reshape(batches, -1).mean(axis=1)
+    # Batches say nothing of the error of a split that was hardly visited.
+    return means.mean(), max(means.std(ddof=1) / math.sqrt(batches), 10 / len(values))
+
+
+@pytest.mark.parametrize("prior", [GAMMA_DIRICHLET, EXPONENTIAL, UNIFORM])
+@pytest.mark.parametrize(
+    "moves", [[NNI], [SPR_BELOW, SPR_ABOVE], [REDRAW]], ids=["nni", "spr", "redraw"]
+)
+def test_each_topology_move_is_exact_by_itself(prior, moves):
+    (target, exact, run), rng = prepared(prior), np.random.default_rng(2)
+    table = run.proposals.table
+    rates = table.attempt_rates.copy()
+    rates[:, [NNI, SPR_BELOW, SPR_ABOVE, REDRAW]] = 0
+    # Uneven rates, which a move must allow for if it changes the split that it is tried at.
+    rates[:, moves] = rng.uniform(0.3, 1, (len(rates), len(moves)))
+    proposals = evolve(run.proposals, table=table._replace(attempt_rates=rates))
+    states, _ = advance(target, run.chains[0], proposals, 30_000, 1, rng, None, True)
+    keys, lengths = clades_in(states.trees), states.trees.lengths[..., 0]
+    for split, expected in exact.splits.items():
+        assert_agree(batch_mean((keys == key_of(split, 6)).any(axis=1)), expected, 0.015)
+    internal = (states.trees.ring.reshape(*keys.shape, 2) >= 0).all(axis=2)
+    for found, expected in (lengths, exact.lengths), (lengths * internal, exact.lengths[..., :3]):
+        mean_log = exact.mean(np.log(expected.sum(axis=(2, 3))))
+        assert_agree(batch_mean(np.log(found.sum(axis=1))), mean_log, 0.05)
