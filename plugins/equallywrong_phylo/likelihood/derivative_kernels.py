@@ -21,7 +21,7 @@ from equallywrong_phylo.compiled.simd import (
     total,
 )
 
-from .kernels import four_rows, block_likelihoods, operands, product
+from .kernels import block_likelihoods, four_rows, operands, product
 from .messages import slots
 from .rooted_tree import RootedTree
 from .workspace import STATE_GROUP, Workspace

@@ -104,7 +104,9 @@ class PartitionLikelihood:
             lengths,
             RootedTree(*(_plain(array, array.dtype) for array in self.tree)),
             at,
-            aligned_zeros(room_needed(work, len(self.masks), hessian=len(found.hessians) > 0), float),
+            aligned_zeros(
+                room_needed(work, len(self.masks), hessian=len(found.hessians) > 0), float
+            ),
         )
         traverse(work, inputs, found)
 

@@ -6,8 +6,8 @@ from equallywrong_phylo.compiled.jit import kernel
 from equallywrong_phylo.likelihood.messages import interchange, set_lengths
 
 from .choice import choose, tally_change
-from .lengths import draw_lengths, fit_proposal, log_weight
 from .hashing import row_of
+from .lengths import draw_lengths, fit_proposal, log_weight
 from .state import NNI, Sampler
 
 

@@ -36,6 +36,8 @@ class Pool(NamedTuple):
     """(parts,): the draw that each partition has."""
     factors: Array
     """(parts,): the proposed change of each rate."""
+    outcomes: Array
+    """(2, parts): how many new draws were rejected, and accepted."""
 
 
 @kernel
@@ -95,7 +97,9 @@ def update_parameters(s: Sampler, pool: Pool, new: int) -> None:
             gain += log_prior(s, s.totals[k] * factor) - log_prior(s, s.totals[k])
             for edge in range(edges if s.prior.upper < math.inf else 0):
                 gain = gain if w.tree.lengths[edge, k] * factor <= s.prior.upper else -math.inf
-        if math.log(uniform()) < gain:
+        accepted = math.log(uniform()) < gain
+        pool.outcomes[int(accepted), p] += new > 0
+        if accepted:
             pool.current[p] = draw
             w.part_rates[p] *= pool.factors[p]
             _rescale(s, p, factor)

@@ -15,13 +15,13 @@ from equallywrong_phylo.likelihood.kernels import use_systems
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
 from equallywrong_phylo.likelihood.messages import log_likelihood
 
+from .hashing import row_of
 from .lengths import count_edge, fit_proposal, log_weight, tree_log_prior, update_lengths
 from .nni import update_arrangement
 from .parameters import Pool, update_parameters
 from .redraw import update_clade
 from .spr import update_attachment
-from .hashing import row_of
-from .state import LENGTH, SPENT, MOVED, NNI, PRESENT, REDRAW, SPR_BELOW, TRIED, Sampler, split_key
+from .state import LENGTH, MOVED, NNI, PRESENT, REDRAW, SPENT, SPR_BELOW, TRIED, Sampler, split_key
 
 _RATES_ALONE = 3
 """One in so many updates of the parameters is of the partitions' rates alone."""

@@ -7,13 +7,14 @@ from attrs import frozen
 
 from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, empty_trees, joined
-from equallywrong_phylo.moves.parameters import Pool
 from equallywrong_phylo.moves.state import CladeTable, new_sampler
 from equallywrong_phylo.moves.sweeps import Samples, run_sweeps
 
-from .substitution import PartFit, Student, log_prior, systems_of
+from .parameter_draws import PartProposal, draw_pool
 from .target import Target
 
+_LOCAL_SWEEPS = 6
+"""Local draws of the parameters keep a chain near one centre, so it gets another so often."""
 
 
 @frozen(eq=False)
@@ -49,9 +50,19 @@ def together(states: Sequence[States]) -> States:
 @frozen(eq=False)
 class Proposals:
     table: CladeTable
-    fits: Sequence[PartFit]
-    parameters: Sequence[Student]
+    parts: Sequence[PartProposal]
     draws_per_sweep: float = 0.5
+    """Updates of the substitution parameters and rates. With 0 they are held."""
+
+
+@frozen(eq=False)
+class Stretch:
+    """What a chain did."""
+
+    states: States
+    tally: Array
+    outcomes: Array
+    """(2, parts): the draws from the adapted proposals that were rejected, and accepted."""
 
 
 def advance(
@@ -62,38 +73,30 @@ def advance(
     thinning: int,
     rng: np.random.Generator,
     counts: Array | None = None,
-    hold_parameters: bool = False,
-) -> tuple[States, Array]:
-    """`count` more samples after the last of `start`, and the tally of their sweeps.
+) -> Stretch:
+    """`count` more samples after the last of `start`, one in `thinning` sweeps.
 
     Other `counts` of the patterns give a heated chain, or one on a resample.
     """
-    work, parts = target.workspace(counts), target.data.sites.parts
-    for array, value in zip(work.tree, start.trees, strict=True):
+    sampler = new_sampler(target.workspace(counts), target.length_prior, proposals.table)
+    for array, value in zip(sampler.work.tree, start.trees, strict=True):
         array[:] = value[-1]
-    work.part_rates[:] = start.part_rates[-1]
-    draws = 0 if hold_parameters else int(np.ceil(count * thinning * proposals.draws_per_sweep))
-    free = [
-        np.r_[current[-1:], proposal.draw(rng, draws)]
-        for current, proposal in zip(start.parameters, proposals.parameters, strict=True)
-    ]
-    log_weights = [
-        log_prior(part, z) - proposal.log_density(z)
-        for part, z, proposal in zip(parts, free, proposals.parameters, strict=True)
-    ]
-    pool = Pool(
-        systems_of(parts, free),
-        np.stack(log_weights, axis=1),
-        np.stack([fit.log_rates(z) for fit, z in zip(proposals.fits, free, strict=True)], axis=1),
-        np.array([fit.precision[-1, -1] ** -0.5 for fit in proposals.fits]),
-        target.shares,
-        np.zeros(len(parts), np.int64),
-        np.ones(len(parts)),
-    )
-    trees = empty_trees(target.taxa, target.data.sites.length_sets, count)
-    rates = np.empty((count, len(parts)))
-    samples = Samples(trees, np.empty(count), rates, np.empty(rates.shape, np.int64))
-    sampler = new_sampler(work, target.length_prior, proposals.table)
-    run_sweeps(sampler, pool, samples, thinning, int(rng.integers(2**32)))
-    parameters = [z[rows] for z, rows in zip(free, samples.draws.T, strict=True)]
-    return States(trees, parameters, rates, samples.log_likelihoods), sampler.tally
+    sampler.work.part_rates[:] = start.part_rates[-1]
+    sizes = [(count, thinning)]
+    if proposals.draws_per_sweep and any(part.stuck for part in proposals.parts):
+        pieces = np.array_split(np.ones(thinning), -(-thinning // _LOCAL_SWEEPS))
+        sizes = [(1, len(piece)) for piece in pieces] * count
+    found, outcomes = [start], np.zeros((2, len(proposals.parts)))
+    for saved, sweeps in sizes:
+        draws = int(np.ceil(saved * sweeps * proposals.draws_per_sweep))
+        current = [values[-1] for values in found[-1].parameters]
+        pool, free, local = draw_pool(target, proposals.parts, current, draws, rng)
+        trees = empty_trees(target.taxa, target.data.sites.length_sets, saved)
+        rates = np.empty((saved, len(free)))
+        samples = Samples(trees, np.empty(saved), rates, np.empty(rates.shape, np.int64))
+        run_sweeps(sampler, pool, samples, sweeps, int(rng.integers(2**32)))
+        parameters = [z[rows] for z, rows in zip(free, samples.draws.T, strict=True)]
+        found.append(States(trees, parameters, rates, samples.log_likelihoods))
+        outcomes += pool.outcomes * ~local
+    step = max(len(sizes) // count, 1)
+    return Stretch(together(found[step::step]), sampler.tally, outcomes)

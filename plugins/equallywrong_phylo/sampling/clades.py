@@ -1,6 +1,5 @@
 """Learn from sampled trees how clades divide, how long their edges are, and which moves pay."""
 
-import os
 import numpy as np
 from attrs import frozen
 
@@ -13,19 +12,17 @@ from equallywrong_phylo.moves.subsplits import Subsplits
 from .effort import attempt_rates, attention
 from .keyed import Keyed, sums_by
 
-
-def P(n, d):
-    return float(os.environ.get(n, d))
-
-
 _MOST_SUBSPLITS = 100_000
 """The rarest are forgotten, where the posterior is so diffuse that there are more."""
-_FLATTENING = P("FLAT", 0.5)
+_FLATTENING = 0.5
 """A redrawn clade divides in proportion to this power of the counts, so that a peak that has seldom
 been visited is still tried often."""
-_PRIOR_COUNT, _PRIOR_SHAPE = P("PC", 2.0), 1.5
+_PRIOR_COUNT, _PRIOR_SHAPE = 2.0, 1.5
 """What is known of a context leans on the wider one, and on this shape, as on so many samples."""
-_SPR_DEPTH = P("DEPTH", 6.0)
+_SISTER_PRIOR = 0.02
+"""The weight of how a clade divides beside any sister. It is as small as a heated sample's, because
+the sister tells which peak a tree is on."""
+_SPR_DEPTH = 6.0
 """An SPR goes on past places that are about so many log units worse than the present one."""
 
 
@@ -103,7 +100,7 @@ def _subsplits(seen: Seen, means: Keyed) -> Subsplits:
     return Subsplits(
         index_of(contexts),
         np.searchsorted(rows[order], np.arange(len(contexts) + 2)),
-        np.r_[totals[:, 1] / (totals[:, 1] + P("TR", 0.02)), 0],
+        np.r_[totals[:, 1] / (totals[:, 1] + _SISTER_PRIOR), 0],
         keys[order, 2],
         (weights / totals[rows])[order],
         np.r_[lengths, own_lengths][order],
@@ -111,7 +108,9 @@ def _subsplits(seen: Seen, means: Keyed) -> Subsplits:
     )
 
 
-def clade_table(seen: Seen, tries: Keyed, errors: Keyed | None, scales: Array, edges: int) -> CladeTable:
+def clade_table(
+    seen: Seen, tries: Keyed, errors: Keyed | None, scales: Array, edges: int
+) -> CladeTable:
     """`tries` holds rows of a tally, and `errors` the standard errors so far."""
     keys, rows = np.unique(seen.keys[:, 0], return_inverse=True)
     sums = sums_by(rows, seen.sums, len(keys))

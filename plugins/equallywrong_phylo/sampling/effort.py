@@ -1,22 +1,22 @@
 """Share the work among moves and splits, by what each achieves and where it is needed."""
-import os
-def P(n,d): return float(os.environ.get(n,d))
 
 import numpy as np
 
 from equallywrong import Array
-from equallywrong_phylo.moves.state import COLUMNS, MOVED, SPENT, TRIED
+from equallywrong_phylo.moves.state import COLUMNS, LENGTH, MOVED, SPENT, TRIED
 
 from .keyed import Keyed
 
-_FACTORS = np.array([1, P("FN", 6), P("FS", 2), P("FS", 2), P("FR", 7)])
-_LEAST_RATES = np.array([1, 0.05, P("LS", 0.01), P("LS", 0.01), 0.1])
+_FACTORS = np.array([1, 6, 2, 2, 7])
+_LEAST_RATES = np.array([1, 0.05, 0.01, 0.01, 0.1])
 """Each move is tried at this factor times the root of its changes for each edge that it fits, and
 at least so often."""
 _FIRST_SUCCESS, _FIRST_COST = np.array([1, 0.2, 0.05, 0.05, 0.2]), np.array([1, 2, 6, 6, 2])
 """Of a move that has not been tried at a split, with the weight of one try."""
-_MOST_SPENT = P("MS", 4)
+_MOST_SPENT = 2.5
 """Edges that one move may fit at one split in an average sweep."""
+_FULL_ATTENTION = 0.5
+"""A clade with this share of the worst variance may well be the worst, as errors are rough."""
 _LEAST_ATTENTION = 0.2
 """Even where every clade is known precisely, the branch lengths must keep moving."""
 _COMMON = 0.1
@@ -34,11 +34,10 @@ def attention(edges: Array, counts: Array, keys: Array, errors: Keyed | None) ->
     common = counts >= _COMMON * np.bincount(rows, counts)[rows]
     clade, sister, child = edges[common].T
     around = np.stack([clade, sister, clade ^ sister, child, clade ^ child])
-    need = (errors.at(keys)[:, 0] / errors.rows.max()) ** P("AP", 2)
-    for _ in range(int(P("SPREAD", 1))):
-        near = Keyed(keys, need[:, None]).at(around.ravel()).reshape(around.shape).max(axis=0)
-        np.maximum.at(need, rows[common], near)
-    return np.asarray(np.maximum(np.minimum(P("AF", 2) * need, 1), _LEAST_ATTENTION))
+    need = (errors.at(keys)[:, 0] / errors.rows.max()) ** 2
+    near = Keyed(keys, need[:, None]).at(around.ravel()).reshape(around.shape).max(axis=0)
+    np.maximum.at(need, rows[common], near)
+    return np.asarray((need / _FULL_ATTENTION).clip(_LEAST_ATTENTION, 1))
 
 
 def attempt_rates(tally: Array, attention: Array) -> Array:
@@ -47,5 +46,5 @@ def attempt_rates(tally: Array, attention: Array) -> Array:
     tried, spent = tally[:, TRIED:MOVED] + 1, tally[:, SPENT:] + _FIRST_COST
     rates = _FACTORS * np.sqrt((tally[:, MOVED:SPENT] + _FIRST_SUCCESS) / spent)
     rates = np.minimum(rates.clip(_LEAST_RATES, 1), _MOST_SPENT * tried / spent)
-    rates[:, 0] = 1
+    rates[:, LENGTH] = 1
     return np.asarray(rates * np.r_[attention, 1][:, None])

@@ -7,33 +7,40 @@ from attrs import define, evolve
 
 from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
-from equallywrong_phylo.moves.state import COLUMNS, SPENT, MOVED, PRESENT, TRIED
+from equallywrong_phylo.moves.state import COLUMNS, MOVED, PRESENT, SPENT, TRIED
 from equallywrong_phylo.moves.stepwise_addition import starting_tree
 
-from .chains import Proposals, States, advance, together
-from .clades import NOTHING_SEEN, Seen, clade_table, clades_in, with_trees, P
+from .chains import Proposals, States, Stretch, advance, together
+from .clades import NOTHING_SEEN, Seen, clade_table, clades_in, with_trees
 from .estimates import Round
 from .keyed import Keyed, summed
+from .parameter_draws import PartProposal
 from .substitution import first_fits, scoring_step
 from .target import Target
 from .threads import Map
-import os
 
 CHAINS = 8
 """Enough for their disagreement to give a standard error."""
-_POWERS = eval(os.environ.get("POW", "0.7, 0.5, 0.4, 0.3"))
+_POWERS = 0.7, 0.5, 0.4, 0.3
 """Of the likelihood in heated chains, which are never counted. They find other peaks, which the
 chains can then reach in one proposal."""
-_HEATED_WEIGHT = P("HW", 0.02)
+_HEATED_WEIGHT = 0.02
 """Of their samples, which should shape a proposal only where the chains have none."""
 _FIRST_LENGTH = 0.02
 """Of every branch. The first sweep fits them."""
 _SCORING_STEPS, _SCORED = 6, 0.5
 """Substitution parameters are fitted in at most so many steps, or to this gain in log units."""
-_MEMORY = P("MEM", 0.8)
-"""The weight that earlier samples keep after each round, so that those of the burn-in fade."""
-_SAVED = int(P("SAVED", 24))
+_MEMORY, _FORGOTTEN = 0.8, 0.1
+"""The weight that earlier samples keep after each round, so that those of the burn-in fade;
+and the tries of moves below which a split is dropped."""
+_SAVED = 24
 """The most samples that are kept of one chain in one round."""
+_PARAMETER_WORK, _TREES = (0.1, 0.3), (1.2, 6)
+"""Updates of the parameters for each tree's worth of edges fitted: where there is only a rate, and
+otherwise, which makes them a tenth of the work. A sweep counts as so many trees, at least and most."""
+_NEGLIGIBLE = 1e-3
+"""A split with a smaller tally for each sweep is left out of a round."""
+_NO_TRIES = Keyed(np.zeros(0, np.int64), np.zeros((0, COLUMNS)))
 
 
 @define(eq=False)
@@ -45,7 +52,7 @@ class Ensemble:
     heated: list[States]
     proposals: Proposals
     seen: Seen = NOTHING_SEEN
-    tries: Keyed = Keyed(np.zeros(0, np.int64), np.zeros((0, COLUMNS)))
+    tries: Keyed = _NO_TRIES
     errors: Keyed | None = None
     """The splits' standard errors so far, which tell where to work."""
     fitted_per_sweep: float = 0
@@ -63,52 +70,58 @@ class Ensemble:
             return States(tree.take(None), parameters, np.ones((1, len(fits))), np.zeros(1))
 
         scales = np.full(sites.length_sets, length * target.edges)
-        table = clade_table(NOTHING_SEEN, cls.__attrs_attrs__.tries.default, None, scales, target.edges)
-        proposals = Proposals(table, fits, [fit.proposal for fit in fits])
+        table = clade_table(NOTHING_SEEN, _NO_TRIES, None, scales, target.edges)
+        proposals = Proposals(table, [PartProposal.of(fit) for fit in fits], 0)
         return cls(target, rng, map, list(map(start, rng.spawn(CHAINS))), [], proposals)
 
-    def run(self, sweeps: int, heated_sweeps: int = 0, hold_parameters: bool = False) -> Round:
+    def run(self, sweeps: int, heated_sweeps: int = 0) -> Round:
         """Advance every chain by about so many sweeps, and learn from them."""
-        table, counts = self.proposals.table, self.target.counts
+        keys, held = self.proposals.table.splits.keys, evolve(self.proposals, draws_per_sweep=0)
         jobs = [(chain, sweeps, 1.0) for chain in self.chains]
         if heated_sweeps:
             starts = zip(self.heated or self.chains, _POWERS, strict=False)
             jobs += [(chain, heated_sweeps, power) for chain, power in starts]
 
-        def one(job: tuple[tuple[States, int, float], np.random.Generator]) -> tuple[States, Array]:
+        def one(job: tuple[tuple[States, int, float], np.random.Generator]) -> Stretch:
             (start, sweeps, power), rng = job
-            count, held = min(sweeps, _SAVED), hold_parameters or power < 1
-            return advance(
-                self.target,
-                start,
-                self.proposals,
-                count,
-                sweeps // count,
-                rng,
-                counts * power,
-                held,
-            )
+            count, proposals = min(sweeps, _SAVED), held if power < 1 else self.proposals
+            counts = power * self.target.counts
+            return advance(self.target, start, proposals, count, sweeps // count, rng, counts)
 
         results = list(self.map(one, zip(jobs, self.rng.spawn(len(jobs)), strict=True)))
-        chains, tallies = [states for states, _ in results], [tally for _, tally in results]
+        chains, tallies = [r.states for r in results], [r.tally for r in results[:CHAINS]]
         self.chains, self.heated = chains[:CHAINS], chains[CHAINS:] or self.heated
         sweeps -= sweeps % min(sweeps, _SAVED)
-        self.fitted_per_sweep = sum(tally[:, SPENT:].sum() for tally in tallies[:CHAINS]) / sweeps
-        self._learn(together(chains), Keyed(table.splits.keys, sum(tallies[:CHAINS])[:-1]))
-        return _round(sweeps, table.splits.keys, tallies[:CHAINS], self.chains)
+        tally = np.sum(tallies, axis=0)
+        self.fitted_per_sweep = tally[:, SPENT:].sum() / sweeps
+        self._learn_trees(together(chains).trees, Keyed(keys, tally[:-1]))
+        self._learn_parameters(np.array([r.outcomes for r in results[:CHAINS]]))
+        return _round(sweeps, keys, tallies, self.chains)
 
-    def _learn(self, samples: States, tally: Keyed) -> None:
-        cold = together(self.chains)
-        weights = np.where(np.arange(len(samples)) < len(cold), 1, _HEATED_WEIGHT)
-        self.seen = with_trees(self.seen, samples.trees, weights, _MEMORY)
-        tried = tally.where(tally.rows[:, TRIED:MOVED].any(axis=1))
-        self.tries = summed(Keyed(self.tries.keys, _MEMORY * self.tries.rows), tried)
-        scales = cold.trees.lengths.sum(axis=1).mean(axis=0)
+    def _learn_trees(self, trees: LinkedTree, tally: Keyed) -> None:
+        """The chains' trees come first, and then the heated ones."""
+        cold = CHAINS * len(self.chains[0])
+        weights = np.where(np.arange(len(trees.ring)) < cold, 1, _HEATED_WEIGHT)
+        self.seen = with_trees(self.seen, trees, weights, _MEMORY)
+        tries = summed(Keyed(self.tries.keys, _MEMORY * self.tries.rows), tally)
+        self.tries = tries.where(tries.rows[:, TRIED:MOVED].sum(axis=1) > _FORGOTTEN)
+        scales = trees.lengths[:cold].sum(axis=1).mean(axis=0)
         table = clade_table(self.seen, self.tries, self.errors, scales, self.target.edges)
-        pairs = zip(self.proposals.parameters, cold.parameters, strict=True)
-        parameters = [proposal.adapted(values) for proposal, values in pairs]
-        draws = min(P("DR",0.3) * self.fitted_per_sweep / CHAINS / self.target.edges, 2)
-        self.proposals = Proposals(table, self.proposals.fits, parameters, draws)
+        self.proposals = evolve(self.proposals, table=table)
+
+    def _learn_parameters(self, outcomes: Array) -> None:
+        """`outcomes` are (chains, 2, parts)."""
+        if not self.proposals.draws_per_sweep:
+            return
+        # A chain that has made few draws gets the benefit of the doubt.
+        acceptance = ((outcomes[:, 1] + 0.5) / (outcomes.sum(axis=1) + 1)).min(axis=0)
+        parts = zip(self.proposals.parts, together(self.chains).parameters, acceptance, strict=True)
+        share = _PARAMETER_WORK[len(self.target.data.sites.start) > 0]
+        self.proposals = Proposals(
+            self.proposals.table,
+            [part.adapted(values, accepted) for part, values, accepted in parts],
+            share * float(np.clip(self.fitted_per_sweep / CHAINS / self.target.edges, *_TREES)),
+        )
 
     def learn_of(self, trees: LinkedTree) -> None:
         """Make other trees known to the proposals, from the next round on."""
@@ -119,9 +132,9 @@ class Ensemble:
         parts = self.target.data.sites.parts
         best = max(self.chains, key=lambda chain: chain.log_likelihoods[-1])
         fits = [
-            evolve(fit, estimate=np.r_[values[-1], np.log(rate)])
-            for fit, values, rate in zip(
-                self.proposals.fits, best.parameters, best.part_rates[-1], strict=True
+            evolve(part.fit, estimate=np.r_[values[-1], np.log(rate)])
+            for part, values, rate in zip(
+                self.proposals.parts, best.parameters, best.part_rates[-1], strict=True
             )
         ]
         for _ in range(_SCORING_STEPS):
@@ -140,7 +153,7 @@ class Ensemble:
                 (rates / means)[None],
                 chain.log_likelihoods[-1:],
             )
-        self.proposals = Proposals(self.proposals.table, fits, [fit.proposal for fit in fits])
+        self.proposals = Proposals(self.proposals.table, [PartProposal.of(fit) for fit in fits])
 
 
 def _round(sweeps: int, keys: Array, tallies: Sequence[Array], chains: Sequence[States]) -> Round:
@@ -153,5 +166,5 @@ def _round(sweeps: int, keys: Array, tallies: Sequence[Array], chains: Sequence[
         len(keys), TRIED * len(chains)
     )
     whole = summed(Keyed(keys, known), Keyed(seen[new], counts.reshape(-1, known.shape[1])))
-    whole = whole.where(whole.rows.sum(axis=1) > 1e-4 * sweeps)
+    whole = whole.where(whole.rows.sum(axis=1) > _NEGLIGIBLE * sweeps)
     return Round.of(sweeps, whole.keys, whole.rows.reshape(len(whole.keys), len(chains), TRIED))

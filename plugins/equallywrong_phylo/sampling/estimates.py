@@ -13,13 +13,12 @@ from attrs import frozen
 from equallywrong import Array
 
 from .keyed import Keyed, summed
-from .effort import P
 
 _RAREST = 0.001
 """Splits that are sampled less often are not estimated."""
 _PERIODS = 4
 """Each chain is also cut into so many batches."""
-_DAMPING = P("DAMP", 4)
+_DAMPING = 4
 """Added to a round's flow, so that a split which has hardly changed keeps about its count."""
 
 

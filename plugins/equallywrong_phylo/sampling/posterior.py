@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import os,sys,time
 import numpy as np
 from attrs import frozen
 
@@ -11,7 +10,7 @@ from equallywrong.extending import Design
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, joined, splits_of
 
 from .chains import Proposals, States, together
-from .clades import clades_in, P
+from .clades import clades_in
 from .ensemble import CHAINS, Ensemble
 from .estimates import Round, split_posteriors
 from .keyed import Keyed
@@ -28,10 +27,12 @@ _ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 1000)
 numbers of sweeps. Learning takes time, and Ctrl-C waits for one chain's part of a round."""
 _LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
 """A run lasts so long whatever its errors, to give the heated chains time to find other peaks."""
+_SPARE_COST = 4e9
+"""Up to this, a run goes on to half of the errors that were asked for: a few seconds."""
 _MOST_COST, _MOST_SWEEPS = 3e12, (1000, 50_000)
 """It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
 alignment has needed on which the chains mix at all."""
-_HEATED_SHARE, _HEATED_SWEEPS = P("H", 0.2), 20
+_HEATED_SHARE, _HEATED_SWEEPS = 0.2, 20
 """Heated chains run as long as the others up to so many sweeps a round, and then this share."""
 _UNIFORM_SWEEPS = 30
 """Until then, the errors are too rough to tell where the work is needed."""
@@ -67,6 +68,13 @@ def _sweeps_for(ensemble: Ensemble, cost: float, limits: tuple[int, int]) -> flo
     return float(np.clip(cost / ensemble.fitted_per_sweep / ensemble.target.edge_cost, *limits))
 
 
+def _sweeps_needed(ensemble: Ensemble, for_precision: float, precision: float) -> float:
+    least = _sweeps_for(ensemble, _LEAST_COST, _LEAST_SWEEPS)
+    spare = min(4 * for_precision, _sweeps_for(ensemble, _SPARE_COST, _LEAST_SWEEPS))
+    most = _sweeps_for(ensemble, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
+    return min(max(least, spare, for_precision), most)
+
+
 def _after_burn_in(rounds: Sequence[Round]) -> int:
     ends = np.cumsum([one.sweeps for one in rounds])
     return int(np.searchsorted(ends, _BURN_IN * ends[-1], "right"))
@@ -75,7 +83,7 @@ def _after_burn_in(rounds: Sequence[Round]) -> int:
 def _warmed_up(target: Target, rng: np.random.Generator, map: Map) -> Ensemble:
     ensemble = Ensemble.started(target, rng, map)
     for sweeps in 2, 3:
-        ensemble.run(sweeps, hold_parameters=True)
+        ensemble.run(sweeps)
         ensemble.fit_parameters()
     return ensemble
 
@@ -116,16 +124,13 @@ def sample_trees(
             common = estimates.keys[estimates.rows[:, 0] >= _RAREST_NAMED]
             _name_splits(masks, common, together([*ensemble.chains, *ensemble.heated]).trees)
             done, worst = done + rounds[-1].sweeps, estimates.rows[:, 1].max()
-            least = _sweeps_for(ensemble, _LEAST_COST, _LEAST_SWEEPS)
-            most = _sweeps_for(ensemble, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
-            needed = min(max(least, done * (worst / precision) ** 2), most)
+            needed = _sweeps_needed(ensemble, done * (worst / precision) ** 2, precision)
             progress(min(done / needed, 1))
             if done >= needed:
                 break
             if done >= _UNIFORM_SWEEPS:
                 ensemble.errors = Keyed(estimates.keys, estimates.rows[:, 1:])
             longest = _sweeps_for(ensemble, _ROUND_COSTS[1], _ROUND_SWEEPS)
-            if os.environ.get("V"): print(f"{time.process_time():.1f}s", done, f"worst {worst:.4f} fitted {ensemble.fitted_per_sweep/CHAINS:.0f} rows {len(ensemble.seen.keys)}", (ensemble.tries.rows[:,13:].sum(0)/ensemble.tries.rows[:,13:].sum()).round(2), np.round([c.log_likelihoods.mean() for c in ensemble.chains]), "acc", np.mean([len(np.unique(c.parameters[0],axis=0))/len(c) for c in ensemble.chains]).round(2), file=sys.stderr)
             sweeps = min(_GROWTH * sweeps, longest, max(needed - done, done / 8, _ROUND_SWEEPS[0]))
     except KeyboardInterrupt:
         if estimates is None:

@@ -9,7 +9,7 @@ from equallywrong_phylo.likelihood.linked_tree import LinkedTree, joined
 from equallywrong_phylo.moves.state import LENGTH, NNI, SPR_ABOVE, SPR_BELOW
 
 from .chains import Proposals, States, advance
-from .clades import clades_in, P
+from .clades import clades_in
 from .ensemble import Ensemble
 from .keyed import Keyed, summed
 from .target import Target
@@ -32,7 +32,8 @@ def _searching(proposals: Proposals) -> Proposals:
     """What was learnt of the moves' success does not hold for other data."""
     rates = proposals.table.attempt_rates.copy()
     rates[:, [LENGTH, NNI]], rates[:, [SPR_BELOW, SPR_ABOVE]] = 1, _SPR_RATE
-    return evolve(proposals, table=proposals.table._replace(attempt_rates=rates))
+    parts = [evolve(part, stuck=False) for part in proposals.parts]
+    return Proposals(proposals.table._replace(attempt_rates=rates), parts)
 
 
 def _perturbed(counts: Array, design: Design | None, rng: np.random.Generator) -> Array:
@@ -50,14 +51,13 @@ def _perturbed(counts: Array, design: Design | None, rng: np.random.Generator) -
 def explore_resamples(ensemble: Ensemble, design: Design | None) -> LinkedTree:
     """Trees that data like these might favour. The ensemble learns of them."""
     target, proposals = ensemble.target, _searching(ensemble.proposals)
-    proposals = evolve(proposals, table=proposals.table._replace(spr_depth=_SEARCH_DEPTH))
+    proposals = Proposals(proposals.table._replace(spr_depth=_SEARCH_DEPTH), proposals.parts, 0)
 
     def search(job: tuple[int, np.random.Generator]) -> LinkedTree:
         k, rng = job
         start = ensemble.chains[k % len(ensemble.chains)]
         counts = _perturbed(target.counts, design if k % 2 else None, rng)
-        found, _ = advance(target, start, proposals, 1, _SEARCH_SWEEPS, rng, counts, True)
-        return found.trees
+        return advance(target, start, proposals, 1, _SEARCH_SWEEPS, rng, counts).states.trees
 
     trees = joined(list(ensemble.map(search, enumerate(ensemble.rng.spawn(_EXPLORED)))))
     ensemble.learn_of(trees)
@@ -78,7 +78,7 @@ def bagged_posteriors(
     def frequencies(job: tuple[Array, np.random.Generator]) -> Keyed:
         counts, rng = job
         start = starts.take(rng.integers(len(starts), size=1))
-        found, _ = advance(target, start, proposals, _BAGGING_SWEEPS, 1, rng, counts)
+        found = advance(target, start, proposals, _BAGGING_SWEEPS, 1, rng, counts).states
         keys = clades_in(found.trees)[_BAGGING_SWEEPS // 3 :]
         distinct, times = np.unique(keys, return_counts=True)
         return Keyed(distinct, (times[:, None] / len(keys)) ** [1, 2] / count)

@@ -82,9 +82,9 @@ class SampledModel:
         lengths = np.outer([means.get(key, table.lengths[-1]) for key in keys], table.scales)
         log_rates = np.log(states.part_rates.mean(axis=0))
         fits = [
-            evolve(fit, estimate=np.r_[values.mean(axis=0), log_rate])
-            for fit, values, log_rate in zip(
-                proposals.fits, states.parameters, log_rates, strict=True
+            evolve(part.fit, estimate=np.r_[values.mean(axis=0), log_rate])
+            for part, values, log_rate in zip(
+                proposals.parts, states.parameters, log_rates, strict=True
             )
         ]
         return VariantFits(target, fit_whole(target, linked(summary, lengths), fits))
