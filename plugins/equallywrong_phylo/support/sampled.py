@@ -51,9 +51,9 @@ def _fitted_from_means(sample: TreeSample, topology: Topology) -> FittedTree:
     lengths = np.outer([means.get(key, table.lengths[-1]) for key in keys], table.scales)
     log_rates = np.log(states.part_rates.mean(axis=0))
     fits = [
-        evolve(fit, estimate=np.r_[values.mean(axis=0), log_rate])
-        for fit, values, log_rate in zip(
-            sample.proposals.fits, states.parameters, log_rates, strict=True
+        evolve(part.fit, estimate=np.r_[values.mean(axis=0), log_rate])
+        for part, values, log_rate in zip(
+            sample.proposals.parts, states.parameters, log_rates, strict=True
         )
     ]
     return fit_whole(sample.target, linked(topology, lengths), fits)

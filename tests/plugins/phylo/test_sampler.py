@@ -12,7 +12,7 @@ from equallywrong_phylo import audit_tree, compare_trees, read_trees
 from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.linked_tree import key_of
-from equallywrong_phylo.moves.state import NNI, REDRAW, SPR_ABOVE, SPR_BELOW
+from equallywrong_phylo.moves.state import LENGTH, NNI, REDRAW, SPR_ABOVE, SPR_BELOW
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.sampling import marginal
 from equallywrong_phylo.sampling.chains import advance
@@ -150,11 +150,13 @@ def test_each_topology_move_is_exact_by_itself(prior, moves):
     (target, exact, run), rng = prepared(prior), np.random.default_rng(2)
     table = run.proposals.table
     rates = table.attempt_rates.copy()
-    rates[:, [NNI, SPR_BELOW, SPR_ABOVE, REDRAW]] = 0
+    # Lengths are seldom updated by themselves, so that those which the move leaves are seen.
+    rates[:], rates[:, LENGTH] = 0, 0.1
     # Uneven rates, which a move must allow for if it changes the split that it is tried at.
     rates[:, moves] = rng.uniform(0.3, 1, (len(rates), len(moves)))
-    proposals = evolve(run.proposals, table=table._replace(attempt_rates=rates))
-    states, _ = advance(target, run.chains[0], proposals, 30_000, 1, rng, None, True)
+    proposals = evolve(run.proposals, table=table._replace(attempt_rates=rates), draws_per_sweep=0)
+    thinning = 5 if moves == [REDRAW] else 1  # It is cheap, and less often accepted.
+    states = advance(target, run.chains[0], proposals, 30_000, thinning, rng).states
     keys, lengths = clades_in(states.trees), states.trees.lengths[..., 0]
     for split, expected in exact.splits.items():
         assert_agree(batch_mean((keys == key_of(split, 6)).any(axis=1)), expected, 0.015)
@@ -162,3 +164,5 @@ def test_each_topology_move_is_exact_by_itself(prior, moves):
     for found, expected in (lengths, exact.lengths), (lengths * internal, exact.lengths[..., :3]):
         mean_log = exact.mean(np.log(expected.sum(axis=(2, 3))))
         assert_agree(batch_mean(np.log(found.sum(axis=1))), mean_log, 0.05)
+    shortest = exact.mean(np.log(exact.lengths.min(axis=(2, 3))))
+    assert_agree(batch_mean(np.log(lengths.min(axis=1))), shortest, 0.05)
