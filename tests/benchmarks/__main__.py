@@ -3,6 +3,7 @@
 import os
 import sys
 
+import clade_calibration  # noqa: F401
 import dependent_data  # noqa: F401
 import long_branches  # noqa: F401
 import model_sizes  # noqa: F401
@@ -12,6 +13,7 @@ import simulation  # noqa: F401
 import stages  # noqa: F401
 import studies  # noqa: F401
 import theory  # noqa: F401
+import tree_space  # noqa: F401
 import trees  # noqa: F401
 from measure import ALL_CORES, BENCHMARKS
 from threadpoolctl import threadpool_limits

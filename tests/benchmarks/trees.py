@@ -24,7 +24,7 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import newick
 
 DOC = Path("/usr/share/doc")
-PRIOR = ew.Exponential(0.1)
+PRIOR, PEER_PRIOR = ew.Exponential(0.1), "exponential:0.1"
 
 
 def data(name):
@@ -56,14 +56,14 @@ def verdicts(timing):
 def whales():
     path, first, second = map(data, ["whales.nex", "whales-gtr.nwk", "whales-jc.nwk"])
     alignment = read_alignment(path)
-    timing = trees(path, "--candidates", first, "--candidates", second)
+    timing = trees(
+        path, "--candidates", first, "--candidates", second, "--branch-prior", PEER_PRIOR
+    )
     with scratch() as folder:
         peer, frequencies = mrbayes(Path(folder), alignment, "GTR+G4", 300_000)
     theirs = frequencies[read_trees(first, alignment.names)[0].topology]
     accuracy = f"posterior {timing.json()['models'][0]['posterior']:.3f}; MrBayes {theirs:.3f}"
     yield beside("Two whale trees, GTR+G4", timing, peer, "MrBayes", 20, accuracy)
-    timing = trees(path, "--audit", first)
-    yield timing.figure("Whale audit, GTR+G4", 10, verdicts(timing))
 
 
 @benchmark
@@ -113,14 +113,6 @@ def simulated_alignment(folder, taxa, sites):
 
 
 @benchmark
-def large_audit():
-    with scratch() as folder:
-        fasta, given = simulated_alignment(Path(folder), 100, 10_000)
-        timing = trees(fasta, "--audit", given)
-    yield timing.figure("Audit of 100 taxa × 10,000 sites, GTR+G4", 300, verdicts(timing))
-
-
-@benchmark
 def posteriors_beside_mrbayes():
     for path, rows, model, ngen in [
         (ROOT / "examples/data/apes.fasta", range(5), "JC", 8_000_000),
@@ -130,7 +122,7 @@ def posteriors_beside_mrbayes():
     ]:
         whole = read_alignment(path)
         alignment = whole.select([whole.names[row] for row in rows])
-        seconds, result = call(compare_trees, alignment, model=model)
+        seconds, result = call(compare_trees, alignment, model=model, branch_prior=PEER_PRIOR)
         with scratch() as folder:
             peer, frequencies = mrbayes(Path(folder), alignment, model, ngen)
         ours = {

@@ -24,7 +24,7 @@ _COMMON = 0.1
 
 
 def attention(edges: Array, counts: Array, keys: Array, errors: Keyed | None) -> Array:
-    """For each of the sorted `keys`, the variance of the least precise clade nearby, over the worst.
+    """For each of the sorted `keys`, the largest variance of a clade nearby, over the worst.
 
     `edges` are the clade, its sister and one of its parts, which were seen with these `counts`.
     """

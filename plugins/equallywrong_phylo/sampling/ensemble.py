@@ -37,7 +37,7 @@ _SAVED = 24
 """The most samples that are kept of one chain in one round."""
 _PARAMETER_WORK, _TREES = (0.1, 0.3), (1.2, 6)
 """Updates of the parameters for each tree's worth of edges fitted: where there is only a rate, and
-otherwise, which makes them a tenth of the work. A sweep counts as so many trees, at least and most."""
+otherwise, which makes them a tenth of the work. The number of trees is kept in this range."""
 _NEGLIGIBLE = 1e-3
 """A split with a smaller tally for each sweep is left out of a round."""
 _NO_TRIES = Keyed(np.zeros(0, np.int64), np.zeros((0, COLUMNS)))

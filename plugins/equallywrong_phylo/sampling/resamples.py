@@ -39,7 +39,7 @@ def _searching(proposals: Proposals) -> Proposals:
 def _perturbed(counts: Array, design: Design | None, rng: np.random.Generator) -> Array:
     """Weights of a Bayesian bootstrap: of sites, or with a design of genes or stretches."""
     if design is None:
-        weights = rng.gamma(counts / _INFLATION)
+        weights: Array = rng.gamma(counts / _INFLATION)
     else:
         rows = np.arange(len(design.rows))
         blocks = design.blocks if design.by_group else rows * _STRETCHES // len(rows)

@@ -23,9 +23,9 @@ def threads_for(workspace_bytes: int, jobs: int | None, most: int) -> int:
     room = int(_USABLE * available // workspace_bytes)
     if not room:
         raise InputError(
-            f"The partial likelihoods of this alignment and model need {workspace_bytes / 1e9:,.1f} "
-            f"GB of memory, and {available / 1e9:,.1f} GB is available. Use fewer taxa, sites or "
-            "rate categories."
+            "The partial likelihoods of this alignment and model need "
+            f"{workspace_bytes / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is "
+            "available. Use fewer taxa, sites or rate categories."
         )
     return max(1, min(jobs or loky.cpu_count(), room - 1, most))
 

@@ -116,8 +116,8 @@ class TreeDistribution:
         )
 
     def _edges(self, trees: LinkedTree) -> tuple[Array, Array, Array]:
-        """(trees, E): the probability of each division's being drawn as seen or else the
-        chance of a uniform one, as a pair on the first axis; and the lengths' means and shapes."""
+        """The chances (2, trees, E) that each division is drawn as one that was seen, and that a
+        uniform one is drawn there; and the means and shapes (trees, E) of the lengths."""
         keys = edges_in(trees)[0]
         shape, keys = keys.shape[:2], keys.reshape(-1, 3)
         own, own_known = self.specific.at(keys)
@@ -126,7 +126,8 @@ class TreeDistribution:
         gammas = np.broadcast_to([self.new_length, _WIDER_SHAPE], (len(keys), 2))
         for better in self.splits.at(keys[:, 0]), general[:, 1:], own[:, 1:]:
             gammas = np.where(better[:, :1] > 0, better, gammas)
-        return np.reshape(chances, (2, *shape)), *gammas.T.reshape(2, *shape)
+        means, shapes = gammas.T.reshape(2, *shape)
+        return np.reshape(chances, (2, *shape)), means, shapes
 
     def log_density(self, trees: LinkedTree) -> Array:
         """(trees,): of the topology, and of each set of lengths over its sum."""
