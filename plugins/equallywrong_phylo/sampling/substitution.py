@@ -21,6 +21,8 @@ _STEP = 0.02
 """For central differences of log-likelihoods in single precision."""
 _FLATTEST = 0.3
 """The curvature that a prior is taken to add: that of a uniform one, on the logit scale."""
+_RIDGE = 0.003
+"""In its place without a prior. With more, a parameter would stall on its way to a bound."""
 _FISHER_SAMPLES = 20
 """The Fisher information counts as so many samples for each parameter."""
 
@@ -142,14 +144,14 @@ def scoring_step(
     with_prior: bool = True,
 ) -> list[PartFit]:
     """One step toward the maximum, with the scores' outer product as the information."""
-    result = []
+    result, curvature = [], _FLATTEST if with_prior else _RIDGE
     for part, fit, (counts, scores) in zip(
         parts, fits, _scores(work, parts, fits, tree), strict=True
     ):
         free, axes = fit.estimate[:-1], _STEP * np.eye(len(fit.estimate) - 1)
         prior_slope = (log_prior(part, free + axes) - log_prior(part, free - axes)) / (2 * _STEP)
         gradient = scores @ counts + np.r_[prior_slope * with_prior, 0]
-        precision = scores * counts @ scores.T + np.diag([*[_FLATTEST] * len(free), 1])
+        precision = scores * counts @ scores.T + np.diag([*[curvature] * len(free), 1])
         step = np.linalg.solve(precision, gradient)
         step /= max(1, abs(step).max())
         estimate = (fit.estimate + step).clip(-_EXTREME / 2, _EXTREME / 2)

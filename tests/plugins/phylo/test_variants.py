@@ -158,6 +158,14 @@ def test_the_audited_tree_is_fitted_to_its_exact_maximum(tree, model, partitions
     assert audit.by_model[0].log_likelihood == pytest.approx(expected, abs=0.02)
 
 
+def test_parameters_whose_maximum_is_on_a_bound_are_fitted_to_it():
+    alignment = simulated("((t0,t1),(t2,t3),(t4,(t5,t6)));", 900)
+    audit = audit_tree(alignment, model="GTR+I+G4", precision=0.05, jobs=1)
+    target = target_of(alignment, "GTR+I+G4")
+    expected = exact_maximum(target.data, target.prior, audit.topology)
+    assert audit.by_model[0].log_likelihood == pytest.approx(expected, abs=0.01)
+
+
 def test_each_variant_is_fitted_to_its_exact_maximum():
     target = target_of(simulated(SHAPE, 600), "JC")
     topology = Topology.of(names(7), [0b11, 0b1100, 0b1110000, 0b1100000])
