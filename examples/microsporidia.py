@@ -13,7 +13,8 @@ import equallywrong as ew
 from equallywrong.extending import Analysis, methods_named, single_threaded
 from equallywrong_phylo import compare_trees, read_trees
 from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR, parse_independent_prior
-from equallywrong_phylo.inference.site_data import load_alignment, site_data
+from equallywrong_phylo.inference.inputs import load_alignment
+from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.papers.accuracy import mean_and_error
 

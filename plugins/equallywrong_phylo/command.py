@@ -116,7 +116,7 @@ def trees_command(
     ALIGNMENT may be a folder with one alignment a gene. Without --candidates, the posterior is over
     all trees, and each branch of the summary tree, or of the tree to --audit, gets a verdict.
     """
-    from equallywrong_phylo.inference.site_data import load_alignment
+    from equallywrong_phylo.inference.inputs import load_alignment
     from equallywrong_phylo.support.candidates import MAX_ENUMERATED
     from equallywrong_phylo.support.result import Audit, Interrupted
 

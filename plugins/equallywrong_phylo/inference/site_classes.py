@@ -14,7 +14,8 @@ from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.substitution.stick_breaking import ordered_simplex
 from equallywrong_phylo.topology import Topology
 
-from .site_data import Inputs, SiteData, site_data
+from .inputs import Inputs
+from .site_data import SiteData, site_data
 
 _ROUGH, _UNBOUNDED = 0.5, 100
 """Errors in a log marginal likelihood: one that the user is told of, and one that means nothing."""

@@ -23,7 +23,8 @@ from equallywrong.extending import Notice, unknown
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR, parse_independent_prior
 from equallywrong_phylo.inference.fitting import fit_trees
-from equallywrong_phylo.inference.site_data import load_alignment, site_data
+from equallywrong_phylo.inference.inputs import load_alignment
+from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.simulation import evolve_sites
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.substitution.model_names import parse_model

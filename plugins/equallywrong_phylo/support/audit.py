@@ -10,8 +10,9 @@ from equallywrong import InputError
 from equallywrong.extending import Method, methods_named, single_threaded
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
+from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
 from equallywrong_phylo.inference.site_classes import partition_by_class
-from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
+from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.linked_tree import unlinked as unlinked_tree
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.sampling import DEFAULT_PRECISION, check_options

@@ -22,9 +22,10 @@ from equallywrong.extending import (
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, prior_name
 from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
+from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
 from equallywrong_phylo.inference.marginals import analysis_of_trees
 from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
-from equallywrong_phylo.inference.site_data import Inputs, SiteData, prepare_inputs
+from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.topology import Topology

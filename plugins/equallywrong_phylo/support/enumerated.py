@@ -7,7 +7,8 @@ from attrs import frozen
 
 from equallywrong import Array, Diagnosis
 from equallywrong.extending import Analysis, methods_named
-from equallywrong_phylo.inference.site_data import Inputs, SiteData
+from equallywrong_phylo.inference.inputs import Inputs
+from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.variants import Reference, Variant, compatible_subset

@@ -8,7 +8,7 @@ from attrs import frozen
 from equallywrong import Array
 from equallywrong.extending import Adequacy, Displayable
 from equallywrong_phylo.branch_priors import prior_name
-from equallywrong_phylo.inference.site_data import Inputs
+from equallywrong_phylo.inference.inputs import Inputs
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 

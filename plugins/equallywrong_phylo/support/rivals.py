@@ -11,8 +11,9 @@ from attrs import evolve, field, frozen
 
 from equallywrong import Array, Batch, Evidence
 from equallywrong.extending import Analysis, Design, Fit, FittedModels
+from equallywrong_phylo.inference.inputs import Inputs
 from equallywrong_phylo.inference.marginals import analysis_of_trees
-from equallywrong_phylo.inference.site_data import Inputs, SiteData
+from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.variants import Reference, Variant, conflict
 

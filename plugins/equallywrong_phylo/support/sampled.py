@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from equallywrong import Array
 from equallywrong.extending import Method, bootstrap_counts, check_fit
-from equallywrong_phylo.inference.site_data import Inputs
+from equallywrong_phylo.inference.inputs import Inputs
 from equallywrong_phylo.inference.variant_fits import FittedTree, VariantFits, as_model, fit_whole
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, key_of, linked, splits_of
 from equallywrong_phylo.sampling.chains import together

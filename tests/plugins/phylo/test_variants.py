@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from equallywrong import fit
 from equallywrong_phylo import audit_tree
-from equallywrong_phylo.inference.site_data import prepare_inputs
+from equallywrong_phylo.inference.inputs import prepare_inputs
 from equallywrong_phylo.inference.variant_fits import FittedTree, VariantFits, fit_whole
 from equallywrong_phylo.likelihood.linked_tree import linked, side_sums, splits_of, taxon_keys
 from equallywrong_phylo.likelihood.tree_model import tree_model
