@@ -17,7 +17,7 @@ from .lengths import SHORTEST, draw_lengths, fit_proposal, log_weight
 from .state import Sampler, split_key
 
 _NEAR_WORTH = 0.15
-"""Of a move to an adjacent edge. An NNI does as much for less, but leaves other lengths as they are."""
+"""Of a move to an adjacent edge. An NNI does as much for less, but changes only one length."""
 
 
 @kernel

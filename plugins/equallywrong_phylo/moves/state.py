@@ -97,7 +97,9 @@ def new_sampler(work: Workspace, prior: LengthPrior, table: CladeTable) -> Sampl
         np.zeros(edges, whole),
         np.zeros((edges, 3), whole),
         np.zeros(edges, whole),
-        *np.zeros((3, edges, sets)),
+        np.zeros((edges, sets)),
+        np.zeros((edges, sets)),
+        np.zeros((edges, sets)),
         np.zeros((edges, 2), whole),
         np.zeros(edges),
     )

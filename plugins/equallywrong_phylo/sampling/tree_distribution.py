@@ -126,7 +126,7 @@ class TreeDistribution:
         gammas = np.broadcast_to([self.new_length, _WIDER_SHAPE], (len(keys), 2))
         for better in self.splits.at(keys[:, 0]), general[:, 1:], own[:, 1:]:
             gammas = np.where(better[:, :1] > 0, better, gammas)
-        means, shapes = gammas.T.reshape(2, *shape)
+        means, shapes = (column.reshape(shape) for column in gammas.T)
         return np.reshape(chances, (2, *shape)), means, shapes
 
     def log_density(self, trees: LinkedTree) -> Array:
