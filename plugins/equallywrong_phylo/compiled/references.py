@@ -6,6 +6,7 @@ small kernel runs, and most of the time to compile.
 
 from collections.abc import Callable
 from typing import Any, TypeVar
+from zlib import crc32
 
 from numba import extending, types
 from numba.core import cgutils
@@ -23,7 +24,9 @@ class _Reference(types.Type):
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
-        return self.target.instance_class.__name__, ()
+        # Entry points that different runs compiled are linked by name. Without the fields' types,
+        # one in double precision could be given another's kernel in single precision.
+        return f"{self.target.instance_class.__name__}{crc32(self.name.encode())}", ()
 
 
 @_extending.register_model(_Reference)

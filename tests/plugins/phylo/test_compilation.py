@@ -3,10 +3,12 @@
 import warnings
 
 import numba
+import numpy as np
 import pytest
 
 from equallywrong.extending import Notice
-from equallywrong_phylo.compiled import jit
+from equallywrong_phylo.compiled import jit, references
+from equallywrong_phylo.likelihood.workspace import Columns, new_workspace
 
 
 @pytest.fixture
@@ -37,6 +39,15 @@ def notices_of_a_run():
     texts = {str(one.message) for one in caught if one.category is Notice}
     assert announcer.announced == bool(texts)
     return texts
+
+
+def test_kernels_in_the_two_precisions_have_different_symbols():
+    columns = [Columns(np.ones((1, 4), np.uint32), 4)]
+    single, double = (
+        references._Reference(numba.typeof(new_workspace(columns, dtype))).mangling_args
+        for dtype in (np.float32, np.float64)
+    )
+    assert single != double
 
 
 def block(folder):
