@@ -23,10 +23,10 @@ def log_likelihoods(topology, masks, categories):
 
 def categories_of(system, lengths):
     """Those of an `EigenSystem` at one parameter value, with branch lengths (E, classes)."""
-    rates = system.right[0] * system.eigenvalues[0] @ system.left[0]
+    rates = system.right[0] * system.eigenvalues[0, :, None] @ system.left[0]
     return [
-        (weight, system.frequencies[0], rates * system.rates[0, g], lengths[:, h])
-        for (h, g), weight in np.ndenumerate(system.weights[0])
+        (weight, system.frequencies[0, m], rates[m] * system.rates[0, g], lengths[:, h])
+        for (h, m, g), weight in np.ndenumerate(system.weights[0])
     ]
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from equallywrong_phylo import Alignment, read_trees
-from equallywrong_phylo.substitution.models import STATES
+from equallywrong_phylo.substitution.matrices import STATES
 
 
 def names(taxa):

@@ -7,7 +7,7 @@ from measure import process
 from peers import TUNING, iqtree
 
 from equallywrong_phylo import read_trees
-from equallywrong_phylo.substitution.models import STATES
+from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.tree_files import newick
 
 MRBAYES_MODELS = {

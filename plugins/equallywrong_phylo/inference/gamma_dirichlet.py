@@ -75,7 +75,7 @@ def under_gamma_dirichlet(
     analysis: Analysis, trees: Sequence[TreeModel], prior: GammaDirichlet
 ) -> GammaDirichletAnalysis:
     """A new `analysis` of these `trees`, or of their closed forms, with the joint prior."""
-    rates_vary = any(part.gamma or part.invariant for part in trees[0].sites.parts)
+    rates_vary = any(part.rate_categories > 1 for part in trees[0].sites.parts)
     ridge = rates_vary and len(trees[0].topology.taxa) <= _FEW_TAXA
     return GammaDirichletAnalysis(
         analysis.models,

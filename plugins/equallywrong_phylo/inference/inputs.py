@@ -14,7 +14,7 @@ from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.genes import find_genes
 from equallywrong_phylo.partitions import Partition, read_partitions
-from equallywrong_phylo.substitution.models import STATES
+from equallywrong_phylo.substitution.matrices import STATES
 
 from .site_data import SiteData, site_data
 

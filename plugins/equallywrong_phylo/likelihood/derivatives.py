@@ -15,6 +15,8 @@ from .tree_likelihood import TreeLikelihood
 _GRADIENT_STEP, _HESSIAN_STEP = 1e-5, 1e-4
 """Finite-difference steps, relative to the distance from a bound. The second is the larger
 because it differences a gradient that has rounding error from the first."""
+_MOST_ENTRIES = 2**21
+"""Of transition matrices at a time, which bounds the memory that a profile mixture takes."""
 
 
 def gradient(tree: TreeLikelihood, batch: Batch, theta: Array) -> tuple[Array, Array]:
@@ -50,6 +52,13 @@ def _in_part(
 ) -> tuple[Array, Array, Array]:
     """One partition's log-likelihood (B,) and gradient (d, B); with `second`, also its Hessian in
     the branch lengths."""
+    if len(chunks := _chunks(tree, part, theta.shape[1])) > 1:
+        pieces = [
+            _in_part(tree, part, x, weights[some % len(weights)], theta[:, some], second)
+            for some in chunks
+        ]
+        value, score, hessian = (np.concatenate(terms, -1) for terms in zip(*pieces, strict=True))
+        return value, score, hessian
     likelihood, score = tree.of_partition(x, part), np.zeros(theta.shape)
     found = likelihood.derivatives(*tree.in_partition(theta, part), weights, second=second)
     score[tree.branch_indices(part)] = found.lengths
@@ -58,17 +67,29 @@ def _in_part(
     return found.value, score, found.hessian
 
 
+def _chunks(tree: TreeLikelihood, part: int, count: int, values: int = 1) -> list[Array]:
+    """The indices of items that each need transition matrices at so many parameter `values`."""
+    model = tree.sites.parts[part]
+    entries = values * len(tree.topology.edges) * model.hidden_states * model.size
+    step = max(_MOST_ENTRIES // entries, 1)
+    return [np.arange(start, min(start + step, count)) for start in range(0, count, step)]
+
+
 def _chain_rule(
     tree: TreeLikelihood, part: int, theta: Array, by_transition: Array, by_root: Array
 ) -> Array:
     """(m, B): the gradient in the m parameters that are not lengths."""
     others, (edges, *shape) = tree.substitution_indices(part), by_transition.shape
     down, up = _perturbed(tree, theta, others, _GRADIENT_STEP)
-    beside = tree.transition_matrices(np.hstack([down, up]).reshape(len(theta), -1), part)
-    transitions = beside.transitions.reshape(edges, 2, len(others), *shape)
-    root = beside.root.reshape(2, len(others), *by_root.shape)
-    change = np.einsum("embhgij,ebhgij->mb", transitions[:, 1] - transitions[:, 0], by_transition)
-    change += np.einsum("mbhgs,bhgs->mb", root[1] - root[0], by_root)
+    beside = np.stack([down, up], axis=1)
+    root = tree.in_partition(beside.reshape(len(theta), -1), part)[0].root
+    root = root.reshape(2, len(others), *by_root.shape)
+    change = np.einsum("mbhgs,bhgs->mb", root[1] - root[0], by_root)
+    moving = np.flatnonzero(~tree.sites.only_weighs(part))
+    for some in _chunks(tree, part, len(moving), 2 * theta.shape[1]):
+        at = tree.transition_matrices(beside[:, :, moving[some]].reshape(len(theta), -1), part)
+        lower, higher = at.transitions.reshape(edges, 2, len(some), *shape).swapaxes(0, 1)
+        change[moving[some]] += np.einsum("embhgij,ebhgij->mb", higher - lower, by_transition)
     return np.asarray(change / (up - down).sum(axis=0))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from equallywrong import Array
 from equallywrong_phylo.compiled.jit import entry_point, kernel
 from equallywrong_phylo.compiled.references import by_reference
+from equallywrong_phylo.substitution.matrices import EQUAL_RATES
 from equallywrong_phylo.substitution.site_model import SiteModel
 
 from .kernels import set_pointwise, use_systems
@@ -23,9 +24,10 @@ def columns_of(sites: SiteModel, points: Array, taxa: int) -> tuple[list[Columns
             points[labels == p, :taxa],
             part.size,
             classes=part.classes,
-            rates=max(part.gamma, 1) + part.invariant,
+            matrices=part.matrices,
+            rates=part.rate_categories,
             first_set=sites.sets_of(p).start,
-            one_eigenvalue=part.matrix in ("JC", "F81", "Poisson"),
+            one_eigenvalue=part.matrix in EQUAL_RATES,
         )
         for p, part in enumerate(sites.parts)
     ]
@@ -44,7 +46,7 @@ def workspace_for(
 
 def systems_at(sites: SiteModel, values: Array) -> Array:
     """(B, length): a workspace's `systems` at the parameters (m, B) of `sites`."""
-    return np.hstack([packed([sites.eigensystem(values, p)]) for p in range(len(sites.parts))])
+    return np.hstack([packed(sites.eigensystem(values, p)) for p in range(len(sites.parts))])
 
 
 @kernel

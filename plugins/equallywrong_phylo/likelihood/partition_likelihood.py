@@ -100,7 +100,7 @@ class PartitionLikelihood:
             _plain(self.masks, np.uint32),
             self.substitution.size,
             _plain(weights),
-            _plain(packed([system])),
+            _plain(packed(system)),
             lengths,
             RootedTree(*(_plain(array, array.dtype) for array in self.tree)),
             at,

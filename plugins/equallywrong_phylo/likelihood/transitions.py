@@ -1,7 +1,7 @@
 """Transition matrices in NumPy, for simulation and for derivatives.
 
-Arrays have E edges, B parameter values, H classes of branch lengths, G rate categories and S
-states.
+Arrays have E edges, B parameter values, H classes of branch lengths, S states and G
+categories: one for each rate matrix and rate.
 """
 
 import numpy as np
@@ -23,15 +23,16 @@ class TransitionMatrices:
 
 def transition_matrices(system: EigenSystem, lengths: Array) -> TransitionMatrices:
     """P(t) = exp(Qt) from the eigendecomposition of Q, for branch lengths (B, E, H)."""
-    count, size = system.eigenvalues.shape
-    eigenvalues = system.rates[..., None] * system.eigenvalues[:, None]
-    # Each matrix is a sum of the same S projections, so one matrix product gives them all.
-    projections = (system.right.mT[..., None] * system.left[:, :, None]).reshape(count, size, -1)
+    (count, matrices, size), (_, edges, classes) = system.eigenvalues.shape, lengths.shape
+    eigenvalues = system.rates[:, None, :, None] * system.eigenvalues[:, :, None]
+    # A rate matrix's transitions are sums of the same S projections: one product gives them all.
+    projections = system.right.mT[..., None] * system.left[..., None, :]
+    projections = projections.reshape(count, 1, matrices, size, -1)
     # As I plus a change, a short branch's small entries keep their precision.
-    change = np.expm1(lengths[..., None, None] * eigenvalues[:, None, None])
-    flat = change.reshape(count, -1, size) @ projections
+    change = np.expm1(lengths.reshape(count, 1, -1, 1, 1) * eigenvalues[:, :, None])
+    flat = change.reshape(count, matrices, -1, size) @ projections[:, 0]
     flat += np.eye(size).ravel()
-    transitions = np.maximum(flat, 0, out=flat).reshape(*change.shape, size).swapaxes(0, 1)
-    rate_matrices = (eigenvalues @ projections).reshape(count, 1, -1, size, size)
-    root = system.weights[..., None] * system.frequencies[:, None, None]
-    return TransitionMatrices(transitions, rate_matrices, root)
+    by_matrix = np.maximum(flat, 0, out=flat).reshape(count, matrices, edges, classes, -1)
+    transitions = by_matrix.transpose(2, 0, 3, 1, 4).reshape(edges, count, classes, -1, size, size)
+    rate_matrices = (eigenvalues[:, None] @ projections).reshape(count, 1, -1, size, size)
+    return TransitionMatrices(transitions, rate_matrices, system.root)

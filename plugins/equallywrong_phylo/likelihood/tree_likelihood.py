@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .partition_likelihood import PartitionLikelihood
 
 _VALUES_AT_ONCE = 2048
-"""Of the parameters, which bounds the memory that their eigensystems take."""
+"""Of the parameters, for one rate matrix. It bounds the memory that their eigensystems take."""
 
 
 @frozen(eq=False)
@@ -77,7 +77,7 @@ class TreeLikelihood:
         """Each branch's mean length over sites, at `theta`, (d,)."""
         sets = theta[: self.branch_count].reshape(self.sites.length_sets, -1)
         system = self.sites.eigensystem(theta[self.branch_count :, None], 0)
-        weights = self.sites.sizes if self.sites.unlinked else system.weights[0].sum(axis=1)
+        weights = self.sites.sizes if self.sites.unlinked else system.weights[0].sum((1, 2))
         return np.asarray(np.average(sets, axis=0, weights=weights))
 
     def in_partition(self, theta: Array, part: int) -> tuple[EigenSystem, Array]:
@@ -113,7 +113,8 @@ class TreeLikelihood:
         result = np.empty((flat.shape[1], len(x)))
         for part, rows in self.partitions(x):
             likelihood = self.of_partition(x[rows], part)
-            for start in range(0, len(result), _VALUES_AT_ONCE):
-                some = slice(start, start + _VALUES_AT_ONCE)
+            step = _VALUES_AT_ONCE // likelihood.substitution.matrices
+            for start in range(0, len(result), step):
+                some = slice(start, start + step)
                 result[some, rows] = likelihood.pointwise(*self.in_partition(flat[:, some], part))
         return result.reshape(*theta.shape[1:-1], -1)

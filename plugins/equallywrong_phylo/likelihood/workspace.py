@@ -85,11 +85,15 @@ def _rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def padded(states: int) -> int:
+    return _rounded_up(states, STATE_GROUP)
+
+
 def _layout(columns: Sequence[Columns]) -> tuple[Array, dict[str, int]]:
     """Each partition's record, and the length of each array."""
     parts, used = np.zeros(len(columns), PART), dict.fromkeys(_PLACES, 0)
     for p, part in enumerate(columns):
-        states, observed = _rounded_up(part.states, STATE_GROUP), -(-len(part.masks) // LANES)
+        states, observed = padded(part.states), -(-len(part.masks) // LANES)
         blocks = observed + (
             0 if part.unobservable is None else -(-len(part.unobservable) // LANES)
         )
@@ -182,21 +186,19 @@ def observed_places(work: Workspace) -> list[slice]:
     return [slice(LANES * p["block"], LANES * (p["block"] + p["observed"])) for p in work.parts]
 
 
-def packed(matrices: Sequence[EigenSystem]) -> Array:
-    """(B, length): one partition's `systems`, from those of its rate matrices.
+def packed(system: EigenSystem) -> Array:
+    """(B, length): one partition's `systems`.
 
     A row holds each category's rate and then each one's weight. For each matrix there follow its
     eigenvalues, left eigenvectors and right eigenvectors, the stationary one first.
     """
-    count, size = matrices[0].eigenvalues.shape
-    weights = np.stack([system.weights for system in matrices], axis=2)
-    rates = np.broadcast_to(np.stack([s.rates for s in matrices], axis=1)[:, None], weights.shape)
-    pieces, states = [rates, weights], _rounded_up(size, STATE_GROUP)
-    for system in matrices:
-        rows = np.zeros((count, 2 * states + 1, states))
-        rows[:, 0, 1:size] = system.eigenvalues[:, :-1]
-        rows[:, 1, :size], rows[:, 2 : 1 + size, :size] = system.frequencies, system.left[:, :-1]
-        rows[:, 1 + states, :size] = 1
-        rows[:, 2 + states : 1 + states + size, :size] = system.right.mT[:, :-1]
-        pieces.append(rows)
-    return np.hstack([piece.reshape(count, -1) for piece in pieces])
+    count, matrices, size = system.eigenvalues.shape
+    rates = np.broadcast_to(system.rates[:, None, None], system.weights.shape)
+    states = padded(size)
+    rows = np.zeros((count, matrices, 2 * states + 1, states))
+    rows[..., 0, 1:size] = system.eigenvalues[..., :-1]
+    rows[..., 1, :size] = system.frequencies
+    rows[..., 2 : 1 + size, :size] = system.left[..., :-1, :]
+    rows[..., 1 + states, :size] = 1
+    rows[..., 2 + states : 1 + states + size, :size] = system.right.mT[..., :-1, :]
+    return np.hstack([piece.reshape(count, -1) for piece in (rates, system.weights, rows)])

@@ -11,6 +11,7 @@ from equallywrong_phylo.moves.state import CladeTable, new_sampler
 from equallywrong_phylo.moves.sweeps import Samples, run_sweeps
 
 from .parameter_draws import PartProposal, draw_pool
+from .substitution import MOST_SYSTEM_BYTES
 from .target import Target
 
 _LOCAL_SWEEPS = 6
@@ -83,7 +84,8 @@ def advance(
         array[:] = value[-1]
     sampler.work.part_rates[:] = start.part_rates[-1]
     sizes = [(count, thinning)]
-    if proposals.draws_per_sweep and any(part.stuck for part in proposals.parts):
+    pool_bytes = count * thinning * proposals.draws_per_sweep * sampler.work.systems.nbytes
+    if pool_bytes > MOST_SYSTEM_BYTES or (pool_bytes and any(p.stuck for p in proposals.parts)):
         pieces = np.array_split(np.ones(thinning), -(-thinning // _LOCAL_SWEEPS))
         sizes = [(1, len(piece)) for piece in pieces] * count
     found, outcomes = [start], np.zeros((2, len(proposals.parts)))

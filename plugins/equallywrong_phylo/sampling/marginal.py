@@ -14,7 +14,7 @@ from equallywrong import Array
 from equallywrong_phylo.likelihood.evaluation import log_likelihoods
 
 from .chains import States, together
-from .substitution import Student, log_prior, systems_of
+from .substitution import MOST_SYSTEM_BYTES, Student, log_prior, systems_of
 from .target import Target
 from .threads import Map
 from .tree_distribution import TreeDistribution, log_topologies
@@ -74,8 +74,11 @@ class _Reference:
             rates, totals = totals / target.shares, totals.sum(axis=1, keepdims=True)
             rates /= totals
         trees.lengths[:] *= totals[:, None]
-        values, systems = np.empty(rates.shape), systems_of(sites.parts, parameters, rates)
-        log_likelihoods(target.workspace(), trees, systems, values, np.empty((0, 0)))
+        values, work = np.empty(rates.shape), target.workspace()
+        step = max(MOST_SYSTEM_BYTES // work.systems.nbytes, 1)
+        for some in (slice(start, start + step) for start in range(0, count, step)):
+            systems = systems_of(sites.parts, [z[some] for z in parameters], rates[some])
+            log_likelihoods(work, trees.take(some), systems, values[some], np.empty((0, 0)))
         return States(trees, parameters, rates, values.sum(axis=1))
 
     def log_ratios(self, states: States) -> Array:

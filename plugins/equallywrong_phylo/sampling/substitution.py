@@ -13,6 +13,8 @@ from equallywrong_phylo.likelihood.linked_tree import LinkedTree
 from equallywrong_phylo.likelihood.workspace import Workspace, observed_places, packed
 from equallywrong_phylo.substitution.models import Substitution
 
+MOST_SYSTEM_BYTES = 2**25
+"""Of eigensystems that are prepared at once. One draw of a profile mixture takes up to 400 kB."""
 _FREEDOM = 8
 """Of the proposal's t distribution, whose tails are heavier than any prior's on this scale."""
 _EXTREME = 25
@@ -62,7 +64,7 @@ def systems_of(
         systems = [
             evolve(s, rates=s.rates * r[:, None]) for s, r in zip(systems, rates.T, strict=True)
         ]
-    return np.hstack([packed([system]) for system in systems])
+    return np.hstack([packed(system) for system in systems])
 
 
 @frozen(eq=False)

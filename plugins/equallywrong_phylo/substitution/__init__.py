@@ -1,1 +1,1 @@
-"""Substitution models. Add one in `models.py`; `model_names.py` parses their names."""
+"""Substitution models. Add a matrix in `matrices.py`; `model_names.py` parses their names."""

@@ -1,4 +1,4 @@
-"""The eigendecomposition of a time-reversible rate matrix."""
+"""The eigendecomposition of time-reversible rate matrices."""
 
 import numpy as np
 from attrs import frozen
@@ -8,32 +8,38 @@ from equallywrong import Array
 
 @frozen(eq=False)
 class EigenSystem:
-    """A rate matrix Q at B parameter values, with its rate categories and their weights.
+    """M rate matrices at B parameter values, with the rate categories and their weights.
 
     There are S states, G rate categories and H classes of branch lengths.
     """
 
     frequencies: Array
-    """(B, S)"""
+    """(B, M, S)"""
     eigenvalues: Array
     right: Array
     left: Array
-    """The rate matrix is right · diag(eigenvalues) · left: (B, S), (B, S, S) and (B, S, S)."""
+    """A rate matrix is right · diag(eigenvalues) · left: (B, M, S), and (B, M, S, S) twice."""
     rates: Array
     """(B, G)"""
     weights: Array
-    """(B, H, G)"""
+    """(B, H, M, G)"""
+
+    @property
+    def root(self) -> Array:
+        """(B, H, M G, S): the joint probability of each class, category and state."""
+        joint = self.weights[..., None] * self.frequencies[:, None, :, None]
+        return joint.reshape(*joint.shape[:2], -1, joint.shape[-1])
 
 
 def decompose_rate_matrix(exchangeabilities: Array, frequencies: Array) -> tuple[Array, ...]:
-    """Frequencies, eigenvalues and right and left eigenvectors of Q, at a mean rate of 1.
+    """Frequencies, eigenvalues and right and left eigenvectors of each Q, at a mean rate of 1.
 
-    A reversible Q is similar to a symmetric matrix, which is the one decomposed.
+    The arguments are (..., S, S) and (..., S). A reversible Q is similar to a symmetric matrix,
+    which is the one decomposed.
     """
-    root, identity = np.sqrt(frequencies), np.eye(frequencies.shape[1])
-    exit_rates = (exchangeabilities @ frequencies[..., None])[..., 0]
-    symmetric = exchangeabilities * root[:, None] * root[..., None] - exit_rates[:, None] * identity
-    mean_rate = (exit_rates * frequencies).sum(axis=1)
-    eigenvalues, vectors = np.linalg.eigh(symmetric / mean_rate[:, None, None])
-    eigenvalues[:, -1] = 0
-    return frequencies, eigenvalues, vectors / root[..., None], vectors.mT * root[:, None]
+    root, identity = np.sqrt(frequencies)[..., None], np.eye(frequencies.shape[-1])
+    exit_rates = exchangeabilities @ frequencies[..., None]
+    symmetric = exchangeabilities * root.mT * root - exit_rates * identity
+    eigenvalues, vectors = np.linalg.eigh(symmetric / (frequencies[..., None, :] @ exit_rates))
+    eigenvalues[..., -1] = 0
+    return frequencies, eigenvalues, vectors / root, (vectors * root).mT

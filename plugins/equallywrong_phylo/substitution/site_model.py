@@ -71,6 +71,10 @@ class SiteModel:
         """The indices of the parameters that a partition's likelihood depends on."""
         return np.concatenate([np.arange(self._rates), self._places[part]])
 
+    def only_weighs(self, part: int) -> Array:
+        """For each of those, whether it leaves every transition probability as it is."""
+        return np.asarray(np.r_[np.zeros(self._rates, bool), self.parts[part].only_weighs])
+
     def _rate(self, values: Array, part: int) -> Array:
         if not self._rates:
             return np.ones((values.shape[1], 1))

@@ -48,6 +48,11 @@ def ordered_simplex(fractions: Array) -> Array:
     return np.asarray(spacings[:, ::-1].cumsum(axis=1)[:, ::-1])
 
 
+def from_ordered_simplex(values: Array) -> Array:
+    """The fractions (k - 1,) for which `ordered_simplex` is like these decreasing `values`."""
+    return from_simplex(-np.diff(values, append=0) * np.arange(1, len(values) + 1))
+
+
 def mixture_starts(lengths: Array, classes: int, count: int = 8) -> tuple[Array, Array]:
     """M starting values for a mixture: lengths (classes E, M) and fractions (classes - 1, M).
 

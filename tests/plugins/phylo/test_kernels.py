@@ -53,21 +53,19 @@ def load(work, systems, tree):
 
 
 def random_part(rng, taxa, states=4, *, rates=(1.0,), ascertained=False, patterns=21, **shape):
-    """Its `Columns`, and an eigensystem for each matrix."""
+    """Its `Columns`, and its eigensystem."""
     columns = Columns(plain.random_masks(rng, patterns, taxa, states), states, **shape)
     weights = rng.dirichlet(np.full(columns.matrices * columns.classes * len(rates), 3))
-    systems = []
-    for shares in weights.reshape(columns.matrices, 1, columns.classes, -1):
-        pairs = np.triu(rng.uniform(0.2, 3, (states, states)) ** (not columns.one_eigenvalue), 1)
-        frequencies = rng.dirichlet(np.full(states, 5), 1)
-        frequencies, values, right, left = decompose_rate_matrix(
-            (pairs + pairs.T)[None], frequencies
-        )
-        systems.append(EigenSystem(frequencies, values, right, left, np.array([rates]), shares))
+    pairs = rng.uniform(0.2, 3, (1, columns.matrices, states, states))
+    pairs = np.triu(pairs ** (not columns.one_eigenvalue), 1)
+    frequencies = rng.dirichlet(np.full(states, 5), (1, columns.matrices))
+    system = EigenSystem(
+        *decompose_rate_matrix(pairs + pairs.mT, frequencies),
+        np.array([rates]),
+        weights.reshape(1, columns.classes, columns.matrices, -1),
+    )
     constant = np.repeat(1 << np.arange(states, dtype=np.uint32)[:, None], taxa, axis=1)
-    return evolve(
-        columns, rates=len(rates), unobservable=constant if ascertained else None
-    ), systems
+    return evolve(columns, rates=len(rates), unobservable=constant if ascertained else None), system
 
 
 class Case:
@@ -84,15 +82,15 @@ class Case:
     def workspace(self, dtype, tree=None):
         work = new_workspace(self.columns, dtype)
         work.weights[pattern_places(work, self.columns)] = self.weights
-        systems = np.hstack([packed(matrices) for matrices in self.systems])
+        systems = np.hstack([packed(system) for system in self.systems])
         load(work, systems, tree or linked(self.topology, self.lengths))
         return work
 
     def pointwise(self, lengths):
         result = []
-        for part, matrices in zip(self.columns, self.systems, strict=True):
+        for part, system in zip(self.columns, self.systems, strict=True):
             own = lengths[:, part.first_set :]
-            categories = [c for system in matrices for c in plain.categories_of(system, own)]
+            categories = plain.categories_of(system, own)
             result.append(plain.log_likelihoods(self.topology, part.masks, categories))
             if part.unobservable is not None:
                 lost = plain.log_likelihoods(self.topology, part.unobservable, categories)
