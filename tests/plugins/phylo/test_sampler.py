@@ -14,7 +14,7 @@ from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.linked_tree import key_of
 from equallywrong_phylo.moves.state import LENGTH, NNI, REDRAW, SPR_ABOVE, SPR_BELOW
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.sampling import marginal
+from equallywrong_phylo.sampling import marginal, parameter_draws
 from equallywrong_phylo.sampling.chains import advance
 from equallywrong_phylo.sampling.clades import clades_in
 from equallywrong_phylo.sampling.posterior import sample_trees
@@ -56,6 +56,14 @@ def assert_clades_agree(audit, expected):
             assert value < 0.01 + Z * math.hypot(error, 0.001)
 
 
+def assert_exact(alignment, model, prior, **options):
+    audit = audit_tree(alignment, model=model, branch_prior=prior, jobs=1, **options)
+    exact = weighted_draws(site_data(alignment, model, **options), prior, 100_000)
+    assert not audit.failed
+    assert_clades_agree(audit, {audit.topology.clade(s): p for s, p in exact.splits.items()})
+    assert_agree((audit.log_marginal, audit.log_marginal_error), exact.log_marginal, MARGINAL_ERROR)
+
+
 @pytest.mark.parametrize(
     ("alignment", "model", "prior", "options"),
     [
@@ -77,11 +85,13 @@ def assert_clades_agree(audit, expected):
     ids=lambda value: value if isinstance(value, str) else "+".join(getattr(value, "keys", list)()),
 )
 def test_the_posterior_is_that_of_weighted_draws_from_the_prior(alignment, model, prior, options):
-    audit = audit_tree(alignment, model=model, branch_prior=prior, jobs=1, **options)
-    exact = weighted_draws(site_data(alignment, model, **options), prior, 100_000)
-    assert not audit.failed
-    assert_clades_agree(audit, {audit.topology.clade(s): p for s, p in exact.splits.items()})
-    assert_agree((audit.log_marginal, audit.log_marginal_error), exact.log_marginal, MARGINAL_ERROR)
+    assert_exact(alignment, model, prior, **options)
+
+
+def test_local_draws_of_the_parameters_are_exact(monkeypatch):
+    monkeypatch.setattr(parameter_draws, "_STUCK", math.inf)
+    monkeypatch.setattr(parameter_draws, "_LOCAL_SHARE", 1)
+    assert_exact(FIVE, "K80+I", EXPONENTIAL)
 
 
 def test_the_posterior_is_that_of_enumeration():
@@ -133,7 +143,7 @@ def prepared(prior):
     fewer = evolve(SIX, states=SIX.states[:, 1:4])
     target, other = (Target(site_data(a, "JC"), parse_branch_prior(prior)) for a in (SIX, fewer))
     run = sample_trees(other, None, 0.01, np.random.default_rng(0), map, lambda _: None)
-    return target, weighted_draws(target.data, prior, 300_000), run
+    return target, weighted_draws(target.data, prior, 600_000), run
 
 
 def batch_mean(values, batches=50):
@@ -164,5 +174,5 @@ def test_each_topology_move_is_exact_by_itself(prior, moves):
     for found, expected in (lengths, exact.lengths), (lengths * internal, exact.lengths[..., :3]):
         mean_log = exact.mean(np.log(expected.sum(axis=(2, 3))))
         assert_agree(batch_mean(np.log(found.sum(axis=1))), mean_log, 0.05)
-    shortest = exact.mean(np.log(exact.lengths.min(axis=(2, 3))))
-    assert_agree(batch_mean(np.log(lengths.min(axis=1))), shortest, 0.05)
+    shortest = exact.mean(np.log(exact.lengths.min(axis=(2, 3)) / exact.lengths.sum(axis=(2, 3))))
+    assert_agree(batch_mean(np.log(lengths.min(axis=1) / lengths.sum(axis=1))), shortest, 0.05)
