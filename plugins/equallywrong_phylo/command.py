@@ -60,6 +60,11 @@ def _check_tree_destination(path: Path) -> None:
     help=f"{DEFAULT_BRANCH_PRIOR} (the default, as in MrBayes), exponential:MEAN or uniform:UPPER.",
 )
 @click.option(
+    "--challenge/--no-challenge",
+    default=True,
+    help="Weigh confident clades again under a richer model (the default), or not.",
+)
+@click.option(
     "--precision",
     type=float,
     default=DEFAULT_PRECISION,

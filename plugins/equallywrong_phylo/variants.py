@@ -5,7 +5,7 @@ from functools import cached_property
 
 from attrs import frozen
 
-from equallywrong_phylo.topology import Topology
+from equallywrong_phylo.topology import Topology, split_of
 
 
 def conflict(a: int, b: int) -> bool:
@@ -65,6 +65,21 @@ class Reference:
         edge = self.edges[split]
         others = self.topology.rearrangements(edge)
         return [Variant(frozenset([split]), frozenset([other.splits[edge]])) for other in others]
+
+    def regrafted(self, moved: int, joined: int) -> Variant:
+        """After the subtree with the taxa `moved` is attached to the edge of that with `joined`."""
+        taxa, everyone = len(self.topology.taxa), (1 << len(self.topology.taxa)) - 1
+        crossed = [s for s in self.edges if conflict(s, split_of(moved | joined, taxa))]
+        beyond = sorted((s ^ everyone if s & moved else s for s in crossed), key=int.bit_count)
+        added = (split_of(moved | side, taxa) for side in [joined, *beyond][: len(crossed)])
+        return Variant(frozenset(crossed), frozenset(added))
+
+    def placements(self, moved: int) -> Iterator[Variant]:
+        """Every other place for the subtree with these taxa."""
+        everyone = (1 << len(self.topology.taxa)) - 1
+        sides = (side for split in self.topology.edges for side in (split, split ^ everyone))
+        variants = (self.regrafted(moved, side) for side in sides if not side & moved)
+        return (variant for variant in variants if variant.added)
 
     def regions(self, variant: Variant, *, merge_adjacent: bool = False) -> Iterator[Variant]:
         """The variant's separate rearrangements, each by itself. Those at the two ends of one edge

@@ -107,7 +107,9 @@ def clade_ties(count=100):
         stable, confident, power = [], [], []
         for _ in range(count):
             alignment, true = alignment_on(rng, texts, 3000)
-            branches = audit_tree(alignment, model="JC", precision=0.05, jobs=1).branches
+            branches = audit_tree(
+                alignment, model="JC", precision=0.05, jobs=1, challenge=False
+            ).branches
             false = [branch for branch in branches if branch.split not in true]
             stable.append(any(branch.verdict == "stable" for branch in false))
             confident.append(any(branch.posterior > 0.95 for branch in false))

@@ -26,7 +26,7 @@ from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED, size_to_settle
 from equallywrong.methods.method import Method, Support
 
-Verdict: TypeAlias = Literal["stable", "simpler", "overconfident", "unresolved"]
+Verdict: TypeAlias = Literal["stable", "simpler", "model-dependent", "overconfident", "unresolved"]
 STRONG = 0.95
 """The conventional threshold of strong support."""
 _INFLUENTIAL_ROWS = 5

@@ -18,6 +18,7 @@ _VAGUE = 0.15
 _MEANINGS = {
     "stable": "It fits better than every rival, and new data would very probably agree.",
     "simpler": "It wins by being smaller: its larger rivals fit no better than chance allows.",
+    "model-dependent": "New data would agree, but a model that predicts better does not.",
     "overconfident": "The data do not show that it fits better than every rival.",
     "unresolved": "These data do not settle it.",
 }

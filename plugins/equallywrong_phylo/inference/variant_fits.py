@@ -1,7 +1,7 @@
 """Fit one tree by maximum likelihood, and then many variants of it, each from that fit."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -10,6 +10,8 @@ from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, key_of, splits_of, unlinked
 from equallywrong_phylo.likelihood.optimisation import fit_lengths
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
+from equallywrong_phylo.moves.state import CladeTable
+from equallywrong_phylo.sampling.regrafts import closest_regrafts
 from equallywrong_phylo.sampling.substitution import PartFit, constrained, scoring_step, systems_of
 from equallywrong_phylo.sampling.target import Target
 from equallywrong_phylo.substitution.stick_breaking import from_simplex
@@ -18,7 +20,8 @@ from equallywrong_phylo.variants import Variant
 _MOST_ROUNDS, _SETTLED = 40, 0.003
 """Lengths and substitution parameters are fitted in turn, until a round gains so little."""
 _NEW_EDGE = 0.2
-"""A rival's branch starts at this share of the length of the one that it replaces."""
+"""An NNI's branch starts at this share of the length of the one that it replaces. After a larger
+rearrangement, each new branch starts as long as the old one that it is most like."""
 _LEAST_START = 1e-4
 """At lengths of 0, different arrangements coincide, and an edge could not tell where to go."""
 
@@ -45,8 +48,18 @@ def _with_lengths_fitted(
     return FittedTree(work.tree.copy(), fits, value, work.pointwise[target.places])
 
 
-def fit_whole(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> FittedTree:
-    """Every parameter, by maximum likelihood."""
+def fit_whole(
+    target: Target,
+    tree: LinkedTree,
+    fits: Sequence[PartFit],
+    settled: float = _SETTLED,
+    *,
+    with_prior: bool = False,
+) -> FittedTree:
+    """Every parameter, by maximum likelihood, until a round gains less than `settled`.
+
+    `with_prior`, the substitution parameters stop short of what their prior rules out.
+    """
 
     def with_lengths(tree: LinkedTree, fits: Sequence[PartFit]) -> FittedTree:
         return _with_lengths_fitted(target, tree, fits, np.ones(target.edges, bool), -np.inf, True)
@@ -54,7 +67,7 @@ def fit_whole(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> Fitt
     sites, found = target.data.sites, with_lengths(tree, fits)
     for _ in range(_MOST_ROUNDS):
         steps = scoring_step(
-            target.workspace(), sites.parts, found.fits, found.tree, with_prior=False
+            target.workspace(), sites.parts, found.fits, found.tree, with_prior=with_prior
         )
         for shrinkage in 1, 1 / 3, 1 / 9:
             moved = [
@@ -66,9 +79,9 @@ def fit_whole(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> Fitt
                 break
         gain = trial.log_likelihood - found.log_likelihood
         found = trial if gain > 0 else found
-        if gain < _SETTLED:
+        if gain < settled:
             return found
-    return evolve(found, converged=gain < 10 * _SETTLED)
+    return evolve(found, converged=gain < 10 * settled)
 
 
 def _at_mean_rate_one(
@@ -91,6 +104,11 @@ def as_model(target: Target, fitted: FittedTree, name: str) -> tuple[TreeModel, 
     values = [constrained(part, fit.estimate[:-1]) for part, fit in pairs]
     theta = np.concatenate([lengths.T.ravel(), [] if sites.unlinked else rates, *values])
     return tree_model(name, topology, sites, target.prior), theta
+
+
+def _distance(a: int, taxa: int, b: int) -> int:
+    """The taxa that must cross over to turn one split into the other."""
+    return min((a ^ b).bit_count(), taxa - (a ^ b).bit_count())
 
 
 @frozen(eq=False)
@@ -118,6 +136,10 @@ class VariantFits:
         )
         return fit_whole(self.target, found.tree, fits) if wholly else found
 
+    def closest_regrafts(self, table: CladeTable) -> set[tuple[int, int]]:
+        self.fitted(Variant())  # It puts the reference's parameters in the workspace.
+        return closest_regrafts(self.target, self.reference.tree, table)
+
     def _rearranged(self, variant: Variant) -> tuple[LinkedTree, Array]:
         """The variant, with its new splits on the edges of those that it lacks; and the edges that
         touch those."""
@@ -137,11 +159,15 @@ class VariantFits:
         children = {
             self._splits[h >> 1]: h for h in around if h >> 1 not in lower and tree.keys[h] & 1
         }
-        for edge, split in zip(changed, sorted(variant.added), strict=True):
+        waiting = sorted(variant.added)
+        for edge in changed:
+            split = min(waiting, key=partial(_distance, self._splits[edge], taxa))
+            waiting.remove(split)
             parents[split], children[split] = lower[edge], lower[edge] ^ 1
             tree.keys[lower[edge]] = key_of(split, taxa)
             tree.keys[lower[edge] ^ 1] = tree.keys[lower[edge]] ^ 1
-            tree.lengths[edge] = np.maximum(_NEW_EDGE * tree.lengths[edge], _LEAST_START)
+            share = _NEW_EDGE if len(changed) == 1 else 1
+            tree.lengths[edge] = np.maximum(share * tree.lengths[edge], _LEAST_START)
         for parent in sorted(parents, key=int.bit_count):
             a, b = [children.pop(c) for c in list(children) if c & parent == c != parent]
             ring[parents[parent]], ring[a], ring[b] = a, b, parents[parent]

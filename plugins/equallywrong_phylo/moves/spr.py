@@ -9,6 +9,7 @@ import math
 from equallywrong import Array
 from equallywrong_phylo.compiled.jit import kernel
 from equallywrong_phylo.compiled.random import uniform
+from equallywrong_phylo.likelihood.kernels import evaluate, set_pointwise
 from equallywrong_phylo.likelihood.messages import interchange, outdate, set_lengths, slots
 from equallywrong_phylo.likelihood.workspace import Workspace
 
@@ -67,12 +68,48 @@ def _next_edge(s: Sampler, stem: int, place: int) -> tuple[int, int]:
 
 
 @kernel
-def _search(s: Sampler, stem: int, weight: float) -> int:
-    """Fill `regrafts`, depth first, and return their number. The tree ends as it began."""
-    w, r, edge, sets = s.work, s.regrafts, stem >> 1, len(s.totals)
-    lengths, threshold = w.tree.lengths, weight + s.table.spr_depth * math.log(uniform())
-    power = 1 - 1 / s.table.spr_depth  # The density of the threshold takes up the rest.
-    r.weights[0], r.branch[0], r.parent[0] = weight * power + _log_room(s, stem), 0, 0
+def _standardised_lead(s: Sampler) -> float:
+    """Of the `baseline` over the tree that was last evaluated."""
+    set_pointwise(s.work)
+    lead, squares = 0.0, 1.0
+    for i in range(len(s.baseline)):
+        difference = s.baseline[i] - s.work.pointwise[i]
+        lead += s.work.weights[i] * difference
+        squares += s.work.weights[i] * difference * difference
+    return lead / math.sqrt(squares)
+
+
+@kernel
+def _weigh(s: Sampler, stem: int, place: int, threshold: float) -> bool:
+    """The place where the subtree now is. Returns whether it is above the threshold."""
+    r, pendant = s.regrafts, s.regrafts.pendant[place]
+    fit_proposal(s, stem >> 1, pendant)
+    if len(s.baseline):
+        above = evaluate(s.work, pendant) > threshold
+        r.weights[place] = _standardised_lead(s)
+        return above
+    draw_lengths(s, pendant)
+    weight = log_weight(s, pendant)
+    r.weights[place] = _given_threshold(s, stem, weight) if weight > threshold else -math.inf
+    return weight > threshold
+
+
+@kernel
+def _given_threshold(s: Sampler, stem: int, weight: float) -> float:
+    """The density of the threshold takes up a part of the log weight."""
+    return weight * (1 - 1 / s.table.spr_depth) + _log_room(s, stem)
+
+
+@kernel
+def search(s: Sampler, stem: int, weight: float) -> int:
+    """Fill `regrafts`, depth first, and return their number. The tree ends as it began.
+
+    With a `baseline` nothing is random, and the weights are its leads in standard errors.
+    """
+    w, r, lengths, sets = s.work, s.regrafts, s.work.tree.lengths, len(s.totals)
+    random = not len(s.baseline)
+    threshold = weight + s.table.spr_depth * (math.log(uniform()) if random else -1)
+    r.weights[0], r.branch[0], r.parent[0] = _given_threshold(s, stem, weight), 0, 0
     place, count = 0, 1
     while True:
         toward, onto = _next_edge(s, stem, place)
@@ -86,19 +123,13 @@ def _search(s: Sampler, stem: int, weight: float) -> int:
         for k in range(sets):
             near = lengths[toward >> 1, k]
             r.returns[count, k] = near / (near + lengths[behind >> 1, k])
-            r.fractions[count, k] = math.sin(math.pi / 2 * uniform()) ** 2
+            r.fractions[count, k] = math.sin(math.pi / 2 * uniform()) ** 2 if random else 0.5
         r.splits[count, 0] = split_key(w.tree, toward >> 1)
         regraft(w, stem, toward, onto, r.fractions[count])
         r.splits[count, 1] = split_key(w.tree, toward >> 1)
         r.parent[count], r.path[count, 0], r.path[count, 1] = place, toward, onto
         r.path[count, 2] = behind
-        fit_proposal(s, edge, r.pendant[count])
-        draw_lengths(s, r.pendant[count])
-        weight = log_weight(s, r.pendant[count])
-        if weight > threshold:
-            r.weights[count], r.branch[count] = weight * power + _log_room(s, stem), 0
-        else:
-            r.weights[count], r.branch[count] = -math.inf, 2
+        r.branch[count] = 0 if _weigh(s, stem, count, threshold) else 2
         place, count = count, count + 1
 
 
@@ -110,7 +141,7 @@ def update_attachment(s: Sampler, half: int, weight: float) -> float:
     for k in range(len(s.totals)):
         if w.tree.lengths[first, k] + w.tree.lengths[second, k] > s.prior.upper:
             return 0.0
-    count = _search(s, stem, weight)
+    count = search(s, stem, weight)
     chosen, moved = choose(r.weights, count), 0.0
     for place in range(count - 1, 0, -1):
         if r.weights[place] > 0:

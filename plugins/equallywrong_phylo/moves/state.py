@@ -86,6 +86,8 @@ class Sampler(NamedTuple):
     regrafts: Regrafts
     saved: LinkedTree
     proposed: LinkedTree
+    baseline: Array
+    """Empty, but in a scan for rivals: the pointwise log-likelihoods of the tree itself."""
     region: Array
     """(4, 2 MOST_REDRAWN + 1): the nodes of a proposal from conditional clades."""
 
@@ -117,6 +119,7 @@ def new_sampler(work: Workspace, prior: LengthPrior, table: CladeTable) -> Sampl
         regrafts,
         empty_trees(taxa, sets),
         empty_trees(taxa, sets),
+        np.zeros(0),
         np.zeros((4, 2 * MOST_REDRAWN + 1), whole),
     )
 

@@ -18,13 +18,15 @@ from equallywrong.terminal import (
 from equallywrong_phylo.support.branches import Branch, BranchSupport
 from equallywrong_phylo.support.result import Audit, ModelSummary
 
+from .challenge import challenge_alarms, challenge_data, challenge_lines, challenge_note
 from .wording import ATTRACTION, clade_text, prior_text
 
 KEY = (
     "Posteriors are over all trees, and calibrated support is against the closest trees without "
     "the clade. A clade is stable if new data would pick it again, and overconfident if its "
     "posterior passes 0.95 though they might not. It is disfavoured if one that contradicts it is "
-    "likelier, and refuted if such a one is stable."
+    "likelier, and refuted if such a one is stable. It is model-dependent if it would be stable, but "
+    "is not under the challenger or another model."
 )
 _OUTLOOKS = {
     "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",
@@ -50,7 +52,10 @@ def _record(support: BranchSupport) -> dict[str, Any]:
 
 def _details(support: BranchSupport) -> dict[str, Any]:
     """What JSON holds and a row of CSV cannot."""
-    return _record(support) | {"dependence": support.dependence and asdict(support.dependence)}
+    return _record(support) | {
+        "dependence": support.dependence and asdict(support.dependence),
+        "challenge": support.challenged and asdict(support.challenged),
+    }
 
 
 def _cell(support: BranchSupport, method: str) -> str:
@@ -66,13 +71,14 @@ def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) 
         notes.append(f"{clade_text(support.winner)} has {support.winner_posterior:.3f}")
     elif support.rival and support.verdict != "stable":
         notes.append(f"against {clade_text(support.rival)}")
+    notes += challenge_note(support.challenged)
     notes += ["long branches"] * support.long_branches + ["imprecise"] * support.failed
     return [
         clade_text(branch.clade) * first,
         *[support.model] * several,
         *[(branch.given or "") * first] * given,
         *(_cell(support, method) for method in branch.by_model[0].support),
-        support.verdict,
+        branch.verdict if first else support.verdict,
         "; ".join(notes),
     ]
 
@@ -102,7 +108,7 @@ def _alarms(result: Audit) -> list[str]:
     if count := sum(any(support.long_branches for support in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
         alarms.append(f"WARNING: at {where}, the likeliest clade {ATTRACTION}.")
-    return alarms
+    return alarms + challenge_alarms(result.challenge)
 
 
 def _summary(result: Audit) -> str:
@@ -202,7 +208,7 @@ def posterior_data(result: Audit) -> dict[str, Any]:
     branches = [
         {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
         | _details(b.by_model[0])
-        | {"by_model": [_details(support) for support in b.by_model]}
+        | {"verdict": b.verdict, "by_model": [_details(support) for support in b.by_model]}
         for b in result.branches
     ]
     return _model_data(result.by_model[0]) | {"branches": branches}
@@ -218,6 +224,7 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
         "precision": result.precision,
         "unfinished": result.unfinished,
         **posterior_data(result),
+        **challenge_data(result.challenge),
         "models": [
             {
                 "model": one.model,
@@ -241,7 +248,12 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
     ]
     blocks: list[str | Table] = [*alarms, _summary(result), *_unit(result)]
     blocks += [branch_table(result), KEY] if result.branches else []
-    blocks += [*_outlook(result), *_gene_tables(result), *summary_lines(result)]
+    blocks += [
+        *challenge_lines(result.challenge),
+        *_outlook(result),
+        *_gene_tables(result),
+        *summary_lines(result),
+    ]
     blocks.append(prior_text(result.branch_prior))
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 

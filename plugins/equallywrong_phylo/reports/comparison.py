@@ -7,6 +7,7 @@ from equallywrong.terminal import Report, Table, describe_diagnosis, support_tex
 from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
 
 from .audit import KEY, branch_table, posterior_data, summary_lines
+from .challenge import challenge_alarms, challenge_data, challenge_lines
 from .wording import ATTRACTION, clade_text, prior_text
 
 
@@ -71,10 +72,13 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
         winners = "; ".join(f"{a.diagnosis.winner} under {a.model}" for a in result.analyses)
         blocks.append(f"WARNING: the winner changes with the substitution model: {winners}.")
         alarms.insert(0, str(blocks[0]))
+    blocks += challenge_alarms(result.challenge)
+    alarms += challenge_alarms(result.challenge)
     for report in reports:
         blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
     if (summary := result.summary) and len(summary.branches) > 1:
         blocks += [branch_table(summary), KEY]
+    blocks += challenge_lines(result.challenge)
     blocks += summary_lines(summary) if summary else []
     blocks.append(prior_text(result.branch_prior))
     if not result.exhaustive:
@@ -83,7 +87,7 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
             "tree left out could be better."
         )
     data = dict(reports[0].data) | (posterior_data(summary) if summary else {})
-    data |= {
+    data |= challenge_data(result.challenge) | {
         "branch_prior": result.branch_prior,
         "conditional": not result.exhaustive,
         "model_dependent": result.model_dependent,

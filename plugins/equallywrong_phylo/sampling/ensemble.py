@@ -6,6 +6,7 @@ import numpy as np
 from attrs import define, evolve
 
 from equallywrong import Array
+from equallywrong_phylo.inference.variant_fits import fit_whole
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
 from equallywrong_phylo.moves.state import COLUMNS, MOVED, PRESENT, SPENT, TRIED
 from equallywrong_phylo.moves.stepwise_addition import starting_tree
@@ -30,6 +31,8 @@ _FIRST_LENGTH = 0.02
 """Of every branch. The first sweep fits them."""
 _SCORING_STEPS, _SCORED = 6, 0.5
 """Substitution parameters are fitted in at most so many steps, or to this gain in log units."""
+_MOST_STRETCH = 2
+"""By which the fit may change the chains' tree lengths. On weak data its own goes to extremes."""
 _MEMORY, _FORGOTTEN = 0.8, 0.1
 """The weight that earlier samples keep after each round, so that those of the burn-in fade;
 and the tries of moves below which a split is dropped."""
@@ -127,8 +130,9 @@ class Ensemble:
         """Make other trees known to the proposals, from the next round on."""
         self.seen = with_trees(self.seen, trees, np.full(len(trees.ring), _HEATED_WEIGHT))
 
-    def fit_parameters(self) -> None:
-        """Fit the substitution parameters on the best chain's tree, and move all chains there."""
+    def fit_parameters(self, *, with_lengths: bool) -> None:
+        """Fit the substitution parameters on the best chain's tree, and start each chain from
+        a draw of its own around them."""
         parts = self.target.data.sites.parts
         best = max(self.chains, key=lambda chain: chain.log_likelihoods[-1])
         fits = [
@@ -137,16 +141,27 @@ class Ensemble:
                 self.proposals.parts, best.parameters, best.part_rates[-1], strict=True
             )
         ]
+        tree, stretch = best.trees.take(-1), np.ones(1)
+        if with_lengths:
+            found = fit_whole(self.target, tree, fits, _SCORED / 10, with_prior=True)
+            fits, stretch = (
+                list(found.fits),
+                found.tree.lengths.sum(axis=0) / tree.lengths.sum(axis=0),
+            )
+            tree = found.tree
         for _ in range(_SCORING_STEPS):
-            fits = scoring_step(self.target.workspace(), parts, fits, best.trees.take(-1))
+            fits = scoring_step(self.target.workspace(), parts, fits, tree)
             if max(fit.gain for fit in fits) < _SCORED:
                 break
         rates = np.exp([fit.estimate[-1] for fit in fits])
         means = self.target.mean_rates(rates)
-        parameters = [fit.estimate[None, :-1] for fit in fits]
         for k, chain in enumerate(self.chains):
+            parameters = [fit.proposal.draw(self.rng, 1) for fit in fits]
             trees = chain.trees.take(slice(-1, None))
-            lengths = np.minimum(trees.lengths * means, self.target.length_prior.upper)
+            lengths = np.minimum(
+                trees.lengths * means * stretch.clip(1 / _MOST_STRETCH, _MOST_STRETCH),
+                self.target.length_prior.upper,
+            )
             self.chains[k] = States(
                 trees._replace(lengths=lengths),
                 parameters,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong import Array
 from equallywrong.extending import Design
@@ -18,6 +18,10 @@ from .resamples import explore_resamples
 from .target import Target
 from .threads import Map
 
+_WARM_UP_SWEEPS = 3
+_DRIFT = 0.5, 3
+"""The chains are still drifting if their mean log-likelihood has risen by so much, and by so many
+standard errors besides."""
 _BURN_IN = 0.15
 """The share of the sweeps that is discarded, besides the warm-up."""
 _GROWTH = 1.3
@@ -27,8 +31,9 @@ _ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 1000)
 numbers of sweeps. Learning takes time, and Ctrl-C waits for one chain's part of a round."""
 _LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
 """A run lasts so long whatever its errors, to give the heated chains time to find other peaks."""
-_SPARE_COST = 4e9
-"""Up to this, a run goes on to half of the errors that were asked for: a few seconds."""
+_SPARE_COST, _SPARE_SWEEPS = 1e10, (0, 6000)
+"""Up to this, a run goes on to half of the errors that were asked for: about ten seconds.
+An error that is itself estimated, and that ended the run by being small, needs that margin."""
 _MOST_COST, _MOST_SWEEPS = 3e12, (1000, 50_000)
 """It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
 alignment has needed on which the chains mix at all."""
@@ -70,9 +75,17 @@ def _sweeps_for(ensemble: Ensemble, cost: float, limits: tuple[int, int]) -> flo
 
 def _sweeps_needed(ensemble: Ensemble, for_precision: float, precision: float) -> float:
     least = _sweeps_for(ensemble, _LEAST_COST, _LEAST_SWEEPS)
-    spare = min(4 * for_precision, _sweeps_for(ensemble, _SPARE_COST, _LEAST_SWEEPS))
+    spare = min(4 * for_precision, _sweeps_for(ensemble, _SPARE_COST, _SPARE_SWEEPS))
     most = _sweeps_for(ensemble, _MOST_COST, _MOST_SWEEPS) * max(1, (0.01 / precision) ** 2)
     return min(max(least, spare, for_precision), most)
+
+
+def _drifting(kept: Sequence[Sequence[States]]) -> bool:
+    """From the samples of each round and chain."""
+    values = np.hstack([[chain.log_likelihoods for chain in one] for one in kept])
+    early, late = np.array_split(values, 2, axis=1)
+    rise = late.mean(axis=1) - early.mean(axis=1) if late.size else np.zeros(CHAINS)
+    return bool(rise.mean() > _DRIFT[0] + _DRIFT[1] * rise.std(ddof=1) / CHAINS**0.5)
 
 
 def _after_burn_in(rounds: Sequence[Round]) -> int:
@@ -82,9 +95,11 @@ def _after_burn_in(rounds: Sequence[Round]) -> int:
 
 def _warmed_up(target: Target, rng: np.random.Generator, map: Map) -> Ensemble:
     ensemble = Ensemble.started(target, rng, map)
-    for sweeps in 2, 3:
-        ensemble.run(sweeps)
-        ensemble.fit_parameters()
+    # Parameters and lengths can trade off along a ridge, which chains would be slow to follow.
+    for with_lengths in len(target.data.sites.start) > 0, False:
+        ensemble.run(_WARM_UP_SWEEPS)
+        ensemble.fit_parameters(with_lengths=with_lengths)
+        ensemble.proposals = evolve(ensemble.proposals, draws_per_sweep=0.5 * (not with_lengths))
     return ensemble
 
 
@@ -124,7 +139,8 @@ def sample_trees(
             common = estimates.keys[estimates.rows[:, 0] >= _RAREST_NAMED]
             _name_splits(masks, common, together([*ensemble.chains, *ensemble.heated]).trees)
             done, worst = done + rounds[-1].sweeps, estimates.rows[:, 1].max()
-            needed = _sweeps_needed(ensemble, done * (worst / precision) ** 2, precision)
+            growth = max((worst / precision) ** 2, 2 * _drifting(kept[_after_burn_in(rounds) :]))
+            needed = _sweeps_needed(ensemble, done * growth, precision)
             progress(min(done / needed, 1))
             if done >= needed:
                 break

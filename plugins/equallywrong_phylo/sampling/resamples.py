@@ -23,7 +23,7 @@ _STRETCHES = 20
 """Without genes, half of the resamples weigh so many stretches of neighbouring sites."""
 _SEARCH_DEPTH, _SEARCH_SWEEPS = 20.0, 3
 """On a resample, SPRs cross valleys that are about so many log units deep."""
-_SPR_RATE = 0.5
+_SPR_RATE = 0.3
 _BAGGING_SWEEPS = 24
 """On each resample, of which the first third is burn-in."""
 
@@ -31,7 +31,7 @@ _BAGGING_SWEEPS = 24
 def _searching(proposals: Proposals) -> Proposals:
     """What was learnt of the moves' success does not hold for other data."""
     rates = proposals.table.attempt_rates.copy()
-    rates[:, [LENGTH, NNI]], rates[:, [SPR_BELOW, SPR_ABOVE]] = 1, _SPR_RATE
+    rates[:, [LENGTH, NNI]] = 1
     parts = [evolve(part, stuck=False) for part in proposals.parts]
     return Proposals(proposals.table._replace(attempt_rates=rates), parts)
 
@@ -51,6 +51,7 @@ def _perturbed(counts: Array, design: Design | None, rng: np.random.Generator) -
 def explore_resamples(ensemble: Ensemble, design: Design | None) -> LinkedTree:
     """Trees that data like these might favour. The ensemble learns of them."""
     target, proposals = ensemble.target, _searching(ensemble.proposals)
+    proposals.table.attempt_rates[:, [SPR_BELOW, SPR_ABOVE]] = _SPR_RATE
     proposals = Proposals(proposals.table._replace(spr_depth=_SEARCH_DEPTH), proposals.parts, 0)
 
     def search(job: tuple[int, np.random.Generator]) -> LinkedTree:

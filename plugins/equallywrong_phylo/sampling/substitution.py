@@ -87,8 +87,9 @@ class Student:
         return np.asarray(constant - (self.freedom + size) / 2 * np.log1p(squares / self.freedom))
 
     def adapted(self, samples: Array) -> "Student":
-        """Moved toward the moments of samples (N, m), as far as their number warrants."""
-        weight = len(samples) / (len(samples) + _FISHER_SAMPLES * max(len(self.mean), 1))
+        """Moved toward the moments of samples (N, m), as far as the distinct ones warrant."""
+        count = len(np.unique(samples[:, :1]))
+        weight = count / (count + _FISHER_SAMPLES * max(len(self.mean), 1))
         mean = self.mean + weight * (samples.mean(axis=0) - self.mean)
         scatter = (samples - mean).T @ (samples - mean) / len(samples)
         return Student(mean, self.covariance + weight * (scatter - self.covariance))

@@ -167,7 +167,7 @@ class TreeDistribution:
         clades, ring = [tips[0] ^ 1], [0, ~0]
         for edge, (u, v) in enumerate(rng.random((2 * self.taxa - 3, 2)).tolist()):
             clade, sister = clades[edge], clades[((edge - 1) ^ 1) + 1] if edge else 0
-            if len(taxa := members.get(clade, ())) == 1:
+            if len(taxa := members.get(clade, [])) == 1:
                 ring[2 * edge] = ~taxa[0]
                 continue
             child = _chosen(self.specific.choices, (clade, sister), u)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from attrs import evolve
 
 from equallywrong import InputError
 from equallywrong.extending import Method, methods_named, single_threaded
@@ -48,6 +49,7 @@ def audit_tree(
     groups: str | Path | Sequence[object] | None = None,
     independent: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    challenge: bool = True,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
     precision: float = DEFAULT_PRECISION,
@@ -84,6 +86,8 @@ def audit_tree(
         Take the sites as independent, whatever their genes or order show.
     branch_prior : str
         "gamma-dirichlet", which is MrBayes's default, "exponential:MEAN" or "uniform:UPPER".
+    challenge : bool
+        Weigh confident clades again under a richer model, if one predicts clearly better.
     methods : iterable of str or Method
         Measures of support to add to the posterior and calibrated support.
     resamples : int, optional
@@ -134,7 +138,7 @@ def audit_tree(
             raise InputError("--by-class needs a tree to find the classes on: give --audit TREE.")
         inputs = partition_by_class(inputs, [resolved(given.topology)])
     largest = max(Target(data, inputs.prior).workspace_bytes for data in inputs.by_model)
-    options, audits = Options(chosen, resamples, precision, seed), list[ModelAudit]()
+    options, audits = Options(chosen, resamples, precision, seed, challenge), list[ModelAudit]()
 
     def report(share: float) -> None:
         progress((len(audits) + share) / len(inputs.by_model))
@@ -146,6 +150,7 @@ def audit_tree(
             if not audits[-1].finished:
                 break
             splits, samples = tuple(audits[0].supports), None
+            options = evolve(options, challenge=False)
     if not audits:
         raise KeyboardInterrupt
     notices = *inputs.alignment.notices, *remarks, *inputs.notices

@@ -12,11 +12,18 @@ from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.variants import Variant, conflict
 
+from .challenge import CONFIDENT, Challenged
 from .long_branches import joins_long_branches
 from .rivals import Contest, Rivals
 
 BranchVerdict: TypeAlias = Literal[
-    "stable", "overconfident", "unresolved", "disfavoured", "refuted", "unfinished"
+    "stable",
+    "model-dependent",
+    "overconfident",
+    "unresolved",
+    "disfavoured",
+    "refuted",
+    "unfinished",
 ]
 Estimate: TypeAlias = tuple[float, float]
 """A value and its standard error."""
@@ -50,6 +57,14 @@ class BranchSupport:
     long_branches: bool = False
     """Whether the winner joins long branches, and it is not stable under every model."""
     failed: bool = False
+    challenged: Challenged | None = None
+    """Under the challenger, if that predicts clearly better and the clade was weighed again."""
+
+    def after(self, challenged: Challenged | None) -> "BranchSupport":
+        fallen = self.verdict == "stable" and challenged is not None and not challenged.survives
+        return evolve(
+            self, verdict="model-dependent" if fallen else self.verdict, challenged=challenged
+        )
 
     def with_method(self, name: str, estimate: Estimate) -> "BranchSupport":
         support, errors = {**self.support, name: estimate[0]}, {**self.errors, name: estimate[1]}
@@ -67,8 +82,11 @@ class Branch:
 
     @property
     def verdict(self) -> BranchVerdict:
-        """Under the first model, as are `posterior` and `calibrated`."""
-        return self.by_model[0].verdict
+        """Under the first model, as are `posterior` and `calibrated`; but a clade is stable only
+        if it is so under all."""
+        first = self.by_model[0].verdict
+        confirmed = all(support.verdict == "stable" for support in self.finished)
+        return "model-dependent" if first == "stable" and not confirmed else first
 
     @property
     def posterior(self) -> float:
@@ -121,6 +139,11 @@ class Posteriors:
 
     def of(self, split: int) -> Estimate:
         return self.likely.get(split) or self.rare(split)
+
+    @property
+    def confident(self) -> list[int]:
+        """The splits to challenge."""
+        return [split for split in self.summary.splits if self.of(split)[0] > CONFIDENT]
 
     def likeliest_against(self, split: int) -> int | None:
         """The likeliest split that contradicts this one, unless all are very rare."""
@@ -223,6 +246,7 @@ def weigh_branches(
     lengths: Mapping[int, float],
     audited: Variant,
     methods: Sequence[Method],
+    challenged: Mapping[int, Challenged],
     progress: Callable[[float], None] = lambda _: None,
 ) -> dict[int, BranchSupport]:
     """The splits of the `audited` tree that have `lengths`. Calibrated support must come first."""
@@ -232,7 +256,8 @@ def weigh_branches(
     for split in sorted([*lengths, *against]):
         contest = rivals.contest(split, audited)
         chosen = methods if split in lengths else methods[:1]
-        found[split] = posteriors.weighed(split, lengths.get(split, math.nan), contest, chosen)
+        support = posteriors.weighed(split, lengths.get(split, math.nan), contest, chosen)
+        found[split] = support.after(challenged.get(split))
         progress(len(found) / (len(lengths) + len(against)))
     found |= {split: _with_refutation(split, found[split], found) for split in new}
     return {split: found[split] for split in lengths}

@@ -32,12 +32,15 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 
 from .candidates import distinct_candidates, every_candidate
+from .challenge import CONFIDENT, Challenge
 from .enumerated import Enumerated, enumerated_summary, split_posteriors
 from .given_trees import candidates_for
 from .long_branches import joins_long_branches
 from .result import Audit
 
 Clades: TypeAlias = tuple[tuple[str, ...], ...]
+_MOST_CHALLENGING = 30
+"""So many of the likeliest rivals are fitted under the challenger."""
 _RIVALS_SHOWN = 5
 """So many rivals have their differences from the winner listed, which fits on a screen."""
 
@@ -75,6 +78,8 @@ class TreeComparison(Displayable):
     """The prior on branch lengths, as the argument of that name spells it."""
     summary: Audit | None = None
     """The summary tree and its branches, if no candidates were given."""
+    challenge: Challenge | None = None
+    """Of the first model's winner."""
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -104,6 +109,7 @@ def compare_trees(
     groups: str | Path | Sequence[object] | None = None,
     independent: bool = False,
     branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    challenge: bool = True,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
     seed: int = 0,
@@ -139,6 +145,8 @@ def compare_trees(
         "gamma-dirichlet" is MrBayes's default: an exponential tree length of mean 10, divided among
         the branches by a flat Dirichlet. Each unlinked partition or class has its own.
         "exponential:MEAN" and "uniform:UPPER" are independent priors on each branch.
+    challenge : bool
+        Weigh confident clades again under a richer model, if one predicts clearly better.
     methods : iterable of str or Method
         Measures of support to add to the posterior and calibrated support.
     resamples : int, optional
@@ -184,9 +192,29 @@ def compare_trees(
             notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
         progress(len(analyses) / len(inputs.by_model))
     exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
-    summary = enumerated_summary(inputs, fitted) if candidates is None else None
+    summary = enumerated_summary(inputs, fitted, challenge) if candidates is None else None
+    found = summary.challenge if summary else _challenge(inputs, fitted[0]) if challenge else None
+    analyses[0] = _after(analyses[0], found)
     prior = prior_name(inputs.prior)
-    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior, summary)
+    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior, summary, found)
+
+
+def _challenge(inputs: Inputs, fitted: Enumerated) -> Challenge | None:
+    """A confident winner against the leading candidates."""
+    k, *others = np.argsort(-fitted.analysis.log_posterior[0], kind="stable").tolist()
+    if fitted.analysis.evidence.posterior[0, k] <= CONFIDENT:
+        return None
+    if (challenger := fitted.challenger(inputs, k)) is None:
+        return None
+    rivals = (frozenset(fitted.trees[j].topology.splits) for j in others[:_MOST_CHALLENGING])
+    return challenger.of_tree([challenger.reference.variant(splits) for splits in rivals])
+
+
+def _after(analysis: TreeAnalysis, challenge: Challenge | None) -> TreeAnalysis:
+    fallen = challenge and not all(one.survives for one in challenge.clades.values())
+    if fallen and analysis.diagnosis.verdict == "stable":
+        return evolve(analysis, diagnosis=evolve(analysis.diagnosis, verdict="model-dependent"))
+    return analysis
 
 
 def _analyse(

@@ -1,6 +1,7 @@
 """The summary tree and its branches, where every topology has been fitted and integrated."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import frozen
@@ -16,6 +17,9 @@ from equallywrong_phylo.variants import Reference, Variant, compatible_subset
 from .branches import Estimate, Posteriors, weigh_branches
 from .result import Audit, ModelAudit, ModelSummary, combined, listed_clades, summary_newick
 from .rivals import Rivals
+
+if TYPE_CHECKING:
+    from .challenger import Challenger
 
 _ANY_PRECISION = 1.0
 """The integration has tolerances of its own, and the diagnosis reports what misses them."""
@@ -57,7 +61,21 @@ class Enumerated:
         has = np.array([split in tree.topology.splits for tree in self.trees])
         return min(1.0, float(values[has].sum())), float(min(errors[has].sum(), errors[~has].sum()))
 
-    def audited(self, inputs: Inputs, splits: Sequence[int] | None) -> ModelAudit:
+    def challenger(self, inputs: Inputs, k: int) -> "Challenger | None":
+        """On the k-th tree. A JC quartet that fits well is spared the time to load the kernels."""
+        sites, fit, adequacy = self.data.sites, self.analysis.fits[k], self.diagnosis.fit
+        closed_form = len(self.data.taxa) == 4 and all(part.is_jukes_cantor for part in sites.parts)
+        if closed_form and not (adequacy and adequacy.poor):
+            return None
+        from .challenger import Challenger
+
+        tree, seed = self.trees[k], self.analysis.seed
+        lengths = tree.lengths(fit.theta[:, 0])
+        return Challenger.of(
+            inputs, self.data, Reference(tree.topology), lengths, fit.pointwise[0], seed
+        )
+
+    def audited(self, inputs: Inputs, splits: Sequence[int] | None, challenged: bool) -> ModelAudit:
         """The tree with these `splits`, by default the summary tree."""
         topologies, fits = [tree.topology for tree in self.trees], self.analysis.fits
         likely = split_posteriors(topologies, self.analysis)
@@ -77,12 +95,16 @@ class Enumerated:
         def pointwise(variant: Variant, _: bool) -> Array:
             return np.asarray(fits[variants[variant]].pointwise[0])
 
+        confident = posteriors.confident
+        challenger = self.challenger(inputs, best) if challenged and confident else None
+        challenge = challenger and challenger.of_clades(confident, lambda: variants)
         supports = weigh_branches(
             posteriors,
             Rivals(inputs, self.data, reference, variants, pointwise, self.analysis.seed),
             dict(zip(topologies[k].splits, lengths.tolist(), strict=False)),
             reference.variant(frozenset(topologies[k].splits)),
             methods_named(["calibrated"]),
+            challenge.clades if challenge else {},
         )
         if "bagged" in self.diagnosis.models[0].support:
             supports = {
@@ -104,11 +126,12 @@ class Enumerated:
             float(fits[k].log_likelihood[0]),
             self.data.sites.summary(fits[k].theta[self.trees[k].branch_count :, 0]),
             self.diagnosis.fit,
+            challenge=challenge,
         )
         return ModelAudit(topologies[k], lengths, supports, summary)
 
 
-def enumerated_summary(inputs: Inputs, by_model: Sequence[Enumerated]) -> Audit:
-    first = by_model[0].audited(inputs, None)
-    others = [one.audited(inputs, first.topology.splits) for one in by_model[1:]]
+def enumerated_summary(inputs: Inputs, by_model: Sequence[Enumerated], challenge: bool) -> Audit:
+    first = by_model[0].audited(inputs, None, challenge)
+    others = [one.audited(inputs, first.topology.splits, False) for one in by_model[1:]]
     return combined(inputs, [first, *others], _ANY_PRECISION)

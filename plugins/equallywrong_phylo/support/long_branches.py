@@ -9,6 +9,9 @@ _LONG = 0.3
 """Substitutions per site. On shorter branches, few sites change twice."""
 _DEPTH_RATIO, _EDGE_RATIO = 1.5, 3
 """Attraction needs subtrees well deeper than the other two, and than the edge between them."""
+_MOST_MOVED, _WORTH_MOVING = 4, 0.1
+"""So many of the longest branches are tried in every other place, if they are at least this long.
+That is less than `_LONG`, because a poor model also makes long branches look short."""
 
 
 def _depth(topology: Topology, lengths: Array, node: int, edge: int) -> float:
@@ -28,3 +31,13 @@ def joins_long_branches(topology: Topology, lengths: Array, edge: int) -> bool:
         _DEPTH_RATIO * depths.max(axis=1)[::-1], max(_EDGE_RATIO * lengths[edge], _LONG)
     )
     return bool((depths.min(axis=1) > rivals).any())
+
+
+def long_subtrees(topology: Topology, lengths: Array) -> list[int]:
+    """The taxa that hang on each of the longest branches: of its two sides, the smaller."""
+    longest = np.argsort(-lengths, kind="stable")[:_MOST_MOVED].tolist()
+    return [
+        min((topology.beyond(node, edge) for node in topology.ends[edge]), key=int.bit_count)
+        for edge in longest
+        if lengths[edge] > _WORTH_MOVING
+    ]

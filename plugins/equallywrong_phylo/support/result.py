@@ -13,6 +13,7 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 
 from .branches import Branch, BranchSupport, Estimate, Posteriors, ranked_branches
+from .challenge import Challenge
 
 LEAST_LISTED = 0.01
 """The posterior above which a clade is listed, and may be in the summary tree."""
@@ -44,6 +45,7 @@ class ModelSummary:
     """The parameters at that maximum."""
     fit: Adequacy | None
     converged: bool = True
+    challenge: Challenge | None = None
 
 
 @frozen(eq=False)
@@ -94,6 +96,11 @@ class Audit(Displayable):
     @property
     def log_marginal_error(self) -> float:
         return self.by_model[0].log_marginal[1]
+
+    @property
+    def challenge(self) -> Challenge | None:
+        """None if it was not asked for, no clade was confident, or no model is richer."""
+        return self.by_model[0].challenge
 
     @property
     def fits(self) -> dict[str, Adequacy | None]:

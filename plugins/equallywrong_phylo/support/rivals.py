@@ -168,6 +168,23 @@ class Rivals:
             self._fitted[variant, wholly] = change.astype(np.float32)
         return self._fitted[variant, wholly].astype(float)
 
+    def gain(self, variant: Variant) -> float:
+        """In log-likelihood, over the reference."""
+        return float(self.data.batch.weights[0] @ self._change(variant))
+
+    def closeness(self, variant: Variant) -> float:
+        """That gain, roughly in standard errors."""
+        return self._z(self._change(variant))
+
+    def without(self, split: int) -> list[Variant]:
+        """The rivals of one of the reference's splits."""
+        return [*self.reference.neighbours(split), *self._breaking.get(split, ())]
+
+    def contest_of_trees(self) -> Contest:
+        """The whole reference against each of the `variants`."""
+        trees = [Variant(), *sorted(self.variants, key=self.closeness, reverse=True)]
+        return Contest(self, trees, [self._pointwise + self._change(tree) for tree in trees], 1)
+
     def _z(self, lead: Array) -> float:
         """Roughly, to rank rivals: the lead in standard errors, by sites or by genes."""
         counts, design = self.data.batch.weights[0], self.design
@@ -211,7 +228,7 @@ class Rivals:
         else:
             around = [region for region in self.reference.regions(like) if split in region.added]
             options = [*around, self.reference.with_splits([split], Variant())]
-            holder = max(options, key=lambda option: self._z(self._change(option)))
+            holder = max(options, key=self.closeness)
             pairs = [self._pair(Variant(), holder)]
             if len(holder.added) == 1:
                 [third] = set(self.reference.neighbours(*holder.removed)) - {holder}

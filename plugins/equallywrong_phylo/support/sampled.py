@@ -21,11 +21,17 @@ from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.variants import Reference, Variant, compatible_subset, resolved
 
 from .branches import BranchSupport, Estimate, Posteriors, weigh_branches
+from .challenge import Challenge
+from .challenger import Challenger
+from .long_branches import long_subtrees
 from .result import ModelAudit, ModelSummary, listed_clades, summary_newick, supported_tree
 from .rivals import Rivals, common_rearrangements
 
 _SEARCHED_EDGES, _SEARCHED_TREES = 40_000, (50, 500)
 """About so many sampled edges are searched for rivals, within these numbers of trees."""
+_CHALLENGE_COST, _LEAST_CHALLENGING = 3e6, 10
+"""Of the sampled rivals, and of each long branch's places, the challenger fits as many of the closest
+as this over its `edge_cost`, and at least so many."""
 _BAGS = 100
 """By default. Each resample needs a chain of its own."""
 
@@ -77,6 +83,7 @@ class Options:
     resamples: int | None
     precision: float
     seed: int
+    challenge: bool
 
 
 @frozen(eq=False)
@@ -93,15 +100,17 @@ class SampledModel:
         found, rivals = self.unfinished(), self._rivals()
         lengths = {split: support.length for split, support in found.supports.items()}
         pairwise = [m for m in self.options.methods if m.name not in ("posterior", "bagged")]
+        challenge = self._challenge(rivals) if self.options.challenge else None
+        challenged = challenge.clades if challenge else {}
         supports = weigh_branches(
-            self._posteriors, rivals, lengths, self._variant, pairwise, progress
+            self._posteriors, rivals, lengths, self._variant, pairwise, challenged, progress
         )
         if supports and any(method.name == "bagged" for method in self.options.methods):
             supports = self._with_bagged(supports, rivals, map)
         marginal = log_marginal(target, self.sample.chains, np.random.default_rng([seed, 2]), map)
         model, theta = as_model(target, self._fitted, "the tree")
         fit = check_fit(model, theta, target.data.batch, None, np.random.default_rng(seed))
-        summary = evolve(found.summary, log_marginal=marginal, fit=fit)
+        summary = evolve(found.summary, log_marginal=marginal, fit=fit, challenge=challenge)
         return evolve(found, supports=supports, summary=summary, finished=True)
 
     def unfinished(self) -> ModelAudit:
@@ -169,6 +178,8 @@ class SampledModel:
     def _rivals(self) -> Rivals:
         reference, fits, options = self._reference, self._fits, self.options
         variants = set(reference.regions(self._variant))
+        regrafts = fits.closest_regrafts(self.sample.proposals.table)
+        variants |= {reference.regrafted(*masks) for masks in regrafts}
         for trees in together(self.sample.chains).trees, self.sample.explored:
             variants |= common_rearrangements(reference, _as_variants(trees, reference))
 
@@ -177,6 +188,29 @@ class SampledModel:
 
         data = self.sample.target.data
         return Rivals(self.inputs, data, reference, variants, fit, options.seed, options.resamples)
+
+    def _challenge(self, rivals: Rivals) -> Challenge | None:
+        reference, lengths = self._reference, self._posteriors.summary_lengths
+        pointwise, splits = self._fits.reference.pointwise, self._posteriors.confident
+        challenger = Challenger.of(
+            self.inputs, rivals.data, reference, lengths, pointwise, rivals.seed
+        )
+        if challenger is None or not splits:
+            return None
+
+        def variants() -> list[Variant]:
+            """Those that could be close, ranked under the user's model, which costs far less."""
+            subtrees = long_subtrees(reference.topology, lengths)
+            sources = [rivals.variants, *(reference.placements(one) for one in subtrees)]
+            count = max(_LEAST_CHALLENGING, int(_CHALLENGE_COST / challenger.target.edge_cost))
+            chosen = []
+            for source in sources:
+                far = {one for one in source if len(one.removed) > 1 and one.removed & {*splits}}
+                ordered = sorted(far, key=lambda one: sorted(one.added))
+                chosen += sorted(ordered, key=rivals.closeness, reverse=True)[:count]
+            return list(dict.fromkeys(chosen))
+
+        return challenger.of_clades(splits, variants)
 
     def _with_bagged(
         self, supports: dict[int, BranchSupport], rivals: Rivals, map: Map
