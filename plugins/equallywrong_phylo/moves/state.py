@@ -19,6 +19,8 @@ MOVED, SPENT, COLUMNS = TRIED + MOVES, TRIED + 2 * MOVES, TRIED + 3 * MOVES
 """The columns of a tally: the sweeps that end with the split; the summed probabilities of moves
 that would gain it, and lose it; and for each move its tries, its probabilities of a change, and
 the edges that it fitted."""
+REDRAWS = 4
+"""Tries at one visit of a clade. Nothing else may cross between its peaks."""
 MOST_REDRAWN = 24
 """Nodes in one proposal from conditional clades. Larger ones are hardly ever accepted."""
 

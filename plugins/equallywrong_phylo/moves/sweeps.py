@@ -21,7 +21,19 @@ from .nni import update_arrangement
 from .parameters import Pool, update_parameters
 from .redraw import update_clade
 from .spr import update_attachment
-from .state import LENGTH, MOVED, NNI, PRESENT, REDRAW, SPENT, SPR_BELOW, TRIED, Sampler, split_key
+from .state import (
+    LENGTH,
+    MOVED,
+    NNI,
+    PRESENT,
+    REDRAW,
+    REDRAWS,
+    SPENT,
+    SPR_BELOW,
+    TRIED,
+    Sampler,
+    split_key,
+)
 
 _RATES_ALONE = 3
 """One in so many updates of the parameters is of the partitions' rates alone."""
@@ -66,8 +78,9 @@ def _step(s: Sampler, half: int) -> None:
         weight = log_weight(s, s.work.tree.lengths[edge])
         _record(s, row, SPR_BELOW + above, update_attachment(s, half, weight))
     count_edge(s, edge, 1.0)
-    if not above and ring[half] >= 0 and _tries(s, row, REDRAW):
-        _record(s, row, REDRAW, update_clade(s, half))
+    for _ in range(REDRAWS if not above and ring[half] >= 0 else 0):
+        if _tries(s, row, REDRAW):
+            _record(s, row, REDRAW, update_clade(s, half))
 
 
 @entry_point

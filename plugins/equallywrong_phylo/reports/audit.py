@@ -25,8 +25,8 @@ KEY = (
     "Posteriors are over all trees, and calibrated support is against the closest trees without "
     "the clade. A clade is stable if new data would pick it again, and overconfident if its "
     "posterior passes 0.95 though they might not. It is disfavoured if one that contradicts it is "
-    "likelier, and refuted if such a one is stable. It is model-dependent if it would be stable, but "
-    "is not under the challenger or another model."
+    "likelier, and refuted if such a one is stable. It is model-dependent if it would be stable, "
+    "but is not under the challenger or another model."
 )
 _OUTLOOKS = {
     "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",

@@ -31,8 +31,8 @@ def challenge_alarms(challenge: Challenge | None) -> list[str]:
         return []
     best = min(preferred, key=preferred.__getitem__)
     return [
-        f"WARNING: {challenge.model} predicts these data better, and prefers another tree: one with "
-        f"the clade {clade_text(best)}, by {-preferred[best]:.1f} in log-likelihood."
+        f"WARNING: {challenge.model} predicts these data better, and prefers another tree: one "
+        f"with the clade {clade_text(best)}, by {-preferred[best]:.1f} in log-likelihood."
     ]
 
 
@@ -46,9 +46,8 @@ def challenge_lines(challenge: Challenge | None) -> list[str]:
     if not challenge.better:
         return [f"{text}. That is not clearly better, so it changes nothing."]
     if 0 in challenge.clades:
-        return [
-            f"{text}. Under it, the winner has calibrated support {challenge.clades[0].calibrated:.3f}."
-        ]
+        support = challenge.clades[0].calibrated
+        return [f"{text}. Under it, the winner has calibrated support {support:.3f}."]
     count, left = len(challenge.clades), sum(one.survives for one in challenge.clades.values())
     return [
         f"{text}. Of the {count} clades above 0.95, it gives {left} calibrated support above 0.95."

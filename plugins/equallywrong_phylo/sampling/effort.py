@@ -3,7 +3,7 @@
 import numpy as np
 
 from equallywrong import Array
-from equallywrong_phylo.moves.state import COLUMNS, LENGTH, MOVED, SPENT, TRIED
+from equallywrong_phylo.moves.state import COLUMNS, LENGTH, MOVED, REDRAW, REDRAWS, SPENT, TRIED
 
 from .keyed import Keyed
 
@@ -47,4 +47,7 @@ def attempt_rates(tally: Array, attention: Array) -> Array:
     rates = _FACTORS * np.sqrt((tally[:, MOVED:SPENT] + _FIRST_SUCCESS) / spent)
     rates = np.minimum(rates.clip(_LEAST_RATES, 1), _MOST_SPENT * tried / spent)
     rates[:, LENGTH] = 1
-    return np.asarray(rates * np.r_[attention, 1][:, None])
+    rates *= np.r_[attention, 1][:, None]
+    # Only where the errors are largest is a clade redrawn more than once.
+    rates[:, REDRAW] *= np.maximum(np.r_[attention, 0] ** 4, 1 / REDRAWS)
+    return np.asarray(rates)

@@ -9,10 +9,10 @@ from equallywrong_phylo.moves.state import CladeTable, new_sampler
 from .target import Target
 
 _DEPTH, _LEAST_DEPTH = 2, 30
-"""The search goes on past places that are worse by up to so many log units for each substitution on
-an average branch, or the second number. Conflicting signals leave valleys that grow with the data."""
+"""The search goes on past places that are worse by so many log units for each substitution on an
+average branch, or by the second number. Conflicting signals leave valleys that grow with data."""
 _FARTHEST = 20
-"""Standard errors between sites. No dependence or refitting makes a rival of what is farther behind."""
+"""Standard errors between sites. No dependence or refitting makes a rival of what is farther."""
 
 
 def closest_regrafts(target: Target, tree: LinkedTree, table: CladeTable) -> set[tuple[int, int]]:

@@ -97,7 +97,7 @@ class Enumerated:
 
         confident = posteriors.confident
         challenger = self.challenger(inputs, best) if challenged and confident else None
-        challenge = challenger and challenger.of_clades(confident, lambda: variants)
+        challenge = challenger.of_clades(confident, lambda: variants) if challenger else None
         supports = weigh_branches(
             posteriors,
             Rivals(inputs, self.data, reference, variants, pointwise, self.analysis.seed),

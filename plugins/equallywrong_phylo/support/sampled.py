@@ -30,7 +30,7 @@ from .rivals import Rivals, common_rearrangements
 _SEARCHED_EDGES, _SEARCHED_TREES = 40_000, (50, 500)
 """About so many sampled edges are searched for rivals, within these numbers of trees."""
 _CHALLENGE_COST, _LEAST_CHALLENGING = 3e6, 10
-"""Of the sampled rivals, and of each long branch's places, the challenger fits as many of the closest
+"""Of the other rivals, and of each long branch's places, the challenger fits the closest: as many
 as this over its `edge_cost`, and at least so many."""
 _BAGS = 100
 """By default. Each resample needs a chain of its own."""
