@@ -19,6 +19,9 @@ from equallywrong_phylo.variants import Variant
 
 _MOST_ROUNDS, _SETTLED = 40, 0.003
 """Lengths and substitution parameters are fitted in turn, until a round gains so little."""
+_TOLERANCES, _COSTLY = (5e-4, 0.02), 2e6
+"""An edge that gains less does not disturb its neighbours. Past this `edge_cost` there are so many
+sites that the second is a small part of any lead's error."""
 _NEW_EDGE = 0.2
 """An NNI's branch starts at this share of the length of the one that it replaces. After a larger
 rearrangement, each new branch starts as long as the old one that it is most like."""
@@ -44,7 +47,8 @@ def _with_lengths_fitted(
         rates = np.exp([[fit.estimate[-1] for fit in fits]])
         free = [fit.estimate[None, :-1] for fit in fits]
         work.systems[:] = systems_of(target.data.sites.parts, free, rates)[0]
-    value = fit_lengths(work, tree, due, best, target.length_prior.upper, new)
+    tolerance = _TOLERANCES[target.edge_cost > _COSTLY]
+    value = fit_lengths(work, tree, due, best, target.length_prior.upper, tolerance, new)
     return FittedTree(work.tree.copy(), fits, value, work.pointwise[target.places])
 
 

@@ -11,13 +11,10 @@ from .workspace import Workspace
 
 _SHORTEST, _LONGEST = 1e-9, 100.0
 _MOST_STEPS, _MOST_PASSES, _MOST_FACTOR = 20, 100, 4
-_TOLERANCE = 5e-4
-"""A gain in log-likelihood that is too small to disturb the neighbouring edges. It grows with the
-distance behind the best tree, where less precision is needed."""
 
 
 @kernel
-def _maximise(w: Workspace, edge: int, upper: float) -> None:
+def _maximise(w: Workspace, edge: int, upper: float, tolerance: float) -> None:
     """Newton's method, on a scale that steps toward 0 but never past it."""
     lengths = w.tree.lengths[edge]
     outdate(w, edge)
@@ -34,15 +31,23 @@ def _maximise(w: Workspace, edge: int, upper: float) -> None:
                 new = max(t / (1 - slope / (bend * t)), t / _MOST_FACTOR**2)
             lengths[k] = min(max(new, _SHORTEST), upper, _LONGEST)
             gain += slope * (lengths[k] - t)
-        if gain < _TOLERANCE / 5:
+        if gain < tolerance / 5:
             break
 
 
 @entry_point
 def fit_lengths(
-    work: Workspace, tree: LinkedTree, due: Array, best: float, upper: float, new_systems: bool
+    work: Workspace,
+    tree: LinkedTree,
+    due: Array,
+    best: float,
+    upper: float,
+    tolerance: float,
+    new_systems: bool,
 ) -> float:
-    """Fit the edges that are `due`, and the neighbours of each that gains.
+    """Fit the edges that are `due`, and the neighbours of each that gains over `tolerance`.
+
+    That grows with the distance behind the `best` log-likelihood, where less precision is needed.
 
     Returns the log-likelihood. The workspace is left with the fitted tree and its `pointwise`.
     """
@@ -62,9 +67,9 @@ def fit_lengths(
         edge = half >> 1
         focus(w, edge)
         before = evaluate(w, w.tree.lengths[edge])
-        _maximise(w, edge, upper)
+        _maximise(w, edge, upper, tolerance)
         value, due[edge], waiting = evaluate(w, w.tree.lengths[edge]), False, waiting - 1
-        if value - before > _TOLERANCE * (1 + max(best - value, 0)):
+        if value - before > tolerance * (1 + max(best - value, 0)):
             for end in (half, half ^ 1):
                 near = ring[end]
                 while near >= 0 and near != end:

@@ -29,7 +29,7 @@ from .rivals import Contest, Rivals
 
 _CLEAR_GAIN, _CLEAR_Z = 5, 2
 """The challenger must gain so much beyond Schwarz's penalty, and so many standard errors."""
-_SETTLED = 0.2
+_SETTLED = 1.0
 """Its parameters are fitted to this gain in a round. Leads between trees hardly depend on them."""
 _REFIT_COST = 5e7
 """They are refitted on close rivals only if a pass over the tree costs less, in `edge_cost`."""
