@@ -39,14 +39,12 @@ class GammaDirichlet:
 
 
 def parse_branch_prior(text: str) -> Prior:
-    """The prior that `gamma-dirichlet`, `exponential:MEAN` or `uniform:UPPER` names."""
+    """The prior that `gamma-dirichlet[:MEAN]`, `exponential:MEAN` or `uniform:UPPER` names."""
     kind, colon, number = text.partition(":")
     kind = kind.strip().lower()
-    if kind == GAMMA_DIRICHLET:
-        if colon:
-            raise InputError(f"The branch prior {text!r} takes no number: write {kind!r}.")
+    if kind == GAMMA_DIRICHLET and not colon:
         return GammaDirichlet()
-    if kind not in ("exponential", "uniform"):
+    if kind not in (GAMMA_DIRICHLET, "exponential", "uniform"):
         raise unknown("branch prior", text, [GAMMA_DIRICHLET, "exponential:MEAN", "uniform:UPPER"])
     try:
         value = float(number)
@@ -54,6 +52,8 @@ def parse_branch_prior(text: str) -> Prior:
         value = np.nan
     if not 1e-6 <= value <= 1000:
         raise InputError(f"The branch prior {text!r} needs a number from 1e-6 to 1000 after ':'.")
+    if kind == GAMMA_DIRICHLET:
+        return GammaDirichlet(value)
     return Exponential(value) if kind == "exponential" else Uniform(0, value)
 
 
@@ -77,7 +77,7 @@ def parse_independent_prior(text: str, **true_lengths: float) -> Prior:
 def prior_name(prior: Prior) -> str:
     """The standard spelling of a prior that `parse_branch_prior` gave."""
     if isinstance(prior, GammaDirichlet):
-        return GAMMA_DIRICHLET
+        return GAMMA_DIRICHLET + f":{prior.mean:.12g}" * (prior != GammaDirichlet())
     if isinstance(prior, Exponential):
         return f"exponential:{prior.mean:.12g}"
     return f"uniform:{prior.high:.12g}"

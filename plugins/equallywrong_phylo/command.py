@@ -42,6 +42,12 @@ def _check_tree_destination(path: Path) -> None:
     help="NEXUS charsets (the alignment itself will do), or a RAxML-style file.",
 )
 @click.option(
+    "--partition-scheme",
+    metavar="NAME",
+    help="Among several: a partition's name, genes, codons, or charsets A,B.",
+)
+@click.option("--ignore-block", is_flag=True, help="Set the file's MrBayes block aside.")
+@click.option(
     "--groups",
     metavar="FILE",
     help="Each site's gene: charsets, a RAxML-style file, or one label a line.",
@@ -55,7 +61,6 @@ def _check_tree_destination(path: Path) -> None:
 )
 @click.option(
     "--branch-prior",
-    default=DEFAULT_BRANCH_PRIOR,
     metavar="PRIOR",
     help=f"{DEFAULT_BRANCH_PRIOR} (the default, as in MrBayes), exponential:MEAN or uniform:UPPER.",
 )
@@ -116,7 +121,7 @@ def trees_command(
     ALIGNMENT may be a folder with one alignment a gene. Without --candidates, the posterior is over
     all trees, and each branch of the summary tree, or of the tree to --audit, gets a verdict.
     """
-    from equallywrong_phylo.inference.inputs import load_alignment
+    from equallywrong_phylo.inference.inputs import load_alignment, load_with_block
     from equallywrong_phylo.support.candidates import MAX_ENUMERATED
     from equallywrong_phylo.support.result import Audit, Interrupted
 
@@ -129,6 +134,7 @@ def trees_command(
     check_options(precision, jobs)
     chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
     loaded = load_alignment(alignment, chosen)
+    analysed, _ = load_with_block(loaded, chosen, options["partitions"], options["ignore_block"])
     options |= {
         "alignment": loaded,
         "taxa": chosen,
@@ -138,7 +144,7 @@ def trees_command(
     sampling: dict[str, Any] = {"precision": precision, "samples": samples, "jobs": jobs}
     result: Audit | TreeComparison
     with terminal.progress_bar("Weighing trees") as progress:
-        if candidates or not (audit or len(loaded.names) > MAX_ENUMERATED):
+        if candidates or not (audit or len(analysed.names) > MAX_ENUMERATED):
             result = phylo.compare_trees(
                 candidates=candidates or None, progress=progress, **options
             )

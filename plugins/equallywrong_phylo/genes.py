@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from equallywrong import InputError
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.alignment.matrix import MAX_BYTES
-from equallywrong_phylo.loci import find_loci
-from equallywrong_phylo.partitions import Partition, describe_sites, nexus_sets, parse_sets
+from equallywrong_phylo.partitions.loci import find_loci
+from equallywrong_phylo.partitions.nexus import nexus_sets
+from equallywrong_phylo.partitions.reading import parse_sets
+from equallywrong_phylo.partitions.sites import Mask, Partition, describe_sites
 from equallywrong_phylo.text.files import naming, read_text
 from equallywrong_phylo.text.listing import some_of
 from equallywrong_phylo.text.nexus import BEGINNING
@@ -35,16 +37,33 @@ def find_genes(
     alignment: Alignment,
     groups: str | Path | Sequence[object] | None,
     partitions: Sequence[Partition] | None,
+    kept: Mask | None = None,
 ) -> tuple[Genes | None, list[str]]:
     """The genes, if two or more are known, and notices.
 
     They are from `groups`, or else the alignment's folder, or else whichever of `partitions` and
-    the alignment's own charsets marks more loci.
+    the alignment's own charsets marks more loci. Only the `kept` sites, by default all, count.
     """
-    sites = alignment.states.shape[1]
+    kept = np.ones(alignment.states.shape[1], dtype=bool) if kept is None else kept
+    genes, notices = _of_all_sites(alignment, groups, partitions, kept)
+    if genes is None or kept.all():
+        return genes, notices
+    present, of_site = np.unique(genes.of_site[kept], return_inverse=True)
+    if len(present) < 2:
+        return None, [*notices, "The sites that are analysed all lie in one gene."]
+    return Genes(tuple(genes.names[index] for index in present), of_site), notices
+
+
+def _of_all_sites(
+    alignment: Alignment,
+    groups: str | Path | Sequence[object] | None,
+    partitions: Sequence[Partition] | None,
+    kept: Mask,
+) -> tuple[Genes | None, list[str]]:
+    sites = len(kept)
     if isinstance(groups, str | Path):
         with naming(groups):
-            return _from_file(Path(groups), sites)
+            return _from_file(Path(groups), kept)
     if groups is not None:
         return _from_labels(groups, sites), []
     if len(alignment.genes) > 1:
@@ -58,11 +77,11 @@ def find_genes(
     loci, left_out = max(found, key=lambda pair: len(pair[0]))
     if len(loci) < 2:
         return None, notices
-    return _from_loci(loci + left_out, sites), notices + _left_out(left_out)
+    return _from_loci(loci + left_out, sites), notices + _left_out(left_out, kept)
 
 
-def _left_out(stretches: Sequence[Partition]) -> list[str]:
-    names = some_of([stretch.name for stretch in stretches])
+def _left_out(stretches: Sequence[Partition], kept: Mask) -> list[str]:
+    names = some_of([stretch.name for stretch in stretches if kept[stretch.sites].any()])
     return [f"Each stretch that no charset marks as a gene counts as one: {names}."] * bool(names)
 
 
@@ -75,10 +94,10 @@ def _from_loci(loci: Sequence[Partition], sites: int) -> Genes:
     return Genes(tuple(names), of_site)
 
 
-def _from_file(path: Path, sites: int) -> tuple[Genes, list[str]]:
-    text = read_text(path, "a partition or label", MAX_BYTES)
+def _from_file(path: Path, kept: Mask) -> tuple[Genes, list[str]]:
+    text, sites = read_text(path, "a partition or label", MAX_BYTES), len(kept)
     if re.match(BEGINNING, text) or re.search(r"=\s*\d", text):
-        return _from_sets(parse_sets(text, sites), sites)
+        return _from_sets(parse_sets(text, kept), kept)
     labels = _labels(text)
     if len(labels) == sites + 1 and labels[0] not in labels[1:]:
         notice = f"{path}: The first line, {labels[0]!r}, was read as a heading."
@@ -86,10 +105,10 @@ def _from_file(path: Path, sites: int) -> tuple[Genes, list[str]]:
     return _from_labels(labels, sites), []
 
 
-def _from_sets(sets: Sequence[Partition], sites: int) -> tuple[Genes, list[str]]:
+def _from_sets(sets: Sequence[Partition], kept: Mask) -> tuple[Genes, list[str]]:
     if not sets:
         raise InputError("The file defines no charset. Give each gene one: 'charset a = 1-300;'.")
-    listed = np.zeros(sites, dtype=bool)
+    listed, sites = ~kept, len(kept)
     for one in sets:
         listed[one.sites] = True
     if not listed.all():
@@ -102,7 +121,7 @@ def _from_sets(sets: Sequence[Partition], sites: int) -> tuple[Genes, list[str]]
             "The sets mark a single locus: codon positions and scattered classes of sites are not "
             "genes. Give the ranges of two or more genes, or a label for each site."
         )
-    return _from_loci(loci + left_out, sites), _left_out(left_out)
+    return _from_loci(loci + left_out, sites), _left_out(left_out, kept)
 
 
 def _labels(text: str) -> list[str]:

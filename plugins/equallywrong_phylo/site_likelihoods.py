@@ -1,9 +1,11 @@
-"""Read the per-site log-likelihoods that IQ-TREE, RAxML and PAML write for a set of trees."""
+"""Read the per-site log-likelihoods that IQ-TREE, RAxML, PAML and PhyML write for trees."""
 
+import math
 import re
 from typing import NoReturn
 
 import numpy as np
+from attrs import evolve
 
 from equallywrong import Array, InputError
 from equallywrong.extending import Reader, Scores
@@ -13,10 +15,17 @@ _SAMPLE = 100
 _BEST_SITE = -50
 """An alignment's most conserved site is likelier than this, however many its taxa. IQ-TREE's table
 of partitions (.partlh) has the layout of its table of sites, so only this tells them apart."""
+_PHYML_HEADING = r"\s*Site\s+P\(D\|M\)"
+_PHYML_RESOLUTION = 1e-5
+"""In the logarithm of a number with six significant digits, at worst."""
 
 
 def _read_sites(text: str) -> Scores:
-    """A line "trees sites", then a line for each tree: its name and a value for each site."""
+    """A line "trees sites", then a line for each tree: its name and a value for each site.
+
+    After a partitioned run, IQ-TREE lists the sites partition by partition and leaves no sign of
+    that, so a value's place in the file is all that is known.
+    """
     (_, header), *rows = _lines(text)
     trees, sites = _sizes(header)
     Scores.check_size(trees * sites)
@@ -32,7 +41,42 @@ def _read_sites(text: str) -> Scores:
         columns.append(values)
         samples.append(rest[0].split(maxsplit=_SAMPLE)[:_SAMPLE])
     unit = "partition" if np.max(columns) < _BEST_SITE else "site"
-    return Scores(tuple(names), np.array(columns).T, unit=unit).printed_as(samples)
+    scores = Scores(tuple(names), np.array(columns).T, unit=unit)
+    if unit == "site":
+        scores = evolve(scores, labels=[f"{place} in the file" for place in range(1, sites + 1)])
+    return scores.printed_as(samples)
+
+
+def _read_phyml(text: str) -> Scores:
+    """For each tree a note, a heading, and a line for each site: its number and its likelihood."""
+    tables: list[list[float]] = []
+    for line, row in _lines(text):
+        if re.match(_PHYML_HEADING, row):
+            tables.append([])
+        elif tables and row.split()[0].isdecimal():
+            number, *cells = row.split()
+            if int(number) != len(tables[-1]) + 1 or not cells:
+                raise InputError(f"line {line} is not that of site {len(tables[-1]) + 1:,}.")
+            tables[-1].append(_log(line, cells[0]))
+    if len(tables) < 2:
+        raise InputError(
+            "PhyML writes one tree's likelihoods to a file. Run it on each tree, and join the "
+            "files: cat first_phyml_lk.txt second_phyml_lk.txt > trees.txt."
+        )
+    if len(sizes := dict.fromkeys(f"{len(table):,}" for table in tables)) > 1:
+        raise InputError(f"the trees have different numbers of sites: {' and '.join(sizes)}.")
+    Scores.check_size(len(tables) * len(tables[0]))
+    names = tuple(f"tree{k + 1}" for k in range(len(tables)))
+    return Scores(names, np.array(tables).T, resolution=_PHYML_RESOLUTION, unit="site")
+
+
+def _log(line: int, likelihood: str) -> float:
+    """Of a number that may be too small for a float."""
+    digits, _, exponent = likelihood.lower().partition("e")
+    try:
+        return math.log(float(digits)) + int(exponent or 0) * math.log(10)
+    except ValueError:
+        raise InputError(f"line {line}: {likelihood[:30]!r} is not a likelihood above 0.") from None
 
 
 def _read_patterns(text: str) -> Scores:
@@ -117,5 +161,8 @@ READERS: list[Reader] = [
         "PAML lnf",
         lambda text: _starts(rf"\s*{_SIZE}{_SIZE}{_SIZE}[ \t]*\n\s*1[ \t]*\n", text),
         _read_patterns,
+    ),
+    Reader(
+        "PhyML sites", lambda text: _starts(rf"(?:.*\n){{0,20}}{_PHYML_HEADING}", text), _read_phyml
     ),
 ]

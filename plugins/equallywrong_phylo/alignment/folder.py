@@ -68,7 +68,7 @@ def _gene_files(folder: Path) -> tuple[list[Path], list[str]]:
         for path in sorted(folder.iterdir(), key=_natural_order):
             if path.name.startswith("."):
                 continue
-            if _SUFFIX.fullmatch(path.suffix) and not path.is_dir():
+            if _SUFFIX.fullmatch(_unzipped(path).suffix) and not path.is_dir():
                 files.append(path)
             else:
                 skipped.append(path.name)
@@ -85,17 +85,22 @@ def _gene_files(folder: Path) -> tuple[list[Path], list[str]]:
     return files, notices
 
 
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.stem.casefold())
+    parts = re.split(r"(\d+)", _unzipped(path).stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def _refuse_namesakes(files: Sequence[Path]) -> None:
     """Programs name what they derive from a.fa either a.phy or a.fa.uniqueseq.phy."""
-    by_name, by_stem = {file.name: file for file in files}, {file.stem: file for file in files}
+    by_name = {file.name: file for file in files}
+    by_stem = {_unzipped(file).stem: file for file in files}
     for file in files:
         sources = (by_name.get(file.name[: dot.start()]) for dot in re.finditer(r"\.", file.name))
-        if (other := next(filter(None, sources), by_stem[file.stem])) != file:
+        if (other := next(filter(None, sources), by_stem[_unzipped(file).stem])) != file:
             raise InputError(
                 f"{file.name} and {other.name} are named for the same gene. Keep one of them."
             )
@@ -174,7 +179,7 @@ def _concatenate(genes: Mapping[Path, Alignment], notices: tuple[str, ...]) -> A
     for name in dict.fromkeys(name for gene in genes.values() for name in gene.names):
         spelling.setdefault(name_key(name), name)
     row_of = {key: row for row, key in enumerate(spelling)}
-    lengths = tuple((file.stem, gene.states.shape[1]) for file, gene in genes.items())
+    lengths = tuple((_unzipped(file).stem, gene.states.shape[1]) for file, gene in genes.items())
     alphabet = next(iter(genes.values())).alphabet
     shape = len(spelling), sum(length for _, length in lengths)
     states, start = np.full(shape, MASKS[alphabet]["?"], dtype=np.uint32), 0

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from attrs import evolve
+
 from equallywrong import InputError
 from equallywrong_phylo.text.files import naming, read_text
+from equallywrong_phylo.text.mrbayes import DEFINITIONS, RUN_COMMANDS, instructions
 from equallywrong_phylo.text.nexus import BEGINNING
 
 from .alignment import Alignment
@@ -19,10 +22,23 @@ from .formats.nexus import parse_nexus
 from .formats.phylip import HEADER, parse_phylip
 from .matrix import MAX_BYTES, Matrix, check_shape
 
+BLOCK_SET_ASIDE = "The MrBayes block was not applied."
+"""A notice that stands until an analysis applies the block."""
+
+
+def _parse_nexus(text: str) -> Matrix:
+    """With the commands that an analysis may follow."""
+    matrix, script = parse_nexus(text), tuple(instructions(text))
+    notices = [notice for notice in matrix.notices if not notice.startswith("The MRBAYES block")]
+    if any(c.block == "mrbayes" and c.name not in (*DEFINITIONS, *RUN_COMMANDS) for c in script):
+        notices.append(BLOCK_SET_ASIDE)
+    return evolve(matrix, notices=tuple(notices), sets=script)
+
+
 # How a file of each format begins.
 _PARSERS: dict[str, Callable[[str], Matrix]] = {
     r"(?:\s*+;.*+)*+\s*+>": parse_fasta,
-    BEGINNING: parse_nexus,
+    BEGINNING: _parse_nexus,
     HEADER.pattern: parse_phylip,
     r"\s*+(?:CLUSTAL|MUSCLE|PROBCONS)": partial(parse_with_alignio, form="clustal"),
     r"\s*+# STOCKHOLM": partial(parse_with_alignio, form="stockholm"),
@@ -36,6 +52,7 @@ def read_alignment(path: str | Path) -> Alignment:
     ----------
     path : str or Path
         The file, whose format is recognised by its content, or a folder with a file for each gene.
+        A file whose name ends in .gz is unpacked.
 
     Returns
     -------

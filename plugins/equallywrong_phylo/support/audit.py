@@ -9,7 +9,6 @@ import numpy as np
 from equallywrong import InputError
 from equallywrong.extending import Method, methods_named, single_threaded
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
 from equallywrong_phylo.inference.site_classes import partition_by_class
 from equallywrong_phylo.inference.site_data import SiteData
@@ -43,11 +42,13 @@ def audit_tree(
     taxa: Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
+    partition_scheme: str | None = None,
+    ignore_block: bool = False,
     unlinked: bool = False,
     by_class: bool = False,
     groups: str | Path | Sequence[object] | None = None,
     independent: bool = False,
-    branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    branch_prior: str | None = None,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
     precision: float = DEFAULT_PRECISION,
@@ -72,6 +73,12 @@ def audit_tree(
         proteins.
     partitions : sequence of Partition, str or Path, optional
         The partitions, or a NEXUS or RAxML-style file that defines them.
+    partition_scheme : str, optional
+        Which division to use, where that file or the alignment's has several: a partition's name,
+        "genes", "codons", or charsets such as "a,b".
+    ignore_block : bool
+        Set a MrBayes block aside. Otherwise its exclusions, partitions, models and priors apply
+        wherever no argument overrides them.
     unlinked : bool
         Give each partition separate branch lengths.
     by_class : bool
@@ -82,8 +89,9 @@ def audit_tree(
         than five, dependence is measured along the order of the sites.
     independent : bool
         Take the sites as independent, whatever their genes or order show.
-    branch_prior : str
-        "gamma-dirichlet", which is MrBayes's default, "exponential:MEAN" or "uniform:UPPER".
+    branch_prior : str, optional
+        "gamma-dirichlet", "exponential:MEAN" or "uniform:UPPER". The default is a MrBayes block's,
+        or else the first.
     methods : iterable of str or Method
         Measures of support to add to the posterior and calibrated support.
     resamples : int, optional
@@ -125,10 +133,19 @@ def audit_tree(
     if samples is not None:
         check_tree_destination(samples)
     inputs = prepare_inputs(
-        alignment, taxa, model, partitions, unlinked, branch_prior, groups, independent
+        alignment,
+        taxa,
+        model,
+        partitions,
+        unlinked,
+        branch_prior,
+        groups,
+        independent,
+        partition_scheme=partition_scheme,
+        ignore_block=ignore_block,
     )
     chosen = methods_named(["posterior", "calibrated", *methods_named(methods)])
-    given, remarks = (None, []) if tree is None else _given(inputs, tree, prune=taxa is not None)
+    given, remarks = (None, []) if tree is None else _given(inputs, tree, prune=inputs.is_pruned)
     if by_class:
         if given is None:
             raise InputError("--by-class needs a tree to find the classes on: give --audit TREE.")

@@ -20,7 +20,7 @@ from equallywrong.extending import (
     single_threaded,
 )
 from equallywrong_phylo.alignment import Alignment
-from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR, prior_name
+from equallywrong_phylo.branch_priors import prior_name
 from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
 from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
 from equallywrong_phylo.inference.marginals import analysis_of_trees
@@ -99,11 +99,13 @@ def compare_trees(
     taxa: Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
+    partition_scheme: str | None = None,
+    ignore_block: bool = False,
     unlinked: bool = False,
     by_class: bool = False,
     groups: str | Path | Sequence[object] | None = None,
     independent: bool = False,
-    branch_prior: str = DEFAULT_BRANCH_PRIOR,
+    branch_prior: str | None = None,
     methods: Iterable[str | Method] = (),
     resamples: int | None = None,
     seed: int = 0,
@@ -125,6 +127,12 @@ def compare_trees(
         proteins.
     partitions : sequence of Partition, str or Path, optional
         The partitions, or a NEXUS or RAxML-style file that defines them.
+    partition_scheme : str, optional
+        Which division to use, where that file or the alignment's has several: a partition's name,
+        "genes", "codons", or charsets such as "a,b".
+    ignore_block : bool
+        Set a MrBayes block aside. Otherwise its exclusions, partitions, models and priors apply
+        wherever no argument overrides them.
     unlinked : bool
         Give each partition separate branch lengths.
     by_class : bool
@@ -135,10 +143,11 @@ def compare_trees(
         than five, dependence is measured along the order of the sites.
     independent : bool
         Take the sites as independent, whatever their genes or order show.
-    branch_prior : str
+    branch_prior : str, optional
         "gamma-dirichlet" is MrBayes's default: an exponential tree length of mean 10, divided among
         the branches by a flat Dirichlet. Each unlinked partition or class has its own.
-        "exponential:MEAN" and "uniform:UPPER" are independent priors on each branch.
+        "exponential:MEAN" and "uniform:UPPER" are independent priors on each branch. The default
+        is a MrBayes block's, or else the first.
     methods : iterable of str or Method
         Measures of support to add to the posterior and calibrated support.
     resamples : int, optional
@@ -164,14 +173,23 @@ def compare_trees(
     'a,b|c,d'
     """
     inputs = prepare_inputs(
-        alignment, taxa, model, partitions, unlinked, branch_prior, groups, independent
+        alignment,
+        taxa,
+        model,
+        partitions,
+        unlinked,
+        branch_prior,
+        groups,
+        independent,
+        partition_scheme=partition_scheme,
+        ignore_block=ignore_block,
     )
     loaded, chosen = inputs.alignment, [with_joint_prior(m) for m in methods_named(methods)]
     if candidates is None:
         named, remarks = every_candidate(loaded.names), list[str]()
     else:
         named, remarks = distinct_candidates(
-            *candidates_for(loaded, candidates, prune=taxa is not None)
+            *candidates_for(loaded, candidates, prune=inputs.is_pruned)
         )
     if by_class:
         inputs = partition_by_class(inputs, list(named.values()))

@@ -1,6 +1,8 @@
 """From a path to text."""
 
+import gzip
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,15 +29,21 @@ def read_text(path: Path, kind: str, limit: int) -> str:
             raise InputError(f"This is a pipe or a device. Save it as {kind} file.")
         if status.st_size > limit:
             raise InputError(f"The file has {status.st_size:,} bytes; the limit is {limit:,}.")
-        text = path.read_text(encoding="utf-8-sig")
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text: str = file.read(limit + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("The file ends in .gz, but is not gzipped, or is cut off.") from None
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"The file is not UTF-8 text (line {line:,}). "
-            "Unpack it if it is compressed, or save it as plain text in UTF-8."
+            "Save it as plain text in UTF-8. If it is gzipped, its name must end in .gz."
         ) from None
+    if len(text) > limit:
+        raise InputError(f"The file unpacks to more than the limit of {limit:,} bytes.")
     if "\0" in text:
         raise InputError("The file is binary, not UTF-8 text. Save it as plain text in UTF-8.")
     if not text or text.isspace():

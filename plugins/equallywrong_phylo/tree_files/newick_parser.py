@@ -16,8 +16,10 @@ from equallywrong_phylo.text.nexus import QUOTED, comment_end
 _TOKEN = re.compile(rf"{QUOTED.pattern}|[(),:\[\]]|[^(),:\[\]\s][^(),:\[\]\n]*")
 # PAML's labels of branches and clades, and its ages of nodes.
 _PAML_MARKS = re.compile(r"(?:(?<!\S)[#$@] ?[\d.]+\s*)+")
+_ATTACHED_MARK = re.compile(r"(?<=.)[#$] ?\d+$")
 _NUMBERS = re.compile(r"/*\d*\.?\d[\d.eE+/%-]*")
-_PROBABILITY = re.compile(r"[&,](?:prob|posterior)=(\d*\.?\d+(?:[eE][-+]?\d+)?)")
+# MrBayes, BEAST and ASTRAL.
+_PROBABILITY = re.compile(r"[&,;\[](?:prob|posterior|pp1)=(\d*\.?\d+(?:[eE][-+]?\d+)?)")
 
 
 @attrs.define
@@ -32,7 +34,7 @@ class Node:
 
     @property
     def support(self) -> str | None:
-        if found := _PROBABILITY.search(self.comments):
+        if found := _PROBABILITY.search(f"{self.label} {self.comments}"):
             return f"{float(found[1]):.3f}"
         # A label that is not made of numbers is a clade's name or a calibration.
         return next(
@@ -89,6 +91,11 @@ def without_heading(text: str) -> str:
     return next((text[at:] for token, at in _tokens(text) if token == "("), "")
 
 
+def without_mark(word: str) -> str:
+    """PAML needs no blank before a mark, but a taxon's name may end like one: `lane#1`."""
+    return _ATTACHED_MARK.sub("", word)
+
+
 def _tokens(text: str) -> Iterator[tuple[str, int]]:
     end = 0
     while found := _TOKEN.search(text, end):
@@ -111,7 +118,7 @@ def _unquoted(token: str) -> str:
 
 def _length(token: str, text: str, at: int) -> float:
     try:
-        if math.isfinite(length := float(token)):
+        if math.isfinite(length := float(without_mark(token))):
             return length
     except ValueError:
         pass

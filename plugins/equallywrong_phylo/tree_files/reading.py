@@ -16,6 +16,7 @@ from equallywrong_phylo.topology import Topology, split_of
 
 from .entries import Entry, entries_of
 from .newick_parser import Node, parse_newick
+from .tip_names import as_taxa
 
 MAX_BYTES = 1_000_000_000
 MAX_TREES = 10_000
@@ -76,7 +77,7 @@ class TreeFile:
     def tree(self, index: int) -> GivenTree:
         with naming(_place(self.origin, self.entries, index)):
             tips, nodes = _parsed(entry := self.entries[index])
-            bits = _bits(_by_name(tips, self.rows), self.taxa, self.prune, self.taxa_source)
+            bits = _bits(as_taxa(tips, self.rows), self.taxa, self.prune, self.taxa_source)
             return _unrooted(nodes, bits, self.taxa, entry.name)
 
     def trees(self) -> list[GivenTree]:
@@ -134,16 +135,6 @@ def _place(origin: str, entries: Sequence[Entry], index: int) -> str:
 def _parsed(entry: Entry) -> tuple[list[str], list[Node]]:
     tips, nodes = parse_newick(entry.text)
     return [entry.translation.get(tip, tip) for tip in tips], nodes
-
-
-def _by_name(tips: list[str], rows: Sequence[str]) -> list[str]:
-    """PAML calls a taxon by its row in the alignment."""
-    if not all(map(str.isdecimal, tips)):
-        return tips
-    numbered = {str(number): name for number, name in enumerate(rows, 1)}
-    if numbered.keys() >= set(tips) and set(tips).isdisjoint(rows):
-        return [numbered[tip] for tip in tips]
-    return tips
 
 
 def _bits(tips: list[str], taxa: Sequence[str], prune: bool, other: str) -> list[int]:

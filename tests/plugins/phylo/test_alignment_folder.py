@@ -1,8 +1,11 @@
+import gzip
+
 import pytest
 
 from equallywrong import InputError
 from equallywrong_phylo.alignment import matrix, read_alignment
 from equallywrong_phylo.genes import find_genes
+from equallywrong_phylo.text.files import read_text
 
 DNA = ">x\nACGTACGTACGTAC\n>y\nACGTACGTACGTAA\n"
 PROTEIN = ">x\nMLEFPQ\n>y\nMLEFPI\n"
@@ -54,8 +57,8 @@ def test_refusals(read, files, cause):
 
 
 def test_no_alignments(read):
-    with pytest.raises(InputError, match=r"no alignments.*a\.fa\.gz"):
-        read({"a.fa.gz": ""})
+    with pytest.raises(InputError, match=r"no alignments.*a\.fa\.zip"):
+        read({"a.fa.zip": ""})
 
 
 @pytest.mark.parametrize("peptide", ["GAT", "MKRSWYDHVAGKRSMKRSDD"])
@@ -84,3 +87,19 @@ def test_notices_of_many_files_are_few(read):
     notices = read(files).notices
     assert len(notices) == 4
     assert notices[0].startswith("g1.fa, g10.fa, g19.fa and 4 more: These taxa")
+
+
+def test_gzipped_alignments(read, tmp_path):
+    packed = gzip.compress(DNA.replace("ACGT", "AGGT").encode())
+    (path := tmp_path / "b.fa.gz").write_bytes(packed)
+    assert read_alignment(path).states[0, :4].tolist() == [1, 4, 4, 8]
+    assert read({"a.fa": DNA}).genes == (("a", 14), ("b", 14))
+    with pytest.raises(InputError, match="named for the same gene"):
+        read({"b.phy": "2 1\nx  T\ny  G\n"})
+    path.write_bytes(gzip.compress(b"A" * 1000))
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_text(path, "an alignment", 100)
+    for broken in packed[:-12], DNA.encode(), packed[:10] + b"\xff" * 30:
+        path.write_bytes(broken)
+        with pytest.raises(InputError, match="not gzipped, or is cut off"):
+            read_alignment(path)

@@ -134,7 +134,7 @@ def test_identical_sequences_and_gap_columns_stay(read):
     [
         (f"3 8\n{ROWS}\nData from Brown\n", "from line 6 on was skipped"),
         (f"3 8\n{ROWS}3 8\n{ROWS}", "Only the first data set"),
-        (nexus(after="begin mrbayes; exclude 1-3; end;"), "MRBAYES block leaves out sites"),
+        (nexus(after="begin mrbayes; excl 1-3; end;"), "MrBayes block was not applied"),
         (nexus(after="begin paup; delete Human; end;"), "PAUP block leaves out taxa"),
         (nexus(after="begin assumptions; exset * bad = 1; end;"), "sites with EXSET"),
         (">Human\nACGTACGT\n>Chimpanzee\n...A-...\n>Gorilla\nR.....?C\n", "state that 'Human' has"),
@@ -173,3 +173,9 @@ def test_dots_come_with_a_notice(read, form, first, meant, notice):
     dotted = read(form.format(first, "ACGAAC..", "ACTT....", "AGGTACGA"))
     assert dotted.states.tolist() == read(form.format(*meant, "AGGTACGA")).states.tolist()
     assert [notice in sentence for sentence in dotted.notices] == [True]
+
+
+def test_interleaved_nexus_names_may_change_case(read):
+    head = "#NEXUS begin data; dimensions ntax=2 nchar=2; format interleave; matrix\n"
+    assert read(head + "Aa A\nB C\n\nb G\naa T\n; end;") == read(">Aa\nAT\n>B\nCG\n")
+    assert read(head + "a A\nA C\n\nA G\na T\n; end;") == read(">a\nAT\n>A\nCG\n")

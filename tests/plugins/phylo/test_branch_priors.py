@@ -9,7 +9,7 @@ from attrs import evolve
 from scipy import special, stats
 
 import equallywrong as ew
-from equallywrong_phylo import compare_trees, read_alignment, tree_experiment
+from equallywrong_phylo import compare_trees, read_alignment, read_trees, tree_experiment
 from equallywrong_phylo.branch_priors import GammaDirichlet, parse_branch_prior, prior_name
 from equallywrong_phylo.inference.length_proportions import by_proportions
 from equallywrong_phylo.inference.marginals import analysis_of_trees
@@ -222,13 +222,15 @@ def test_the_report_states_the_prior(cli, option, name):
     assert cli(f"{command} --format json", APES).json()["branch_prior"] == name
 
 
-@pytest.mark.parametrize("text", ["gamma-dirichlet", "exponential:0.1", "uniform:10"])
+@pytest.mark.parametrize(
+    "text", ["gamma-dirichlet", "gamma-dirichlet:2", "exponential:0.1", "uniform:10"]
+)
 def test_a_prior_is_named_as_it_is_spelled(text):
     assert prior_name(parse_branch_prior(text)) == text
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("gamma-dirichlet:5", "takes no number"), ("gammadir", "gamma-dirichlet")]
+    ("text", "cause"), [("gamma-dirichlet:0", "needs a number"), ("gammadir", "gamma-dirichlet")]
 )
 def test_bad_spellings(text, cause):
     with pytest.raises(ew.InputError, match=cause):
@@ -246,3 +248,19 @@ def test_simulated_problems_refuse_the_joint_prior(problem):
 def test_a_users_tree_as_the_truth_keeps_exponential_priors():
     [model, *_] = tree_experiment("((a:0.1,b:0.2):0.01,c:0.1,d:0.2);").models
     assert {parameter.prior for parameter in model.parameters} == {ew.Exponential(0.1)}
+
+
+def test_the_mean_tree_length_changes_the_marginal_likelihood_by_the_ratio_of_the_priors():
+    wide, narrow = (
+        compare_trees(
+            APES,
+            model="JC",
+            branch_prior=f"gamma-dirichlet:{mean}",
+            taxa=read_alignment(APES).names[:4],
+        )
+        for mean in (10, 0.5)
+    )
+    k = int(np.argmax([model.log_marginal for model in wide.diagnosis.models]))
+    length = sum(read_trees(wide.analyses[0].newicks[k])[0].lengths.values())
+    change = narrow.diagnosis.models[k].log_marginal - wide.diagnosis.models[k].log_marginal
+    assert change == pytest.approx(math.log(20) - length * (2 - 0.1), abs=0.05)

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from equallywrong import InputError
+from equallywrong_phylo.inference.inputs import prepare_inputs
 from equallywrong_phylo.partitions import read_partitions
 
 SETS = "#NEXUS\nbegin sets; charset one = 1-.\\3; CHARSET 2nd=2 - 9 \\ 3 [x]; charset z = 3 6 9;\n"
@@ -11,9 +12,9 @@ ONE, TWO, THREE, BOTH = [0, 3, 6], [1, 4, 7], [2, 5, 8], [0, 1, 3, 4, 6, 7]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text):
+    def read(text, scheme=None):
         (path := tmp_path / "parts").write_bytes(text.encode())
-        return [(p.name, p.sites.tolist(), p.model) for p in read_partitions(path, 9)]
+        return [(p.name, p.sites.tolist(), p.model) for p in read_partitions(path, 9, scheme)]
 
     return read
 
@@ -29,6 +30,18 @@ def read(tmp_path):
         (
             SETS + "charset x = ONE 2nd; charpartition p = HKY{2,1}+G: x{0.5}, TIM2e:z;",
             [("x", BOTH, "HKY{2,1}+G"), ("z", THREE, "TIM2e")],
+        ),
+        (
+            SETS + "charpartition p = HKY: one, UNREST: 2nd, NOVEL: z;",
+            [("one", ONE, "HKY"), ("2nd", TWO, "UNREST"), ("z", THREE, "NOVEL")],
+        ),
+        (
+            SETS + "charset TIM = z; charpartition p = TIM: TIM, cox: remainder;",
+            [("TIM", THREE, None), ("cox", BOTH, None)],
+        ),
+        (
+            SETS + "end; begin mrbayes; part p = 2: one 2nd, z; set part=p; set part=default;",
+            [("default", list(range(9)), None)],
         ),
         (
             SETS + "charpartition o = 1: all; charpartition * p = 'a, b': one 2nd, 2: z;",
@@ -66,3 +79,38 @@ def test_formats(read, text, expected):
 def test_refusals(read, text, cause):
     with pytest.raises(InputError, match="parts: .*" + re.escape(cause)):
         read(text)
+
+
+def test_a_scheme_chooses_among_partitions(read):
+    text = SETS + "charpartition p = a: all; charpartition Q = b: one 2nd, c: z;"
+    with pytest.raises(InputError, match=r"\('p', 'Q'\).*--partition-scheme"):
+        read(text)
+    assert read(text, "q") == [("b", BOTH, None), ("c", THREE, None)]
+    with pytest.raises(InputError, match="Did you mean 'one'"):
+        read(text, "onne")
+
+
+def test_a_scheme_chooses_among_gene_and_codon_charsets(read):
+    text = (
+        "#NEXUS begin sets; charset cox = 1-6; charset rna = 7-9; charset everything = cox rna;"
+        "charset p1 = 1-6\\3; charset p2 = 2-6\\3; charset p3 = 3-6\\3; charset p12 = p1 p2;"
+    )
+    with pytest.raises(InputError, match=r"--partition-scheme: genes \(cox, rna\), or codons \(p1"):
+        read(text)
+    for scheme, names in [
+        ("genes", ["cox", "rna"]),
+        ("codons", ["p1", "p2", "p3", "rna"]),
+        ("p12, P3,rna", ["p12", "p3", "rna"]),
+    ]:
+        assert [name for name, _, _ in read(text, scheme)] == names
+
+
+def test_columns_without_data_need_no_partition(tmp_path):
+    (data := tmp_path / "a.fa").write_text(">a\nAA-?CC\n>b\nAC-NCC\n>c\nAC--CG\n>d\nAA--CG\n")
+    (parts := tmp_path / "parts").write_text("DNA, x = 1-2\nDNA, y = 5-6")
+    inputs = prepare_inputs(data, None, "JC", parts, False, None, parts)
+    assert inputs.notices == ("Skipped, with no data and no partition: sites 3-4 (2 in all).",)
+    assert (inputs.by_model[0].batch.n, inputs.sampling.groups.tolist()) == (4, [0, 0, 1, 1])
+    parts.write_text("DNA, x = 1-2\nDNA, y = 6")
+    with pytest.raises(InputError, match="No partition has site 5"):
+        prepare_inputs(data, None, "JC", parts, False, None)

@@ -78,3 +78,28 @@ def test_three_programs_agree_on_the_apes(outside_data):
         assert totals.argmax() == 0
         # The programs' optimisers stop at slightly different fits.
         np.testing.assert_allclose(totals, [-2621.1, -2625.3, -2625.4], atol=0.2)
+
+
+def phyml(*likelihoods):
+    rows = (
+        f"{site}   {value}   0   {site - 1}   0.25\n" for site, value in enumerate(likelihoods, 1)
+    )
+    return "Note : P(D|M) is the site likelihood\n\n\nSite   P(D|M)   Scaler Pattern\n" + "".join(
+        rows
+    )
+
+
+def test_phyml_gives_likelihoods_and_one_tree_a_file(read):
+    scores = read(phyml("0.25", "1e-400") + phyml("0.5", "2.5e-03"))
+    np.testing.assert_allclose(scores.values, [np.log([0.25, 0.5]), [-921.034037, np.log(0.0025)]])
+    for text, cause in [
+        (phyml(0.25, 0.5), "join the files"),
+        (phyml(0.25, 0.5) + phyml(0.25), "2 and 1"),
+        (phyml(0.25, 0) + phyml(0.25, 0.5), "line 6: '0' is not a likelihood"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(text)
+
+
+def test_sites_are_numbered_by_their_place_in_the_file_and_not_in_the_alignment(read):
+    assert read(IQTREE).labels == ["1 in the file", "2 in the file", "3 in the file"]

@@ -188,3 +188,30 @@ def test_control_characters_in_names_stay_text(tmp_path, suffix):
     assert path.read_text().replace("\n", "").isprintable()
     assert r"'a\x1b[2J'" in path.read_text()
     assert read_trees(path, topology.taxa)[0].topology == topology
+
+
+@pytest.mark.parametrize(
+    ("text", "taxa"),
+    [
+        ("((chr1_1-6___,b),c,Mu__oz);", ("chr1:1-6(+)", "b", "c", "Muñoz")),
+        ("4 1\n((a#1,b:0.1#2)$1,c$1,d);", ("a", "b", "c", "d")),
+        ("4 1\n((1#1,2),3,4);", ("a", "b", "c", "d")),
+        ("((lane#1,lane#2),lane,d);", ("lane#1", "lane#2", "lane", "d")),
+    ],
+)
+def test_tips_that_a_program_renamed_or_marked(read, text, taxa):
+    [tree] = read(text, taxa)
+    assert tree.topology.splits == (0b1100,)
+
+
+def test_a_renamed_tip_must_match_one_taxon(read):
+    with pytest.raises(InputError, match="Only in this tree: 'a_1'"):
+        read("((a_1,b),c,d);", ("a:1", "a+1", "b", "c", "d"))
+
+
+@pytest.mark.parametrize(
+    "label", ["'[q1=0.8;q2=0.1;pp1=0.9712;pp2=0.01;EN=9.0]'", "[pp1=0.9712;q1=1]"]
+)
+def test_astral_support_is_the_local_posterior(read, label):
+    [tree] = read(f"(((a,b){label}:1.2,c),d,e_f);")
+    assert tree.support == {AB: "0.971"}

@@ -116,13 +116,17 @@ def names_first(body: Body) -> ParsedRows | LayoutMismatch:
 
 
 def by_name(body: Body) -> ParsedRows | LayoutMismatch:
-    """NEXUS interleaving: every line has a name, so order and width are free."""
+    """NEXUS interleaving: every line has a name, so order, width and case are free."""
     taxa: dict[str, tuple[str, list[str]]] = {}
     for at in range(len(body.lines)):
         name, part = body.labelled(at)
-        if name_key(name) not in taxa and len(taxa) == body.taxa:
-            return LayoutMismatch(f"Taxon {name!r} is not among the first {body.taxa:,} taxa.", at)
-        taxa.setdefault(name_key(name), (name, []))[1].append(part)
+        if (key := name_key(name)) not in taxa and len(taxa) == body.taxa:
+            alike = [known for known in taxa if known.casefold() == key.casefold()]
+            if len(alike) != 1:
+                cause = f"Taxon {name!r} is not among the first {body.taxa:,} taxa."
+                return LayoutMismatch(cause, at)
+            key = alike[0]
+        taxa.setdefault(key, (name, []))[1].append(part)
     rows = {name: "".join(parts) for name, parts in taxa.values()}
     if len(rows) < body.taxa:
         return body.wrong_taxa(len(rows), len(body.lines))

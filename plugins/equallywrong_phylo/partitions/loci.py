@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from equallywrong import InputError
-from equallywrong_phylo.partitions import Partition, Sites, describe_sites
+
+from .sites import Partition, Sites, describe_sites
 
 _FEW_RANGES = 3
 """So few ranges are no scatter, however short they are."""
@@ -38,14 +39,14 @@ def find_loci(sets: Sequence[Partition], sites: int) -> tuple[list[Partition], l
     Together these hold each site once. Loci that overlap raise `InputError`.
     """
     candidates, strata = _candidates([s for s in sets if 0 < len(s.sites) < sites])
-    loci = _disjoint(_without_supersets(candidates), sites)
+    loci = _disjoint(without_supersets(candidates), sites)
     free, stratified = np.ones(sites, dtype=bool), np.zeros(sites, dtype=bool)
     for locus in loci:
         free[locus.sites] = False
     for stratum in strata:
         stratified[stratum.sites] = True
     edges = np.flatnonzero(np.diff(free, prepend=False, append=False)).tolist()
-    interleaved = [stratum.sites for stratum in strata if not _is_solid(stratum.sites)]
+    interleaved = [stratum.sites for stratum in strata if not is_solid(stratum.sites)]
     cuts = _boundaries(interleaved, sorted({0, *edges, sites}))
     left_out: list[Partition] = []
     for start, stop in pairwise(cuts):
@@ -61,7 +62,7 @@ def _candidates(sets: Sequence[Partition]) -> tuple[list[Partition], list[Partit
     by_gene: dict[str, list[tuple[str, Partition]]] = defaultdict(list)
     for one in sets:
         gene = _PART.sub("", one.name, count=1)
-        if gene == one.name and not _is_solid(one.sites):
+        if gene == one.name and not is_solid(one.sites):
             gene = _NUMBERED.sub("", gene)
         by_gene[gene.casefold()].append((gene, one))
     candidates, strata = [], []
@@ -72,11 +73,11 @@ def _candidates(sets: Sequence[Partition]) -> tuple[list[Partition], list[Partit
                 strata += parts
                 continue
             joined = np.unique(np.concatenate([part.sites for part in parts]))
-            if len(parts) > 1 and _is_solid(joined):
+            if len(parts) > 1 and is_solid(joined):
                 candidates.append(Partition(gene, joined))
                 continue
         for part in parts:
-            (candidates if _is_solid(part.sites) else strata).append(part)
+            (candidates if is_solid(part.sites) else strata).append(part)
     return candidates, strata
 
 
@@ -93,7 +94,7 @@ def _is_scattered(first: Sites, last: Sites) -> bool:
     )
 
 
-def _is_solid(sites: Sites) -> bool:
+def is_solid(sites: Sites) -> bool:
     """Whether the sites are whole ranges, as a gene or its exons are."""
     if sites[-1] - sites[0] + 1 == len(sites):
         return True
@@ -101,7 +102,7 @@ def _is_solid(sites: Sites) -> bool:
     return not (np.diff(first) == 3).any() and not _is_scattered(first, last)
 
 
-def _without_supersets(sets: Sequence[Partition]) -> list[Partition]:
+def without_supersets(sets: Sequence[Partition]) -> list[Partition]:
     """A superset is more than half made up of two or more smaller sets."""
     ordered = sorted(sets, key=lambda one: one.sites[0])
     starts = [int(one.sites[0]) for one in ordered]

@@ -1,0 +1,1 @@
+"""A MrBayes block: what its commands set, and the nearest analysis that we can run."""
