@@ -20,7 +20,7 @@ from equallywrong_phylo.mrbayes.block import Block, read_block
 from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.partitions.reading import nexus_partitions, read_script
 from equallywrong_phylo.partitions.sites import Mask, describe_sites, restricted
-from equallywrong_phylo.substitution.models import STATES
+from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.text.files import naming
 
 from .site_data import SiteData, site_data
