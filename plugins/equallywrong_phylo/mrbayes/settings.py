@@ -66,9 +66,11 @@ def substitution_model(settings: Mapping[str, str], alphabet: str) -> Model:
     if rates in _RATES[:4]:
         followed.add("rates")
     if rates in ("propinv", "invgamma"):
-        name, parameters = name + "+I", [*parameters, "pinvar"]
+        name += "+I" + _fixed(settings, "pinvarpr", 1, followed)
+        parameters.append("pinvar")
     if rates not in ("equal", "propinv"):
-        name, parameters = f"{name}+G{settings.get('ngammacat', 4)}", [*parameters, "shape"]
+        name += f"+G{settings.get('ngammacat', 4)}" + _fixed(settings, "shapepr", 1, followed)
+        parameters.append("shape")
     unused = {
         f"{one}pr" for one in ("tratio", "revmat", "shape", "pinvar") if one not in parameters
     }
@@ -77,17 +79,32 @@ def substitution_model(settings: Mapping[str, str], alphabet: str) -> Model:
         for key, value in settings.items()
         if sets_model({key: value}) and key not in followed | unused
     ]
-    return Model(name, tuple(filter(None, parameters)), tuple(unfollowed))
+    free = (one for one in parameters if one and not _is_fixed(settings, f"{one}pr", followed))
+    return Model(name, tuple(free), tuple(unfollowed))
+
+
+def _is_fixed(settings: Mapping[str, str], key: str, followed: set[str]) -> bool:
+    return key in followed and _call(settings.get(key, ""), "fixed")[0] == "fixed"
+
+
+def _fixed(settings: Mapping[str, str], key: str, count: int, followed: set[str]) -> str:
+    """The values in braces, if the prior fixes so many numbers."""
+    kind, arguments = _call(settings.get(key, ""), "fixed")
+    if kind != "fixed" or len(_numbers(arguments) or ()) != count:
+        return ""
+    followed.add(key)
+    return f"{{{arguments}}}"
 
 
 def _nucleotide_matrix(settings: Mapping[str, str], followed: set[str]) -> tuple[str, list[str]]:
     if (nst := settings.get("nst", "1")) not in _MATRICES:
         followed.remove("nst")
     unequal, equal, rates = _MATRICES.get(nst, _MATRICES["6"])
-    frequencies = _frequencies(settings, followed)
-    if frequencies == "free":
-        return unequal, [rates, "statefreq"]
-    return equal if frequencies == "equal" else f"{unequal}+F", [rates]
+    values = rates and _fixed(settings, f"{rates}pr", 1 if rates == "tratio" else 6, followed)
+    frequencies = _frequencies(settings, 4, followed)
+    if frequencies == "+FQ":
+        return equal + values, [rates]
+    return unequal + values + frequencies.removesuffix("+FO"), [rates, "statefreq"]
 
 
 def _protein_matrix(settings: Mapping[str, str], followed: set[str]) -> tuple[str, list[str]]:
@@ -100,18 +117,18 @@ def _protein_matrix(settings: Mapping[str, str], followed: set[str]) -> tuple[st
     if matrix not in ("equalin", "gtr"):
         followed.add("statefreqpr")  # An empirical matrix keeps its own frequencies.
         return name, []
-    frequencies = _frequencies(settings, followed)
-    suffix = {"free": "+FO", "empirical": "+F", "equal": ""}[frequencies]
-    return name + suffix, ["revmat" * (matrix == "gtr"), "statefreq" * (frequencies == "free")]
+    frequencies = _frequencies(settings, 20, followed).removesuffix("+FQ")
+    return name + frequencies, ["revmat" * (matrix == "gtr"), "statefreq"]
 
 
-def _frequencies(settings: Mapping[str, str], followed: set[str]) -> str:
+def _frequencies(settings: Mapping[str, str], states: int, followed: set[str]) -> str:
+    """As a term of a model's name."""
+    terms = {"equal": "+FQ", "empirical": "+F"}
     kind, argument = _call(settings.get("statefreqpr", ""), "fixed")
-    argument = in_full(argument, ["equal", "empirical"])
-    if kind != "fixed" or argument not in ("equal", "empirical"):
-        return "free"
-    followed.add("statefreqpr")
-    return argument
+    if kind == "fixed" and (term := terms.get(in_full(argument, terms))):
+        followed.add("statefreqpr")
+        return term
+    return "+F" + (_fixed(settings, "statefreqpr", states, followed) or "O")
 
 
 def branch_prior(settings: Mapping[str, str]) -> str | None:

@@ -54,6 +54,7 @@ def unfollowed(inputs):
         ("prset statefreqpr = fixed (equal);", "JC"),
         ("lset nst=2; prs statef=fix(eq) tratiopr=beta(1.0, 1.0);", "K80"),
         ("lset nst=6 rates=g; prset statefreqpr=fixed(emp) shapepr=exp(1);", "GTR+F+G4"),
+        ("lset nst=6; prset statefreqpr=fixed(equal);", "SYM"),
         ("lset nst=6; prset shapepr=uniform(0,50);", "GTR"),
         (f"lset nst=6; {THREE} lset rates=gamma;", "F81+G4"),
     ],
@@ -90,6 +91,29 @@ def test_branch_priors(nexus, value, prior):
     path = nexus(f"prset brlenspr={value};")
     assert (prior_name(prepared(path).prior), unfollowed(prepared(path))) == (prior, [])
     assert prior_name(prepared(path, prior="gamma-dirichlet").prior) == "gamma-dirichlet"
+
+
+@pytest.mark.parametrize(
+    ("block", "fixed"),
+    [
+        ("lset nst=2; prset tratiopr=fixed(3);", {"kappa": [3]}),
+        (
+            "lset rates=invg; prset shapepr=fix(0.5) pinvarpr=fix(.2);",
+            {"alpha": [0.5], "invariant": [0.2]},
+        ),
+        ("prset statefreqpr=fixed(0.1, 0.2, 0.3, 0.4);", {"frequencies": [0.1, 0.2, 0.3, 0.4]}),
+    ],
+)
+def test_fixed_values(nexus, block, fixed):
+    inputs = prepared(nexus(block))
+    [part] = inputs.by_model[0].sites.parts
+    assert dict(part.fixed) == {key: pytest.approx(values) for key, values in fixed.items()}
+    assert unfollowed(inputs) == []
+
+
+def test_a_matrix_that_we_lack_is_refused_by_name(nexus):
+    with pytest.raises(InputError, match=r"GTR20.* is not supported"):
+        prepared(nexus("prset aamodelpr=fixed(gtr);", PROTEIN, "protein"))
 
 
 def test_each_partition_has_its_model(nexus):

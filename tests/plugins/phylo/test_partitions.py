@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,8 @@ from equallywrong_phylo.inference.inputs import prepare_inputs
 from equallywrong_phylo.partitions import read_partitions
 
 SETS = "#NEXUS\nbegin sets; charset one = 1-.\\3; CHARSET 2nd=2 - 9 \\ 3 [x]; charset z = 3 6 9;\n"
+HALVES = "#nexus begin sets; charset a = DNA, 1-450; charset b = 451-895; charpartition p = "
+APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 ONE, TWO, THREE, BOTH = [0, 3, 6], [1, 4, 7], [2, 5, 8], [0, 1, 3, 4, 6, 7]
 
 
@@ -114,3 +117,23 @@ def test_columns_without_data_need_no_partition(tmp_path):
     parts.write_text("DNA, x = 1-2\nDNA, y = 6")
     with pytest.raises(InputError, match="No partition has site 5"):
         prepare_inputs(data, None, "JC", parts, False, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "models"),
+    [
+        ("DNAF, a = 1-450\\3 2-450\\3, 3-450\\3\nDNAX, b = 451-895", ["GTR+F+G4", "GTR+G4"]),
+        ("GTR+FO+G4m, a = 1-450\nGTR+FC+G4m, b = 451-895", ["GTR+G4", "GTR+F+G4"]),
+        (HALVES + "TIM2+F+I+G4: a,\n HKY: b;", ["TIM2+F+I+G4", "HKY"]),
+    ],
+)
+def test_models_as_their_programs_write_them(tmp_path, text, models):
+    (path := tmp_path / "parts").write_text(text)
+    [data] = prepare_inputs(APES, None, None, path, False, None).by_model
+    assert ([part.name for part in data.sites.parts], data.sites.sizes) == (models, (450, 445))
+
+
+def test_a_model_that_we_lack_is_refused_by_name(tmp_path):
+    (path := tmp_path / "parts").write_text(HALVES + "UNREST: a, UNREST: b;")
+    with pytest.raises(InputError, match="UNREST is not supported"):
+        prepare_inputs(APES, None, None, path, False, None)
