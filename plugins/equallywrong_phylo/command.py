@@ -1,19 +1,34 @@
 """`run-experiment trees`."""
 
+import os
+import shlex
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from attrs import evolve
+from click.core import ParameterSource
 
 import equallywrong_phylo as phylo
 from equallywrong import InputError, terminal
-from equallywrong.extending import Registry
+from equallywrong.extending import Dependence, Registry
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.sampling import DEFAULT_PRECISION, check_options
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from equallywrong_phylo.support.comparison import TreeComparison
+
+_INPUT_FILES = "alignment", "candidates", "audit", "partitions", "groups"
+_WITHOUT_EFFECT = "jobs", "form", "samples", "annotate", "plot", "plot_genes", "page"
+"""The options that change no result."""
+_NO_FONT = (
+    "No installed font has every character of the taxa's names, so the figure shows their code "
+    "points. Install one, such as Noto Sans CJK, and delete Matplotlib's cached fontlist."
+)
 
 
 def _check_tree_destination(path: Path) -> None:
@@ -22,9 +37,54 @@ def _check_tree_destination(path: Path) -> None:
     check_tree_destination(path)
 
 
+def _command_line(context: click.Context) -> str:
+    """The command with the options that bear on the result, and files' names without paths."""
+    words = ["run-experiment", "trees"]
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not given or name in _WITHOUT_EFFECT:
+            continue
+        value = context.params[name]
+        if isinstance(value, bool):
+            words.append((parameter.opts if value else parameter.secondary_opts)[0])
+            continue
+        for text in map(str, value if parameter.multiple else [value]):
+            words += parameter.opts[:1] * isinstance(parameter, click.Option)
+            # `Path.exists` raises on Newick text that is too long for a file's name.
+            is_file = name in _INPUT_FILES and os.path.exists(text)  # noqa: PTH110
+            words.append(_file_name(Path(text)) if is_file else text)
+    return shlex.join(words)
+
+
+def _file_name(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.name
+
+
+def _listed(names: str | None) -> list[str] | None:
+    return None if names is None else [name.strip() for name in names.split(",")]
+
+
+def _plot_genes(leads: Mapping[str, Dependence], title: str) -> "Figure":
+    from equallywrong_phylo.reports.fonts import fonts_for
+
+    fonts = fonts_for([title, *leads, *(g.name for one in leads.values() for g in one.groups)])
+    spelled = {
+        fonts.spelled(contest): evolve(
+            one,
+            groups=tuple(evolve(gene, name=fonts.spelled(gene.name)) for gene in one.groups),
+            carried_by=tuple(map(fonts.spelled, one.carried_by)),
+        )
+        for contest, one in leads.items()
+    }
+    with fonts.applied():
+        return terminal.plot_group_leads(spelled, fonts.spelled(title))
+
+
 @click.command("trees")
 @click.argument("alignment", type=click.Path(path_type=Path))
 @click.option("--taxa", metavar="A,B,C,D", help="Use only these taxa, in this order.")
+@click.option("--outgroup", metavar="A,B", help="Root the trees and the figure on these taxa.")
 @click.option(
     "--candidates", metavar="TREES", multiple=True, help="Weigh the trees in this file. Repeatable."
 )
@@ -107,6 +167,7 @@ def trees_command(
     /,
     alignment: Path,
     taxa: str | None,
+    outgroup: str | None,
     candidates: tuple[str, ...],
     audit: str | None,
     models: tuple[str, ...],
@@ -127,6 +188,7 @@ def trees_command(
     all trees, and each branch of the summary tree, or of the tree to --audit, gets a verdict.
     """
     from equallywrong_phylo.inference.inputs import load_alignment, load_with_block
+    from equallywrong_phylo.reports.methods_paragraph import methods_paragraph
     from equallywrong_phylo.support.candidates import MAX_ENUMERATED
     from equallywrong_phylo.support.result import Audit, Interrupted
 
@@ -137,12 +199,13 @@ def trees_command(
     if samples and options["by_class"] and not audit:
         raise InputError("--samples with --by-class needs a tree for the classes: give --audit.")
     check_options(precision, jobs)
-    chosen = None if taxa is None else [name.strip() for name in taxa.split(",")]
+    chosen = _listed(taxa)
     loaded = load_alignment(alignment, chosen)
     analysed, _ = load_with_block(loaded, chosen, options["partitions"], options["ignore_block"])
     options |= {
         "alignment": loaded,
         "taxa": chosen,
+        "outgroup": _listed(outgroup),
         "model": models,
         "methods": [registry.method(name) for name in methods],
     }
@@ -159,35 +222,41 @@ def trees_command(
             except Interrupted as interruption:
                 result = interruption.result
     terminal.notify(result.notices)
-    title = alignment.resolve().name if alignment.is_dir() else alignment.name
+    title = _file_name(alignment)
     module, _, describe = result.reporter.partition(":")
     report = getattr(reports := import_module(module), describe)(result, title)
-    terminal.emit(report, form)
+    command = _command_line(click.get_current_context())
+    paragraph = methods_paragraph(result, command, options["seed"])
+    terminal.emit(evolve(report, blocks=[*report.blocks, paragraph]), form)
     figures = []
     audited = result if isinstance(result, Audit) else result.summary
     if audited and (annotate or plot or page):
         # Imported here, so that no other command waits for them.
         from equallywrong_phylo.reports.audit import annotations, picture_title
+        from equallywrong_phylo.reports.fonts import fonts_for
         from equallywrong_phylo.reports.phylogram import plot_audit
         from equallywrong_phylo.tree_files import write_annotated
 
         tree = audited.topology, audited.lengths.tolist(), annotations(audited)
         if annotate:
-            write_annotated(annotate, *tree)
+            write_annotated(annotate, *tree, outgroup=audited.outgroup)
         if plot or page:
-            figures.append(plot_audit(*tree, picture_title(audited, title)))
+            figures.append(plot_audit(*tree, picture_title(audited, title), audited.outgroup))
+            if fonts_for(audited.topology.taxa).missing:
+                terminal.notify([_NO_FONT])
     if plot:
         terminal.save_figure(figures[0], plot)
     if plot_genes or page:
         leads = {" against ".join(pair): one for pair, one in reports.gene_leads(result).items()}
         if leads:
-            figures.append(terminal.plot_group_leads(leads, title))
+            figures.append(_plot_genes(leads, title))
         if plot_genes and leads:
             terminal.save_figure(figures[-1], plot_genes)
         elif plot_genes:
             terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
     if page:
-        terminal.save_page(report, page, *figures)
+        blocks = [*report.blocks, paragraph, *reports.clade_lists(result)]
+        terminal.save_page(evolve(report, blocks=blocks), page, *figures)
     if audited and audited.unfinished:
         raise KeyboardInterrupt
     failed = result.failed

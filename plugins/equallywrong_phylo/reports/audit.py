@@ -18,16 +18,11 @@ from equallywrong.terminal import (
 from equallywrong_phylo.support.branches import Branch, BranchSupport
 from equallywrong_phylo.support.result import Audit, ModelSummary
 
-from .challenge import challenge_alarms, challenge_data, challenge_lines, challenge_note
-from .wording import ATTRACTION, clade_text, prior_text
+from .branch_tables import branch_tables, taxa_table
+from .challenge import challenge_alarms, challenge_data, challenge_lines
+from .clade_names import CladeNames
+from .wording import ATTRACTION, newick_text, prior_text
 
-KEY = (
-    "Posteriors are over all trees, and calibrated support is against the closest trees without "
-    "the clade. A clade is stable if new data would pick it again, and overconfident if its "
-    "posterior passes 0.95 though they might not. It is disfavoured if one that contradicts it is "
-    "likelier, and refuted if such a one is stable. It is model-dependent if it would be stable, "
-    "but is not under the challenger or another model."
-)
 _OUTLOOKS = {
     "distinct": "look distinct (`ugly` if they tie): more data will drive the posterior to 0 or 1",
     "indistinct": "look indistinct (`bad`): the posterior will keep wandering",
@@ -58,31 +53,6 @@ def _details(support: BranchSupport) -> dict[str, Any]:
     }
 
 
-def _cell(support: BranchSupport, method: str) -> str:
-    """Empty if Ctrl-C came first."""
-    value = support.support.get(method, math.nan)
-    return "" if math.isnan(value) else support_text(value, support.errors[method])
-
-
-def _row(branch: Branch, support: BranchSupport, *, given: bool, several: bool) -> list[str]:
-    first = support is branch.by_model[0]
-    notes = ["winner changes with the model"] * (first and branch.model_dependent)
-    if support.winner != branch.clade:
-        notes.append(f"{clade_text(support.winner)} has {support.winner_posterior:.3f}")
-    elif support.rival and support.verdict != "stable":
-        notes.append(f"against {clade_text(support.rival)}")
-    notes += challenge_note(support.challenged)
-    notes += ["long branches"] * support.long_branches + ["imprecise"] * support.failed
-    return [
-        clade_text(branch.clade) * first,
-        *[support.model] * several,
-        *[(branch.given or "") * first] * given,
-        *(_cell(support, method) for method in branch.by_model[0].support),
-        branch.verdict if first else support.verdict,
-        "; ".join(notes),
-    ]
-
-
 def _alarms(result: Audit) -> list[str]:
     alarms = [
         "UNFINISHED: the analysis was interrupted. The posteriors are those so far, and the chains "
@@ -108,7 +78,7 @@ def _alarms(result: Audit) -> list[str]:
     if count := sum(any(support.long_branches for support in b.by_model) for b in result.branches):
         where = "1 contested branch" if count == 1 else f"{count} contested branches"
         alarms.append(f"WARNING: at {where}, the likeliest clade {ATTRACTION}.")
-    return alarms + challenge_alarms(result.challenge)
+    return alarms + challenge_alarms(result.challenge, CladeNames.of(result))
 
 
 def _summary(result: Audit) -> str:
@@ -122,12 +92,12 @@ def _summary(result: Audit) -> str:
     return f"{text} The winner changes with the model at {where}." if others else text
 
 
-def _dependences(result: Audit) -> list[Dependence]:
+def dependences(result: Audit) -> list[Dependence]:
     return [one for branch in result.branches if (one := branch.by_model[0].dependence)]
 
 
 def _unit(result: Audit) -> list[str]:
-    if not (found := _dependences(result)):
+    if not (found := dependences(result)):
         return []
     widest, least = max(found, key=lambda one: one.widening), min(one.widening for one in found)
     factors = dict.fromkeys(f"{factor:.1f}" for factor in (least, widest.widening))
@@ -153,11 +123,12 @@ def gene_leads(result: Audit) -> dict[tuple[str, str], Dependence]:
     of the two is favoured comes first."""
     # Between indistinct arrangements no gene has much of a lead.
     branches = sorted(_contested(result), key=lambda b: b.by_model[0].rivals == "indistinct")
-    leads = {}
+    leads, names = {}, CladeNames.of(result)
     for branch in branches[:_MOST_BY_GENE]:
         support = branch.by_model[0]
-        clade, rival = f"({clade_text(branch.clade)})", f"({clade_text(support.rival)})"
+        clade = f"#{result.branches.index(branch) + 1} ({names.spanned(branch.clade)})"
         if support.dependence and support.dependence.groups:
+            rival = f"({names.joined(support.rival)})"
             pair = (clade, rival) if support.winner == branch.clade else (rival, clade)
             leads[pair] = support.dependence
     return leads
@@ -172,16 +143,9 @@ def _gene_tables(result: Audit) -> list[str | Table]:
     return blocks
 
 
-def branch_table(result: Audit) -> Table:
-    branches = result.branches
-    several, given = len(result.fits) > 1, any(branch.given for branch in branches)
-    methods = branches[0].by_model[0].support
-    columns = ["clade", *["model"] * several, *["given"] * given, *methods, "verdict", ""]
-    rows = [
-        _row(b, support, given=given, several=several) for b in branches for support in b.by_model
-    ]
-    words = frozenset({0, len(columns) - 2, len(columns) - 1, *[1] * several})
-    return Table(f"Support from {result.sites:,} sites", columns, rows, words)
+def clade_lists(result: Audit) -> list[Table]:
+    """What a page has room for, and a terminal has not."""
+    return [taxa_table(result)] * bool(result.branches)
 
 
 def summary_lines(result: Audit) -> list[str]:
@@ -191,7 +155,8 @@ def summary_lines(result: Audit) -> list[str]:
         if not math.isnan(one.log_marginal[0])
     ]
     lines = [f"Log marginal likelihood over all trees: {'; '.join(marginals)}."] * bool(marginals)
-    return lines + [f"Summary tree: {result.tree}"] * (len(result.topology.taxa) in _TREE_SHOWN)
+    shown = len(result.topology.taxa) in _TREE_SHOWN
+    return lines + [f"Summary tree: {newick_text(result.tree)}"] * shown
 
 
 def _model_data(one: ModelSummary) -> dict[str, Any]:
@@ -206,21 +171,22 @@ def _model_data(one: ModelSummary) -> dict[str, Any]:
 def posterior_data(result: Audit) -> dict[str, Any]:
     """The JSON of the posterior under the first model, and of the branches under all."""
     branches = [
-        {"clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
+        {"number": number, "clade": b.clade, "given": b.given, "model_dependent": b.model_dependent}
         | _details(b.by_model[0])
         | {"verdict": b.verdict, "by_model": [_details(support) for support in b.by_model]}
-        for b in result.branches
+        for number, b in enumerate(result.branches, 1)
     ]
     return _model_data(result.by_model[0]) | {"branches": branches}
 
 
 def describe_audit(result: Audit, title: str = "Audit") -> Report:
     alarms = _alarms(result)
-    widest = max(_dependences(result), key=lambda one: one.widening, default=None)
+    widest = max(dependences(result), key=lambda one: one.widening, default=None)
     data = {
         "sites": result.sites,
         "dependence": widest and {key: getattr(widest, key) for key in ("basis", "unit", "count")},
         "branch_prior": result.branch_prior,
+        "outgroup": result.outgroup,
         "precision": result.precision,
         "unfinished": result.unfinished,
         **posterior_data(result),
@@ -240,14 +206,14 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
         "notices": result.notices,
     }
     records = [
-        {"clade": ",".join(b.clade), "given": b.given}
+        {"number": number, "clade": ",".join(b.clade), "given": b.given}
         | _record(support)
         | {"winner": ",".join(support.winner), "rival": ",".join(support.rival)}
-        for b in result.branches
+        for number, b in enumerate(result.branches, 1)
         for support in b.by_model
     ]
     blocks: list[str | Table] = [*alarms, _summary(result), *_unit(result)]
-    blocks += [branch_table(result), KEY] if result.branches else []
+    blocks += branch_tables(result) if result.branches else []
     blocks += [
         *challenge_lines(result.challenge),
         *_outlook(result),
@@ -270,11 +236,14 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
     """Each branch's support under the first model, by split, for tree files and pictures."""
     notes: dict[int, dict[str, float | str]]
     notes = {split: {"verdict": "not audited"} for split in result.topology.splits}
-    for branch in result.branches:
+    for number, branch in enumerate(result.branches, 1):
         notes[branch.split] = {
             name: v for name, v in branch.by_model[0].support.items() if not math.isnan(v)
         }
         notes[branch.split]["verdict"] = branch.verdict
+        notes[branch.split]["number"] = number
+        if any(support.long_branches for support in branch.by_model):
+            notes[branch.split]["long_branches"] = "yes"
         if branch.given:
             notes[branch.split]["given"] = branch.given
         everywhere = all(support.verdict == "stable" for support in branch.finished)

@@ -5,19 +5,19 @@ from typing import Any
 
 from equallywrong_phylo.support.challenge import Challenge, Challenged
 
-from .wording import clade_text
+from .clade_names import CladeNames
 
 
-def challenge_note(challenged: Challenged | None) -> list[str]:
+def challenge_note(challenged: Challenged | None, names: CladeNames) -> list[str]:
     """For a clade's row."""
     if challenged is None or challenged.survives:
         return []
     if challenged.preferred:
-        return [f"the challenger prefers {clade_text(challenged.preferred)}"]
+        return [f"the challenger prefers {names.joined(challenged.preferred)}"]
     return [f"{challenged.calibrated:.3f} under the challenger"]
 
 
-def challenge_alarms(challenge: Challenge | None) -> list[str]:
+def challenge_alarms(challenge: Challenge | None, names: CladeNames) -> list[str]:
     if challenge is None:
         return []
     if math.isnan(challenge.gain):
@@ -32,7 +32,7 @@ def challenge_alarms(challenge: Challenge | None) -> list[str]:
     best = min(preferred, key=preferred.__getitem__)
     return [
         f"WARNING: {challenge.model} predicts these data better, and prefers another tree: one "
-        f"with the clade {clade_text(best)}, by {-preferred[best]:.1f} in log-likelihood."
+        f"with the clade {names.listed(best)}, by {-preferred[best]:.1f} in log-likelihood."
     ]
 
 

@@ -6,30 +6,46 @@ from equallywrong.extending import Dependence
 from equallywrong.terminal import Report, Table, describe_diagnosis, support_text
 from equallywrong_phylo.support.comparison import Clades, TreeAnalysis, TreeComparison
 
-from .audit import KEY, branch_table, posterior_data, summary_lines
+from .audit import posterior_data, summary_lines
+from .branch_tables import branch_tables
 from .challenge import challenge_alarms, challenge_data, challenge_lines
-from .wording import ATTRACTION, clade_text, prior_text
+from .clade_names import CladeNames
+from .wording import ATTRACTION, prior_text
+
+_LEAST_SHOWN = 0.001
+"""A lower posterior has no digit in a table."""
 
 
-def _clades_text(clades: Clades) -> str:
+def _names(result: TreeComparison) -> CladeNames:
+    if result.summary:
+        return CladeNames.of(result.summary)
+    return CladeNames(result.taxa, result.outgroup)
+
+
+def _clades_text(clades: Clades, names: CladeNames) -> str:
     more = f"; and {len(clades) - 3} more" * (len(clades) > 3)
-    return "; ".join(map(clade_text, clades[:3])) + more
+    return "; ".join(map(names.listed, clades[:3])) + more
 
 
-def _one_model(analysis: TreeAnalysis, *, named: bool) -> Report:
+def _one_model(analysis: TreeAnalysis, names: CladeNames, *, named: bool) -> Report:
     """Trees that are `named` do not show what they are, as those that are spelled out do."""
     report = describe_diagnosis(analysis.diagnosis)
     alarms = [
-        f"WARNING: the branch to {clade_text(clade)} {ATTRACTION}."
+        f"WARNING: the branch to {names.listed(clade)} {ATTRACTION}."
         for clade in analysis.long_branches
     ]
     blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
     clades = [(clade, p, analysis.clade_errors[clade]) for clade, p in analysis.clades.items()]
     likely = [
-        [clade_text(clade), support_text(p, error)] for clade, p, error in clades if p >= 0.001
+        [names.listed(clade), support_text(p, error)]
+        for clade, p, error in clades
+        if p >= _LEAST_SHOWN
     ]
     if named:
-        rows = [[name, *map(_clades_text, pair)] for name, pair in analysis.differences.items()]
+        rows = [
+            [name, *(_clades_text(clades, names) for clades in pair)]
+            for name, pair in analysis.differences.items()
+        ]
         title = f"How the leading rivals differ from {analysis.diagnosis.winner}"
         blocks.append(Table(title, ["tree", "has", "in place of"], rows, frozenset(range(3))))
     if len(analysis.newicks[0].split(",")) > 4:
@@ -62,22 +78,36 @@ def gene_leads(result: TreeComparison) -> dict[tuple[str, str], Dependence]:
     return {(found.winner, found.runner_up): found.dependence} if found.dependence.groups else {}
 
 
+def clade_lists(result: TreeComparison) -> list[Table]:
+    """What a page has room for, and a terminal has not. Without candidates no list is cut short."""
+    names, first = _names(result), result.analyses[0]
+    differing = {c for pair in first.differences.values() for clades in pair for c in clades}
+    rows = [
+        [", ".join(names.members(clade)), support_text(p, first.clade_errors[clade])]
+        for clade, p in first.clades.items()
+        if p >= _LEAST_SHOWN or clade in differing
+    ]
+    table = Table(f"Contested clades in full, under {first.model}", ["taxa", "posterior"], rows)
+    return [] if result.summary else [table]
+
+
 def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
     """JSON has the first model's keys at the top, and every model's under `by_model`."""
     named = not set("|(") & set(result.diagnosis.winner)
-    reports = [_one_model(analysis, named=named) for analysis in result.analyses]
+    names = _names(result)
+    reports = [_one_model(analysis, names, named=named) for analysis in result.analyses]
     blocks: list[str | Table] = []
     alarms = [alarm for report in reports for alarm in report.alarms]
     if result.model_dependent:
         winners = "; ".join(f"{a.diagnosis.winner} under {a.model}" for a in result.analyses)
         blocks.append(f"WARNING: the winner changes with the substitution model: {winners}.")
         alarms.insert(0, str(blocks[0]))
-    blocks += challenge_alarms(result.challenge)
-    alarms += challenge_alarms(result.challenge)
+    blocks += challenge_alarms(result.challenge, names)
+    alarms += challenge_alarms(result.challenge, names)
     for report in reports:
         blocks += [f"Under {report.title}:"] * (len(reports) > 1) + list(report.blocks)
     if (summary := result.summary) and len(summary.branches) > 1:
-        blocks += [branch_table(summary), KEY]
+        blocks += branch_tables(summary)
     blocks += challenge_lines(result.challenge)
     blocks += summary_lines(summary) if summary else []
     blocks.append(prior_text(result.branch_prior))
@@ -89,6 +119,7 @@ def describe_comparison(result: TreeComparison, title: str = "Trees") -> Report:
     data = dict(reports[0].data) | (posterior_data(summary) if summary else {})
     data |= challenge_data(result.challenge) | {
         "branch_prior": result.branch_prior,
+        "outgroup": result.outgroup,
         "conditional": not result.exhaustive,
         "model_dependent": result.model_dependent,
         "notices": result.notices,

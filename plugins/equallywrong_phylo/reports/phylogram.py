@@ -1,7 +1,7 @@
 """A phylogram of an audited tree, on which branches that are not stable are flagged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -14,14 +14,30 @@ from equallywrong_phylo.tree_files.annotations import (
     flag_colour,
     support_label,
 )
+from equallywrong_phylo.tree_files.rooting import root_edge, root_side
+
+from .fonts import Fonts, fonts_for
 
 if TYPE_CHECKING:  # Matplotlib takes half a second to import.
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _INK = "#333333"
-_MARKERS = {"overconfident": "D", "unresolved": "o", "refuted": "X", "model-dependent": "^"}
+_MARKERS = {
+    "overconfident": "D",
+    "model-dependent": "^",
+    "unresolved": "o",
+    "disfavoured": "v",
+    "refuted": "X",
+    "unfinished": "P",
+    "not audited": "s",
+}
 _LONGEST_NAME = 60
+_ROW_HEIGHT = 2.3 / 72
+"""In inches for each point of the font. A node's label lies between two rows of names, so a row
+is a little over two lines high."""
+_LEGEND_COLUMNS = 4
+"""So many of the longest verdicts fit across the narrowest figure."""
 
 
 @attrs.frozen
@@ -37,23 +53,67 @@ class Segment:
 
 
 def plot_audit(
-    topology: Topology, lengths: Sequence[float], annotations: Annotations, title: str
+    topology: Topology,
+    lengths: Sequence[float],
+    annotations: Annotations,
+    title: str,
+    outgroup: Sequence[str] = (),
 ) -> "Figure":
-    """Midpoint-rooted and ladderised, with `lengths` by edge number and annotations by split."""
+    """Ladderised, with `lengths` by edge number and annotations by split. Without an `outgroup`
+    it is rooted at the midpoint."""
     from matplotlib.figure import Figure
 
-    count, edges = len(topology.taxa), topology.edges
-    branches = lay_out(topology, lengths)
-    names = [
-        _shown(n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 1] + "…")
-        for n in topology.taxa
+    fonts = fonts_for([title, *topology.taxa, *map(_label, annotations.values())])
+    names = [_name(name, row, fonts) for row, name in enumerate(topology.taxa, 1)]
+    labels = {split: _shown(fonts.spelled(_label(note))) for split, note in annotations.items()}
+    font = 10 if len(names) <= 30 else 8
+    size = (7.5 + 0.008 * font * max(map(len, names)), 1.9 + (len(names) + 1) * font * _ROW_HEIGHT)
+    with fonts.applied():
+        figure = Figure(figsize=size, layout="constrained")
+        figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)  # type: ignore[union-attr, call-arg]
+        figure.suptitle(_shown(fonts.spelled(title)), fontsize=11, wrap=True)
+        ax = figure.add_subplot()
+        branches = lay_out(topology, lengths, outgroup)
+        _draw(ax, branches, topology.edges, annotations, names, labels, font)
+        _legend(figure, ax, annotations, _rooting(topology, outgroup))
+    return figure
+
+
+def _name(name: str, row: int, fonts: Fonts) -> str:
+    """One that no font can draw is told by its place in the alignment too."""
+    text = fonts.spelled(name)
+    text = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    return _shown(text if fonts.missing.isdisjoint(name) else f"taxon {row}: {text}")
+
+
+def _label(note: Annotation) -> str:
+    parts = [
+        f"#{note['number']}" if "number" in note else "",
+        support_label(note),
+        f"[{note['given']}]" if "given" in note else "",
+        "†" * ("long_branches" in note),
     ]
-    font = 10 if count <= 30 else 8
-    size = (7.5 + 0.008 * font * max(map(len, names)), 1.6 + count * font / 34)
-    figure = Figure(figsize=size, layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)  # type: ignore[union-attr, call-arg]
-    figure.suptitle(_shown(title), fontsize=11, wrap=True)
-    ax = figure.add_subplot()
+    return " ".join(filter(None, parts))
+
+
+def _rooting(topology: Topology, outgroup: Sequence[str]) -> str:
+    if not outgroup:
+        return "Rooted at the midpoint for display."
+    if root_side(topology, outgroup).bit_count() == len(outgroup):
+        return "Rooted on the outgroup."
+    return "Rooted on part of the outgroup, which is not a clade."
+
+
+def _draw(
+    ax: "Axes",
+    branches: Sequence[Segment],
+    edges: Sequence[int],
+    annotations: Annotations,
+    names: Sequence[str],
+    labels: Mapping[int, str],
+    font: int,
+) -> None:
+    count = len(names)
     notes = [annotations.get(edges[branch.edge], {}) for branch in branches]
     colours = [flag_colour(note) for note in notes]
     ax.vlines(
@@ -80,7 +140,7 @@ def plot_audit(
             _write(
                 ax,
                 branch,
-                _shown(support_label(note)),
+                labels[edges[branch.edge]],
                 font - 1,
                 colour or "#707070",
                 bold=bool(colour),
@@ -90,20 +150,24 @@ def plot_audit(
     _scale_bar(ax, depth, count + 0.3)
     ax.set(xlim=(-0.02 * depth, 1.02 * depth), ylim=(count + 0.8, -0.7))
     ax.set_axis_off()
-    _legend(figure, ax)
-    return figure
 
 
-def lay_out(topology: Topology, lengths: Sequence[float]) -> list[Segment]:
+def lay_out(
+    topology: Topology, lengths: Sequence[float], outgroup: Sequence[str] = ()
+) -> list[Segment]:
     """Every branch, the two at the root first. Tips are on rows 0 to n-1.
 
     A node lies in the gap below its first subtree. No line crosses that gap to its right, so
     its label is clear of the tree and of other labels however short the branches are.
     """
     lengths = [max(length, 0.0) for length in lengths]
-    root_edge, reach = _midpoint(topology, lengths)
-    children = {node: pairs for end in reach for node, pairs in topology.traversal(end, root_edge)}
-    children[-1] = [(end, root_edge) for end in reach]
+    if outgroup:
+        root, *ends = root_edge(topology, outgroup)
+        reach = dict.fromkeys(ends, lengths[root] / 2)
+    else:
+        root, reach = _midpoint(topology, lengths)
+    children = {node: pairs for end in reach for node, pairs in topology.traversal(end, root)}
+    children[-1] = [(end, root) for end in reach]
     sizes = dict.fromkeys(range(len(topology.taxa)), 1)
     for node, pairs in children.items():
         pairs.sort(key=lambda pair: sizes[pair[0]])
@@ -182,22 +246,32 @@ def _scale_bar(ax: "Axes", depth: float, y: float) -> None:
     _write(ax, Segment(-1, -1, 0, length, y, y), f"{length:g} substitutions per site", 8, _INK)
 
 
-def _legend(figure: "Figure", ax: "Axes") -> None:
+def _legend(figure: "Figure", ax: "Axes", annotations: Annotations, rooting: str) -> None:
     from matplotlib.lines import Line2D
 
     handles, labels = ax.get_legend_handles_labels()
-    entries = dict(sorted(dict(zip(labels, handles, strict=True)).items()))
-    entries["stable"] = Line2D([], [], color=_INK, lw=1)
-    figure.legend(
+    marks = dict(zip(labels, handles, strict=True))
+    entries = {"stable": Line2D([], [], color=_INK, lw=1)} | {
+        why: marks[why] for why in (*_MARKERS, *marks) if why in marks
+    }
+    keys = {key for note in annotations.values() for key in note}
+    key = (
+        f"Labels: {'#branch ' * ('number' in keys)}posterior"
+        f"{'/calibrated support' * ('calibrated' in keys)}"
+        f"{' [support in the given tree]' * ('given' in keys)}."
+        f"{' † Long branches may attract.' * ('long_branches' in keys)}"
+    )
+    legend = figure.legend(
         entries.values(),
         entries,
         loc="outside lower center",
-        ncols=len(entries),
+        ncols=min(len(entries), _LEGEND_COLUMNS),
         frameon=False,
         fontsize=9,
-        title="Labels: posterior/calibrated support. Rooted at the midpoint for display.",
+        title=f"{key}\n{rooting}",
         title_fontsize=9,
     )
+    legend.get_title().set_multialignment("center")
 
 
 def _shown(text: str) -> str:

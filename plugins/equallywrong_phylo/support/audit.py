@@ -26,6 +26,7 @@ from equallywrong_phylo.tree_files.writing import write_sample
 from equallywrong_phylo.variants import resolved
 
 from .given_trees import tree_for
+from .outgroup import outgroup_taxa, rooted_audit
 from .result import Audit, Interrupted, ModelAudit, combined
 from .sampled import Options, SampledModel
 
@@ -41,6 +42,7 @@ def audit_tree(
     tree: GivenTree | str | Path | None = None,
     *,
     taxa: Sequence[str] | None = None,
+    outgroup: str | Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
     partition_scheme: str | None = None,
@@ -70,6 +72,8 @@ def audit_tree(
         By default, the tree of the likeliest clades that are compatible.
     taxa : sequence of str, optional
         Use only these taxa, in this order. Trees are pruned to them.
+    outgroup : str or sequence of str, optional
+        The taxon or taxa that root the trees and the report. It changes no number.
     model : str or sequence of str, optional
         One or more substitution models, such as "HKY+G4". The default is GTR+G4, or LG+G4 for
         proteins.
@@ -148,6 +152,7 @@ def audit_tree(
         partition_scheme=partition_scheme,
         ignore_block=ignore_block,
     )
+    root = outgroup_taxa(inputs.alignment, outgroup)
     chosen = methods_named(["posterior", "calibrated", *methods_named(methods)])
     given, remarks = (None, []) if tree is None else _given(inputs, tree, prune=inputs.is_pruned)
     if by_class:
@@ -163,7 +168,7 @@ def audit_tree(
     splits = given.topology.splits if given else None
     with thread_map(threads_for(largest, jobs, CHAINS)) as map, suppress(KeyboardInterrupt):
         for data in inputs.by_model:
-            audits.append(_under_model(inputs, data, splits, options, samples, map, report))
+            audits.append(_under_model(inputs, data, splits, options, samples, root, map, report))
             if not audits[-1].finished:
                 break
             splits, samples = tuple(audits[0].supports), None
@@ -171,7 +176,7 @@ def audit_tree(
     if not audits:
         raise KeyboardInterrupt
     notices = *inputs.alignment.notices, *remarks, *inputs.notices
-    result = combined(inputs, audits, precision, given, notices)
+    result = rooted_audit(combined(inputs, audits, precision, given, notices), root)
     if result.unfinished:
         raise Interrupted(result)
     return result
@@ -183,6 +188,7 @@ def _under_model(
     splits: Sequence[int] | None,
     options: Options,
     samples: str | Path | None,
+    outgroup: Sequence[str],
     map: Map,
     progress: Callable[[float], None],
 ) -> ModelAudit:
@@ -198,7 +204,7 @@ def _under_model(
     sampled = SampledModel(inputs, sample, options, splits)
     with suppress(KeyboardInterrupt):
         if samples is not None:
-            _write_samples(samples, sample)
+            _write_samples(samples, sample, outgroup)
         if not sample.interrupted:
             rest = 1 - _SAMPLING_SHARE
             return sampled.audited(map, lambda done: progress(_SAMPLING_SHARE + rest * done))
@@ -218,11 +224,12 @@ def _given(
     return given, remarks
 
 
-def _write_samples(path: str | Path, sample: TreeSample) -> None:
+def _write_samples(path: str | Path, sample: TreeSample, outgroup: Sequence[str]) -> None:
     """A branch with several lengths gets their mean."""
     trees, taxa = together(sample.chains).trees, sample.target.data.taxa
     # Shuffled, so that a reader's burn-in drops no chain in particular.
     rows = np.random.default_rng(0).permutation(len(trees.ring))[:_WRITTEN]
     sizes = sample.target.data.sites.sizes if sample.target.data.sites.unlinked else None
     pairs = (unlinked_tree(trees.take(row), taxa) for row in rows)
-    write_sample(path, [(t, np.average(lengths, 1, sizes).tolist()) for t, lengths in pairs])
+    averaged = [(tree, np.average(lengths, 1, sizes).tolist()) for tree, lengths in pairs]
+    write_sample(path, averaged, outgroup)

@@ -36,6 +36,7 @@ from .challenge import CONFIDENT, Challenge
 from .enumerated import Enumerated, enumerated_summary, split_posteriors
 from .given_trees import candidates_for
 from .long_branches import joins_long_branches
+from .outgroup import outgroup_notice, outgroup_taxa, rooted_audit, rooted_challenge
 from .result import Audit
 
 Clades: TypeAlias = tuple[tuple[str, ...], ...]
@@ -80,6 +81,9 @@ class TreeComparison(Displayable):
     """The summary tree and its branches, if no candidates were given."""
     challenge: Challenge | None = None
     """Of the first model's winner."""
+    taxa: tuple[str, ...] = ()
+    outgroup: tuple[str, ...] = ()
+    """It roots the Newick texts and the report. A clade is still the smaller side."""
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -102,6 +106,7 @@ def compare_trees(
     candidates: Sequence[GivenTree | str | Path] | str | Path | None = None,
     *,
     taxa: Sequence[str] | None = None,
+    outgroup: str | Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
     partitions: Sequence[Partition] | str | Path | None = None,
     partition_scheme: str | None = None,
@@ -128,6 +133,8 @@ def compare_trees(
         every topology is a candidate, which allows up to six taxa.
     taxa : sequence of str, optional
         Use only these taxa, in this order. Trees are pruned to them.
+    outgroup : str or sequence of str, optional
+        The taxon or taxa that root the trees and the report. It changes no number.
     model : str or sequence of str, optional
         One or more substitution models, such as "HKY+G4". The default is GTR+G4, or LG+G4 for
         proteins.
@@ -193,6 +200,7 @@ def compare_trees(
         ignore_block=ignore_block,
     )
     loaded, chosen = inputs.alignment, [with_joint_prior(m) for m in methods_named(methods)]
+    root = outgroup_taxa(loaded, outgroup)
     if candidates is None:
         named, remarks = every_candidate(loaded.names), list[str]()
     else:
@@ -203,7 +211,7 @@ def compare_trees(
         inputs = partition_by_class(inputs, list(named.values()))
     fitted, analyses, notices = [], [], [*loaded.notices, *remarks, *inputs.notices]
     for data in inputs.by_model:
-        trees, analysis = _analyse(inputs, data, named, chosen, resamples, seed)
+        trees, analysis = _analyse(inputs, data, named, chosen, resamples, seed, root)
         fitted.append(trees)
         analyses.append(analysis)
         if data.sites.is_mixture:
@@ -213,8 +221,17 @@ def compare_trees(
     summary = enumerated_summary(inputs, fitted, challenge) if candidates is None else None
     found = summary.challenge if summary else _challenge(inputs, fitted[0]) if challenge else None
     analyses[0] = _after(analyses[0], found)
-    prior = prior_name(inputs.prior)
-    return TreeComparison(tuple(analyses), exhaustive, tuple(notices), prior, summary, found)
+    shown = summary.topology if summary else named[analyses[0].diagnosis.winner]
+    return TreeComparison(
+        tuple(analyses),
+        exhaustive,
+        (*notices, *outgroup_notice(shown, root)),
+        prior_name(inputs.prior),
+        summary and rooted_audit(summary, root),
+        rooted_challenge(found, loaded.names, root),
+        loaded.names,
+        root,
+    )
 
 
 def _challenge(inputs: Inputs, fitted: Enumerated) -> Challenge | None:
@@ -242,6 +259,7 @@ def _analyse(
     methods: list[Method],
     resamples: int | None,
     seed: int,
+    outgroup: Sequence[str],
 ) -> tuple[Enumerated, TreeAnalysis]:
     first, prior = next(iter(named.values())), inputs.prior
     trees = [
@@ -275,7 +293,8 @@ def _analyse(
         data.sites.name,
         diagnosis,
         tuple(
-            newick(t.topology, fitted.tolist()) for t, fitted in zip(trees, lengths, strict=True)
+            newick(t.topology, fitted.tolist(), outgroup=outgroup)
+            for t, fitted in zip(trees, lengths, strict=True)
         ),
         data.sites.summary(theta[best.branch_count :]),
         {first.clade(split): posterior for split, (posterior, _) in clades.items()},

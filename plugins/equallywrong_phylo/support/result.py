@@ -70,7 +70,8 @@ class Audit(Displayable):
     """By edge, as fitted under the first model."""
     sites: int
     branches: tuple[Branch, ...]
-    """Those whose winner changes with the model come first, and then the least supported."""
+    """Those whose winner changes with the model come first, and then the least supported. Reports
+    number them in this order, from 1."""
     by_model: tuple[ModelSummary, ...]
     branch_prior: str
     precision: float
@@ -79,6 +80,8 @@ class Audit(Displayable):
     """Whether the tree is the user's. Otherwise it is the summary tree."""
     unfinished: bool = False
     """Whether the analysis was interrupted."""
+    outgroup: tuple[str, ...] = ()
+    """It roots the Newick texts and the report. A `clade` is still the smaller side."""
 
     @property
     def tree(self) -> str:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 Annotation: TypeAlias = Mapping[str, float | str]
 Annotations: TypeAlias = Mapping[int, Annotation]
-"""By split, values under keys such as posterior, calibrated, verdict and given."""
+"""By split, values under keys such as number, posterior, calibrated, verdict and given."""
 
 _COLOURS = {  # Okabe and Ito's palette
     "overconfident": "#d55e00",
@@ -13,6 +13,7 @@ _COLOURS = {  # Okabe and Ito's palette
     "disfavoured": "#e69f00",
     "refuted": "#cc79a7",
     "model-dependent": "#009e73",
+    "unfinished": "#56b4e9",
 }
 
 

@@ -9,6 +9,7 @@ from equallywrong.extending import check_output, printable, write_whole
 from equallywrong_phylo.topology import Topology
 
 from .annotations import Annotation, Annotations, flag, flag_colour, support_label
+from .rooting import root_edge
 
 NEXUS_SUFFIXES = (".nex", ".nexus", ".tre")
 NEWICK_SUFFIXES = (".nwk", ".newick", ".treefile")
@@ -18,6 +19,8 @@ def newick(
     topology: Topology,
     lengths: Sequence[float] | None = None,
     labels: Mapping[int, str] | None = None,
+    *,
+    outgroup: Sequence[str] = (),
 ) -> str:
     """Write a tree as one line of Newick text.
 
@@ -29,6 +32,9 @@ def newick(
         Branch lengths, in the order of `topology.edges`.
     labels : mapping of int to str, optional
         Labels of internal branches, by split.
+    outgroup : sequence of str, optional
+        Root the tree halfway along the branch to these taxa. If they are not a clade, to the
+        largest clade of them that has the first.
 
     Returns
     -------
@@ -40,14 +46,21 @@ def newick(
     >>> [tree] = read_trees("((a,b)95,c,d);")
     >>> newick(tree.topology, labels=tree.support)
     '(a,b,(c,d)95);'
+    >>> newick(tree.topology, labels=tree.support, outgroup=["d"])
+    '(d,((a,b)95,c));'
     """
     shown = labels or {}
     notes = {s: _quoted(shown[s], r"[\w./+-]*") for s in topology.splits if s in shown}
-    return _newick(topology, lengths, notes)
+    return _newick(topology, lengths, notes, outgroup)
 
 
 def write_annotated(
-    path: str | Path, topology: Topology, lengths: Sequence[float], annotations: Annotations
+    path: str | Path,
+    topology: Topology,
+    lengths: Sequence[float],
+    annotations: Annotations,
+    *,
+    outgroup: Sequence[str] = (),
 ) -> None:
     """Write a tree with its support values, for FigTree or iTOL.
 
@@ -61,7 +74,10 @@ def write_annotated(
     lengths : sequence of float
         Branch lengths, in the order of `topology.edges`.
     annotations : mapping of int to mapping
-        By split, values under keys such as "posterior", "calibrated" and "verdict".
+        By split, values under keys such as "posterior", "calibrated", "verdict" and "number".
+    outgroup : sequence of str, optional
+        Root the tree halfway along the branch to these taxa. If they are not a clade, to the
+        largest clade of them that has the first.
 
     Examples
     --------
@@ -76,21 +92,28 @@ def write_annotated(
     check_tree_destination(path)
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
         notes = {split: _comment(values) for split, values in annotations.items() if values}
-        text = _nexus(topology.taxa, {"audit": _newick(topology, lengths, notes)})
+        text = _nexus(
+            topology.taxa, {"audit": _newick(topology, lengths, notes, outgroup)}, outgroup
+        )
     else:
-        text = newick(topology, lengths, {s: _newick_label(a) for s, a in annotations.items()})
+        labels = {split: _newick_label(values) for split, values in annotations.items()}
+        text = newick(topology, lengths, labels, outgroup=outgroup)
     write_whole(path, text + "\n")
 
 
-def write_sample(path: str | Path, trees: Sequence[tuple[Topology, Sequence[float]]]) -> None:
+def write_sample(
+    path: str | Path,
+    trees: Sequence[tuple[Topology, Sequence[float]]],
+    outgroup: Sequence[str] = (),
+) -> None:
     """Trees with their lengths: one a line in Newick, or in NEXUS, as the suffix says.
 
     In NEXUS they have equal weights, which marks them as a sample that needs no burn-in.
     """
-    texts = [newick(*tree) for tree in trees]
+    texts = [newick(*tree, outgroup=outgroup) for tree in trees]
     if Path(path).suffix.lower() in NEXUS_SUFFIXES:
         named = {f"sample_{number}": f"[&W 1] {text}" for number, text in enumerate(texts, start=1)}
-        texts = [_nexus(trees[0][0].taxa, named)]
+        texts = [_nexus(trees[0][0].taxa, named, outgroup)]
     write_whole(path, "\n".join(texts) + "\n")
 
 
@@ -107,27 +130,40 @@ def check_tree_destination(path: str | Path) -> None:
 
 def _newick_label(annotation: Annotation) -> str:
     """Newick has no colours, so the flags that the two numbers do not show are spelled out."""
-    label, why = support_label(annotation), flag(annotation)
-    return (
-        f"{label}/{why}"
-        if why in ("disfavoured", "refuted", "model-dependent", "unfinished")
-        else label
-    )
+    parts = [support_label(annotation)]
+    if "number" in annotation:
+        parts.append(f"branch{annotation['number']}")
+    if (why := flag(annotation)) in ("disfavoured", "refuted", "model-dependent", "unfinished"):
+        parts.append(str(why))
+    return "/".join(parts)
 
 
-def _newick(topology: Topology, lengths: Sequence[float] | None, notes: Mapping[int, str]) -> str:
+def _newick(
+    topology: Topology,
+    lengths: Sequence[float] | None,
+    notes: Mapping[int, str],
+    outgroup: Sequence[str],
+) -> str:
     texts, edges = dict(enumerate(map(_quoted, topology.taxa))), topology.edges
-    # Beside the first taxon, where MrBayes and IQ-TREE also put the base of an unrooted tree.
-    base = len(topology.ends)
-    for node, children in topology.traversal(base):
-        parts = [
-            texts.pop(child)
-            + notes.get(edges[edge], "")
-            + ("" if lengths is None else f":{lengths[edge]:.10g}")
-            for child, edge in sorted(children, key=lambda pair: _first_taxon(topology, *pair))
-        ]
-        texts[node] = f"({','.join(parts)})"
-    return texts[base] + ";"
+
+    def length(edge: int, fraction: float = 1) -> str:
+        return "" if lengths is None else f":{fraction * lengths[edge]:.10g}"
+
+    def subtree(top: int, without: int = -1) -> str:
+        for node, children in topology.traversal(top, without):
+            parts = [
+                texts.pop(child) + notes.get(edges[edge], "") + length(edge)
+                for child, edge in sorted(children, key=lambda pair: _first_taxon(topology, *pair))
+            ]
+            texts[node] = f"({','.join(parts)})"
+        return texts[top]
+
+    if not outgroup:
+        # Beside the first taxon, where MrBayes and IQ-TREE also put the base of an unrooted tree.
+        return subtree(len(topology.ends)) + ";"
+    edge, outer, inner = root_edge(topology, outgroup)
+    half, note = length(edge, 0.5), notes.get(edges[edge], "")
+    return f"({subtree(outer, edge)}{half},{subtree(inner, edge)}{note}{half});"
 
 
 def _first_taxon(topology: Topology, node: int, edge: int) -> int:
@@ -135,9 +171,10 @@ def _first_taxon(topology: Topology, node: int, edge: int) -> int:
     return mask & -mask
 
 
-def _nexus(taxa: Sequence[str], trees: Mapping[str, str]) -> str:
+def _nexus(taxa: Sequence[str], trees: Mapping[str, str], outgroup: Sequence[str]) -> str:
+    rooting = "[&R]" if outgroup else "[&U]"
     labels = "".join(f"    {_quoted(name)}\n" for name in taxa)
-    lines = "".join(f"  tree {name} = [&U] {text}\n" for name, text in trees.items())
+    lines = "".join(f"  tree {name} = {rooting} {text}\n" for name, text in trees.items())
     return (
         f"#NEXUS\nbegin taxa;\n  dimensions ntax={len(taxa)};\n"
         f"  taxlabels\n{labels}  ;\nend;\nbegin trees;\n{lines}end;"
