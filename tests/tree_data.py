@@ -4,8 +4,12 @@ import re
 
 import numpy as np
 
+from equallywrong import Batch, Exponential
 from equallywrong_phylo import Alignment, read_trees
+from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.substitution.matrices import STATES
+from equallywrong_phylo.substitution.model_names import parse_model
+from equallywrong_phylo.substitution.site_model import SiteModel
 
 
 def names(taxa):
@@ -45,3 +49,14 @@ def write_fasta(path, alignment):
 def by_clade(audit):
     """The branches, under names such as "t0,t1"."""
     return {",".join(branch.clade): branch for branch in audit.branches}
+
+
+def evolved(text, model, sites, rng):
+    """On a resolved Newick tree with lengths, at the model's starting parameters."""
+    [given] = read_trees(text)
+    topology, part = given.topology, parse_model(model, None)
+    tree = tree_model("", topology, SiteModel((part,)), Exponential(1))
+    theta = np.r_[[given.lengths[split] for split in topology.edges], tree.sites.start]
+    like = Batch(np.ones((1, len(topology.taxa)), np.uint32), np.array([sites]))
+    states = tree.simulate(rng, theta[:, None], like).points[0].T
+    return Alignment(topology.taxa, states, part.alphabet)

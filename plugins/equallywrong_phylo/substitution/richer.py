@@ -1,26 +1,38 @@
-"""The model that challenges another."""
+"""The models that may challenge another."""
 
 from attrs import evolve
 
 from .matrices import published_profiles
 from .models import Substitution
 
-_PROFILES, _RATES = 20, 4
-"""Fewer profiles leave more of the attraction, and more cost more than they change."""
-_OWN_PROFILE = 0.2
-"""The weight of the data's own frequencies, beside the published profiles."""
+PROFILES = 20, 60
+"""Fewer leave much of the attraction between long branches."""
+_RATES = 4
 
 
-def richer_model(model: Substitution) -> Substitution:
-    """A profile mixture for proteins, and GTR with free rates for nucleotides.
+def with_free_rates(model: Substitution) -> Substitution:
+    """GTR+R4 for nucleotides, unless the model is already as rich. Any other is left as it is."""
+    if model.alphabet != "nucleotide" or (model.matrix == "GTR" and model.free_rates >= _RATES):
+        return model
+    return evolve(_plain(model), matrix="GTR", frequencies="free", free_rates=_RATES)
 
-    It is the same object if we have none that is richer.
+
+def with_profiles(model: Substitution, profiles: int, *, poisson: bool) -> Substitution:
+    """A protein model's mixture with the data's own frequencies, at provisional weights.
+
+    Exchangeabilities that were estimated without profiles partly stand in for them, so equal ones
+    can fit better.
     """
-    plain = evolve(model, invariant=False, classes=1, gamma=0, free_rates=0, fixed={})
-    if model.alphabet == "protein" and model.profiles < _PROFILES:
-        # Fitting the weights would take ten times as long as all else.
-        fixed = {"profiles": [_OWN_PROFILE, *(1 - _OWN_PROFILE) * published_profiles(_PROFILES)[0]]}
-        return evolve(plain, profiles=_PROFILES, frequencies="counted", gamma=_RATES, fixed=fixed)
-    if model.alphabet == "nucleotide" and (model.matrix != "GTR" or model.free_rates < _RATES):
-        return evolve(plain, matrix="GTR", frequencies="free", free_rates=_RATES)
-    return model
+    weights = published_profiles(profiles)[0]
+    return evolve(
+        _plain(model),
+        matrix="Poisson" if poisson else model.matrix,
+        profiles=profiles,
+        frequencies="counted",
+        gamma=_RATES,
+        fixed={"profiles": [0.5, *weights / 2]},
+    )
+
+
+def _plain(model: Substitution) -> Substitution:
+    return evolve(model, invariant=False, classes=1, gamma=0, free_rates=0, fixed={})

@@ -7,20 +7,17 @@ mostly because each site uses few amino acids, and in DNA because rates vary in 
 import math
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
+from typing import cast
 
-import numpy as np
 from attrs import evolve, frozen
 
-from equallywrong import Array, InputError
+from equallywrong import Array
 from equallywrong.extending import methods_named
 from equallywrong_phylo.inference.inputs import Inputs
+from equallywrong_phylo.inference.richer_fits import RicherFit, fit_richer, refitted
 from equallywrong_phylo.inference.site_data import SiteData
-from equallywrong_phylo.inference.variant_fits import VariantFits, fit_whole
-from equallywrong_phylo.likelihood.linked_tree import linked
-from equallywrong_phylo.sampling.substitution import first_fits
+from equallywrong_phylo.inference.variant_fits import FittedTree, VariantFits
 from equallywrong_phylo.sampling.target import Target
-from equallywrong_phylo.sampling.threads import threads_for
-from equallywrong_phylo.substitution.richer import richer_model
 from equallywrong_phylo.tree_files import newick
 from equallywrong_phylo.variants import Reference, Variant, conflict
 
@@ -28,25 +25,23 @@ from .challenge import Challenge, Challenged
 from .rivals import Contest, Rivals
 
 _CLEAR_GAIN, _CLEAR_Z = 5, 2
-"""The challenger must gain so much beyond Schwarz's penalty, and so many standard errors."""
-_SETTLED = 1.0
-"""Its parameters are fitted to this gain in a round. Leads between trees hardly depend on them."""
-_REFIT_COST = 5e7
-"""They are refitted on close rivals only if a pass over the tree costs less, in `edge_cost`."""
+"""The challenger must gain so much beyond Akaike's penalty, and so many standard errors."""
+_REFIT_COST, _REFIT_WITHIN = 4e8, 8
+"""Its parameters are refitted on close rivals only if a pass over the tree has less `edge_cost`,
+and then out to so many standard errors: fitted on an artefact, they favour it."""
 _NEUTRAL = 0.05
 """A rival that gains less log-likelihood is not said to be preferred."""
 
 
 @frozen(eq=False)
 class Challenger:
-    """The richer model on the `reference` tree, whose fit under the user's model is given."""
+    """A richer model, fitted on the `reference` tree."""
 
     inputs: Inputs
-    target: Target
+    richer: RicherFit
     reference: Reference
-    lengths: Array
-    pointwise: Array
-    extra_parameters: int
+    comparison: Challenge
+    """With the user's model, before any clade is weighed."""
     seed: int
 
     @classmethod
@@ -59,43 +54,43 @@ class Challenger:
         pointwise: Array,
         seed: int,
     ) -> "Challenger | None":
-        """None if we have no richer model than the user's."""
-        parts = tuple(richer_model(part) for part in data.sites.parts)
-        if all(new is old for new, old in zip(parts, data.sites.parts, strict=True)):
+        """From the fit under the user's model. None if we have no richer one."""
+        if (richer := fit_richer(data, inputs.prior, reference.topology, lengths)) is None:
             return None
-        richer = evolve(data, sites=evolve(data.sites, parts=parts))
-        extra = len(richer.sites.start) - len(data.sites.start)
-        return cls(inputs, Target(richer, inputs.prior), reference, lengths, pointwise, extra, seed)
+        counts, extra = richer.target.counts, richer.parameter_count - len(data.sites.start)
+        change = (richer.fitted.pointwise if richer.fitted else math.nan) - pointwise
+        gain, penalty = float(counts @ change), max(extra, 0)
+        better = gain > max(penalty + _CLEAR_GAIN, _CLEAR_Z * math.sqrt(counts @ change**2))
+        comparison = Challenge(richer.target.data.sites.name, gain, extra, better)
+        return cls(inputs, richer, reference, comparison, seed)
+
+    @property
+    def target(self) -> Target:
+        return self.richer.target
 
     @cached_property
     def _fits(self) -> VariantFits:
-        sites = self.target.data.sites
-        lengths = np.tile(self.lengths.clip(1e-6)[:, None], sites.length_sets)
-        tree = linked(self.reference.topology, lengths)
-        return VariantFits(
-            self.target, fit_whole(self.target, tree, first_fits(sites.parts), _SETTLED)
-        )
-
-    @cached_property
-    def comparison(self) -> Challenge:
-        """With the user's model, before any clade is weighed."""
-        name, extra, counts = self.target.data.sites.name, self.extra_parameters, self.target.counts
-        try:
-            threads_for(self.target.workspace_bytes, 1, 1)
-        except InputError:
-            return Challenge(name, math.nan, extra, better=False)
-        change = self._fits.reference.pointwise - self.pointwise
-        gain, penalty = float(counts @ change), max(extra, 0) * math.log(counts.sum()) / 2
-        better = gain > max(penalty + _CLEAR_GAIN, _CLEAR_Z * math.sqrt(counts @ change**2))
-        return Challenge(name, gain, extra, better)
+        return VariantFits(self.target, cast(FittedTree, self.richer.fitted))
 
     def _rivals(self, variants: Iterable[Variant]) -> Rivals:
         cheap = self.target.edge_cost * self.target.edges < _REFIT_COST
 
         def fit(variant: Variant, wholly: bool) -> Array:
-            return self._fits.fitted(variant, wholly=wholly and cheap).pointwise
+            found = self._fits.fitted(variant)
+            if wholly and cheap:
+                # On a copy, since the others' fits go on in this target's workspace.
+                _, found = refitted(evolve(self.target), found.tree, found.fits)
+            return found.pointwise
 
-        return Rivals(self.inputs, self.target.data, self.reference, variants, fit, self.seed)
+        return Rivals(
+            self.inputs,
+            self.target.data,
+            self.reference,
+            variants,
+            fit,
+            self.seed,
+            refit_within=_REFIT_WITHIN,
+        )
 
     def of_clades(
         self, splits: Collection[int], variants: Callable[[], Iterable[Variant]]

@@ -141,6 +141,7 @@ class Rivals:
     wholly, the substitution parameters may stay as they are in the reference."""
     seed: int
     resamples: int | None = None
+    refit_within: float = _BORDERLINE[1]
     _fitted: dict[tuple[Variant, bool], Array] = field(factory=dict, init=False)
 
     @cached_property
@@ -234,7 +235,7 @@ class Rivals:
                 [third] = set(self.reference.neighbours(*holder.removed)) - {holder}
                 pairs.append(self._pair(third, holder))
         closest = min(pairs, key=_BY_Z)
-        borderline = _BORDERLINE[0] < abs(closest.z) < _BORDERLINE[1]
+        borderline = _BORDERLINE[0] < abs(closest.z) < self.refit_within
         pointwise = [self._pointwise + self._change(holder)]
         for pair in pairs:
             wholly = pair is closest and borderline and len(self.data.sites.start) > 0
