@@ -30,7 +30,7 @@ def fonts_for(texts: Iterable[str]) -> Fonts:
     from matplotlib import font_manager, rcParams
 
     def lacking(characters: set[str], family: str) -> set[str]:
-        path = font_manager.findfont(font_manager.FontProperties([family]))
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
         font = font_manager.get_font(path)
         return {c for c in characters if not font.get_char_index(ord(c))}
 

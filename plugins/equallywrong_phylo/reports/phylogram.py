@@ -243,7 +243,8 @@ def _scale_bar(ax: "Axes", depth: float, y: float) -> None:
     unit = 10.0 ** math.floor(math.log10(depth / 4))
     length = max(step * unit for step in (1, 2, 5) if step == 1 or step * unit <= depth / 4)
     ax.plot([0, length], [y, y], "|-", color=_INK, lw=1)
-    _write(ax, Segment(-1, -1, 0, length, y, y), f"{length:g} substitutions per site", 8, _INK)
+    text = f"{length:g} substitution{'s' * (length != 1)} per site"
+    _write(ax, Segment(-1, -1, 0, length, y, y), text, 8, _INK)
 
 
 def _legend(figure: "Figure", ax: "Axes", annotations: Annotations, rooting: str) -> None:

@@ -68,7 +68,7 @@ def write_annotated(
     ----------
     path : str or Path
         With .nex, .nexus or .tre, NEXUS with every annotation. With .nwk, .newick or .treefile,
-        Newick labelled posterior/calibrated.
+        Newick labelled posterior/calibrated/number.
     topology : Topology
         The tree.
     lengths : sequence of float
@@ -132,7 +132,7 @@ def _newick_label(annotation: Annotation) -> str:
     """Newick has no colours, so the flags that the two numbers do not show are spelled out."""
     parts = [support_label(annotation)]
     if "number" in annotation:
-        parts.append(f"branch{annotation['number']}")
+        parts.append(str(annotation["number"]))
     if (why := flag(annotation)) in ("disfavoured", "refuted", "model-dependent", "unfinished"):
         parts.append(str(why))
     return "/".join(parts)

@@ -99,13 +99,19 @@ def test_clades_are_named_away_from_the_root(outgroup, clades, notices):
 
 @pytest.mark.parametrize("suffix", [".nex", ".nwk"])
 def test_a_rooted_file_reads_back_with_every_branch(tmp_path, suffix):
-    audit = made_up(read_trees(SIX)[0].topology, "ef")
+    audit = made_up(read_trees(SIX)[0].topology, "cd")
     topology, path = audit.topology, tmp_path / f"tree{suffix}"
     write_annotated(path, topology, audit.lengths, annotations(audit), outgroup=audit.outgroup)
     [tree] = read_trees(path, topology.taxa)
     assert [tree.lengths[edge] for edge in topology.edges] == pytest.approx(audit.lengths)
-    assert set(tree.support) == set(topology.splits)
-    assert sorted(re.findall(r"(?:number=|/branch)(\d)", path.read_text())) == ["1", "2", "3"]
+    assert tree.support[0b1100].startswith("0.99")  # The branch that holds the root.
+    assert sorted(re.findall(r"(?:number=|0.600/)(\d)", path.read_text())) == ["1", "2", "3"]
+
+
+def test_a_star_can_be_rooted():
+    audit = made_up(Topology(tuple("abcd"), ()), "cd")
+    assert audit.tree.startswith("(c:")
+    assert "not a clade" in drawn(audit).legends[0].get_title().get_text()
 
 
 def test_a_number_means_the_same_branch_everywhere(capsys):
