@@ -3,6 +3,7 @@
 import os
 import sys
 
+import challenge  # noqa: F401
 import clade_calibration  # noqa: F401
 import dependent_data  # noqa: F401
 import long_branches  # noqa: F401

@@ -12,7 +12,7 @@ from trees import DOC, data, scratch, simulated_alignment, trees, verdicts
 
 from equallywrong_phylo import read_alignment
 
-STANDARD = "--model", "JC", "--branch-prior", "exponential:0.1"
+STANDARD = "--no-challenge", "--model", "JC", "--branch-prior", "exponential:0.1"
 MRBAYES_SECONDS = {"DS1": 850, "DS2": 90, "DS5": 240, "DS7": 400}
 ROUGH_REFERENCES = "DS5", "DS7"
 """Theirs have an RMS error near 0.006, so speeds are judged against a long run of ours."""
@@ -104,7 +104,7 @@ def clades_beside_mrbayes():
 @benchmark
 def trees_beside_ufboot():
     for name in "whales.nex", "turtle.fa", "tree-space/DS7.fasta":
-        timing = trees(data(name))
+        timing = trees(data(name), "--no-challenge")
         with scratch() as folder:
             peer = iqtree(folder, f"-s {data(name)} -m GTR+G4 -B 1000")
         result = f"{timing.seconds:.1f} s; IQ-TREE {peer.seconds:.1f} s"
@@ -124,7 +124,7 @@ def large_trees():
     for taxa, sites, precision, limit in (100, 10_000, 0.01, 180), (500, 1000, 0.02, 900):
         with scratch() as folder:
             fasta, _ = simulated_alignment(Path(folder), taxa, sites)
-            line = f"trees --format json --precision {precision}"
+            line = f"trees --format json --no-challenge --precision {precision}"
             one, two = (command(line, fasta, cores=cores) for cores in (1, 2))
         job = f"{taxa} taxa × {sites:,} sites, GTR+G4, precision {precision}"
         yield one.figure(job, limit, verdicts(one), 2000)

@@ -268,6 +268,8 @@ def _analyse(
     if diagnosis.verdict != "stable":
         unshared = 2 * len({*best.topology.splits} - {*rival.splits}) * data.sites.length_sets
         diagnosis = evolve(diagnosis, rivals=rivalry(analysis, k, second, unshared))
+    if data.sites.is_mixture and diagnosis.failed and diagnosis.verdict == "stable":
+        diagnosis = evolve(diagnosis, verdict="unresolved")  # A rival's best mode may be missing.
     clades = split_posteriors(list(named.values()), analysis)
     fit = check_fit(best, theta, data.batch, None, analysis.rng("fit"))
     diagnosis = evolve(diagnosis, fit=fit)

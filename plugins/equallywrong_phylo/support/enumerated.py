@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong import Array, Diagnosis
 from equallywrong.extending import Analysis, methods_named
@@ -106,6 +106,9 @@ class Enumerated:
             methods_named(["calibrated"]),
             challenge.clades if challenge else {},
         )
+        if self.data.sites.is_mixture and self.diagnosis.failed:
+            stable = {s: one for s, one in supports.items() if one.verdict == "stable"}
+            supports |= {s: evolve(one, verdict="unresolved") for s, one in stable.items()}
         if "bagged" in self.diagnosis.models[0].support:
             supports = {
                 s: one.with_method("bagged", self._bagged(s)) for s, one in supports.items()

@@ -166,3 +166,14 @@ def test_a_method_gives_a_quartets_branch_what_it_gives_its_tree(method, resampl
         error = np.hypot(found.errors[method], tree.errors[method])
         assert not found.failed
         assert found.support[method] == pytest.approx(tree.support[method], abs=4 * error + 1e-6)
+
+
+def test_a_rival_beyond_a_deep_valley_is_found():
+    """Half of the sites put t8 beside t0, and as many put it beside t5."""
+    near = "((((t0:.1,t8:.2),t1:.1),t2:.1),(t3,t4),((t5:.15,t6:.1),t7:.1));"
+    far = "(((t0:.15,t1:.1),t2:.1),(t3,t4),(((t5:.1,t8:.2),t6:.1),t7:.1));"
+    for seed in range(3):
+        halves = [simulated(shape, 5000, 2 * seed + k) for k, shape in enumerate((near, far))]
+        states = np.random.default_rng(0).permutation(np.hstack([h.states for h in halves]), axis=1)
+        found = by_clade(audit(evolve(halves[0], states=states), challenge=False, precision=0.05))
+        assert [name for name, branch in found.items() if branch.verdict == "stable"] == ["t3,t4"]
