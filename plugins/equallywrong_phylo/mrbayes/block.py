@@ -48,7 +48,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
     taxa, sites = alignment.selected_from or alignment.names, alignment.states.shape[1]
     chains = [place for place, command in enumerate(commands) if command.name in _CHAINS]
     end = chains[-1] + 1 if chains else len(commands)
-    subsets, unfollowed = _subsets(script, "default", alignment), []
+    subsets, unfollowed = [Subset(Partition("default", np.arange(sites)))], []
     excluded, deleted = np.zeros(sites, dtype=bool), np.zeros(len(taxa), dtype=bool)
     for command in commands[:end]:
         with naming(f"In {_written(command)!r}"):
@@ -59,7 +59,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
                 deleted[_taxa(command.text, script, taxa)] = command.name == "delete"
             elif scheme := partition_set_by(command):
                 # MrBayes then sets every model and prior back to its default.
-                subsets = _subsets(script, scheme, alignment)
+                subsets = [Subset(one) for one in subsets_of(script, scheme, sites)]
             elif command.name in ("lset", "prset"):
                 _set(command, subsets)
             elif command.name in ("link", "unlink"):
@@ -83,10 +83,6 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
 def _written(command: Command) -> str:
     text = " ".join([command.name, *command.text.split()])
     return text if len(text) <= 60 else text[:59] + "…"
-
-
-def _subsets(script: Sequence[Command], scheme: str, alignment: Alignment) -> list[Subset]:
-    return [Subset(one) for one in subsets_of(script, scheme, alignment.states.shape[1])]
 
 
 def _taxa(text: str, script: Sequence[Command], taxa: Sequence[str]) -> list[int]:
