@@ -36,8 +36,13 @@ def log_density(tree, x, theta):
     lengths = theta[: tree.branch_count].reshape(sites.length_sets, -1).T
     for part, rows in tree.partitions(x):
         system = sites.eigensystem(theta[tree.branch_count :, None], part)
-        categories = categories_of(system, lengths[:, sites.sets_of(part)])
+        partition, model = sites.sections[part]
+        categories = categories_of(system, lengths[:, sites.sets_of(partition)])
         result[rows] = log_likelihoods(tree.topology, x[rows], categories)
+        if model.ascertained:
+            constant = np.tile(1 << np.arange(model.size)[:, None], x.shape[1])
+            lost = log_likelihoods(tree.topology, constant, categories)
+            result[rows] -= np.log1p(-np.exp(lost).sum())
     return result
 
 

@@ -105,7 +105,7 @@ def check_fit(
         measures = _drawn(model, theta, data, rng)
     else:
         return None
-    return Adequacy(model.name, _adjusted(*measures))
+    return Adequacy(model.name, _adjusted(*measures)) if measures[0] else None
 
 
 def _adjusted(observed: Measures, simulated: Measures) -> tuple[Discrepancy, ...]:

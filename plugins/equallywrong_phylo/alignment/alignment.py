@@ -9,25 +9,26 @@ from numpy.typing import NDArray
 
 from equallywrong import InputError
 from equallywrong.extending import unknown
+from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.text.names import name_key
 from equallywrong_phylo.text.nexus import Command
 
-Alphabet = Literal["nucleotide", "protein"]
+Alphabet = Literal["nucleotide", "protein", "standard", "mixed"]
 
 
 @attrs.frozen
 class Alignment:
-    """Aligned nucleotide or protein sequences, as `read_alignment` returns them.
+    """Aligned sequences or morphological characters, as `read_alignment` returns them.
 
     Parameters
     ----------
     names : tuple of str
         The taxa.
     states : array of uint32, (taxa, sites)
-        Each has a bit set for every state that the character allows, in the order ACGT or
-        ARNDCQEGHILKMFPSTWYV from bit 0.
-    alphabet : {"nucleotide", "protein"}
-        The kind of sequence.
+        Each has a bit set for every state that the character allows, in the order ACGT,
+        ARNDCQEGHILKMFPSTWYV or 0 to 9 from bit 0.
+    alphabet : {"nucleotide", "protein", "standard", "mixed"}
+        The kind of data. Morphology is "standard", as in NEXUS.
     notices : tuple of str
         Remarks on the file, to show the user.
     selected_from : tuple of str
@@ -36,6 +37,8 @@ class Alignment:
         For a folder, each gene's name and number of sites, in order.
     sets : tuple
         For a NEXUS file, its commands that define sets of sites, not yet interpreted.
+    site_alphabets : array of str, (sites,), optional
+        For mixed data, the alphabet of each site.
     """
 
     names: tuple[str, ...]
@@ -45,6 +48,20 @@ class Alignment:
     selected_from: tuple[str, ...] = attrs.field(default=(), eq=False)
     genes: tuple[tuple[str, int], ...] = attrs.field(default=(), repr=False)
     sets: tuple[Command, ...] = attrs.field(default=(), eq=False, repr=False)
+    site_alphabets: NDArray[np.str_] | None = attrs.field(default=None, eq=False, repr=False)
+
+    @property
+    def sites_by_alphabet(self) -> dict[str, NDArray[np.bool_]]:
+        """For each kind of data that it holds, which sites are of that kind."""
+        if self.site_alphabets is None:
+            return {self.alphabet: np.ones(self.states.shape[1], dtype=bool)}
+        return {kind: of for kind in STATES if (of := self.site_alphabets == kind).any()}
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        """(taxa, sites): the cells that allow every state."""
+        sizes = sum(len(STATES[kind]) * of for kind, of in self.sites_by_alphabet.items())
+        return np.asarray(np.bitwise_count(self.states) == sizes)
 
     def select(self, names: Iterable[str]) -> "Alignment":
         """These taxa, in this order, with every site."""

@@ -13,7 +13,6 @@ from equallywrong import InputError
 from .alignment import Alignment, Alphabet
 from .matrix import Matrix
 
-ONLY_SEQUENCES = "Only nucleotide and protein data are supported."
 _NUCLEOTIDE_FRACTION = 0.7
 """Of the letters: far above that in any protein, and below that in DNA with many ambiguities."""
 
@@ -35,6 +34,7 @@ MASKS: dict[Alphabet, dict[str, int]] = {
         B="CGT", D="AGT", H="ACT", V="ACG",
     ),
     "protein": _masks("ARNDCQEGHILKMFPSTWYV", "-?~X" + _UNMODELLED, B="DN", Z="EQ", J="IL"),
+    "standard": _masks("0123456789", "-?"),
 }  # fmt: skip
 
 
@@ -64,7 +64,8 @@ def refuse_numbers(rows: Sequence[str]) -> None:
     digits = sum(n for code, n in counts.items() if code.isdigit())
     if digits > sum(n for code, n in counts.items() if code.isalpha()):
         raise InputError(
-            f"The characters are digits, as in morphological or binary data. {ONLY_SEQUENCES}"
+            "The characters are digits, as in morphological or binary data. Give such data in a "
+            "NEXUS file with DATATYPE=STANDARD."
         )
 
 
@@ -72,23 +73,34 @@ def encode(matrix: Matrix) -> Alignment:
     """The alignment that a rectangular matrix spells."""
     alphabet = matrix.alphabet or guess_alphabet(matrix.rows)
     matrix = _with_dots_defined(matrix)
-    table, match = _table(matrix, alphabet), matrix.match or ""
+    stretches, match = matrix.stretches or ((alphabet, slice(None)),), matrix.match or ""
+    tables = {kind: _table(matrix, kind) for kind in dict(stretches)}
     states = np.empty((len(matrix.rows), len(matrix.rows[0])), dtype=np.uint32)
+    kinds = np.empty(states.shape[1] * bool(matrix.stretches), dtype="U10")
+    for kind, sites in stretches:
+        kinds[sites] = kind
     for taxon, row in enumerate(matrix.rows):
         points = np.frombuffer(row.encode("utf-32-le"), dtype="<u4")
-        states[taxon] = table[points]
+        for kind, sites in stretches:
+            states[taxon, sites] = tables[kind][points[sites]]
         if taxon and match and match in row:
             np.copyto(states[taxon], states[0], where=points == ord(match))
         if not states[taxon].all():
-            refuse_numbers(matrix.rows)
-            raise _illegal(matrix, alphabet, match, taxon, int(states[taxon].argmin()))
+            if "standard" not in tables:
+                refuse_numbers(matrix.rows)
+            site = int(states[taxon].argmin())
+            raise _illegal(matrix, kinds[site] if len(kinds) else alphabet, match, taxon, site)
     if alphabet == "protein" and not matrix.alphabet:
         _refuse_mixture(matrix.names, states)
-    notices = _notices(matrix, alphabet, states)
     states.flags.writeable = False
-    return Alignment(
-        tuple(matrix.names), states, alphabet, (*matrix.notices, *notices), sets=matrix.sets
+    alignment = Alignment(
+        tuple(matrix.names),
+        states,
+        alphabet,
+        sets=matrix.sets,
+        site_alphabets=kinds if len(kinds) else None,
     )
+    return attrs.evolve(alignment, notices=(*matrix.notices, *_notices(matrix, alignment)))
 
 
 def _with_dots_defined(matrix: Matrix) -> Matrix:
@@ -117,6 +129,8 @@ def _sample(rows: Sequence[str]) -> Counter[str]:
 def _table(matrix: Matrix, alphabet: Alphabet) -> NDArray[np.uint32]:
     """The mask of every Unicode code point; 0 for an illegal one."""
     masks = MASKS[alphabet]
+    if alphabet == "standard":
+        masks = {code: masks[code] for code in "-?"} | _masks(matrix.standard_symbols, "")
     table = np.zeros(0x110000, dtype=np.uint32)
     table[list(map(ord, masks))] = list(masks.values())
     for symbol, meaning in matrix.symbols.items():
@@ -131,7 +145,7 @@ def _illegal(matrix: Matrix, alphabet: Alphabet, match: str, taxon: int, site: i
         cause = "which means 'as in the first sequence', but this is the first. Write gaps as '-'."
     else:
         cause = f"which is not a {alphabet} code."
-        if matrix.alphabet and guess_alphabet(matrix.rows) != alphabet:
+        if matrix.alphabet in ("nucleotide", "protein") and guess_alphabet(matrix.rows) != alphabet:
             cause += " The sequences do not look like the DATATYPE that the file declares."
     spelling = matrix.symbols.get(code, code)
     return InputError(
@@ -160,13 +174,13 @@ def _refuse_mixture(names: Sequence[str], states: NDArray[np.uint32]) -> None:
             )
 
 
-def _notices(matrix: Matrix, alphabet: Alphabet, states: NDArray[np.uint32]) -> list[str]:
+def _notices(matrix: Matrix, alignment: Alignment) -> list[str]:
     def occurs(code: str) -> bool:
         return any(code in row or code.lower() in row for row in matrix.rows)
 
-    missing = MASKS[alphabet]["?"]
-    blank = [name for name, row in zip(matrix.names, states, strict=True) if row.min() == missing]
-    if len(blank) == len(states):
+    alphabet = alignment.alphabet
+    blank = [name for name, row in zip(matrix.names, alignment.missing, strict=True) if row.all()]
+    if len(blank) == len(matrix.names):
         raise InputError("The alignment holds only gaps and missing data.")
     notices = []
     if blank:

@@ -123,6 +123,8 @@ def _check_names(matrices: Mapping[Path, Matrix], uses: Counter[str]) -> list[st
 def _misread_peptides(matrices: Mapping[Path, Matrix]) -> set[Path]:
     """Among proteins, the genes that only chance makes look like DNA. Real DNA is refused."""
     alphabets = {file: m.alphabet or guess_alphabet(m.rows) for file, m in matrices.items()}
+    if other := [file.name for file in matrices if alphabets[file] in ("standard", "mixed")]:
+        raise InputError(f"A folder takes only sequences, and not the data in {some_of(other)}.")
     proteins = [file.name for file in matrices if alphabets[file] == "protein"]
     others = [file for file in matrices if proteins and alphabets[file] == "nucleotide"]
     if dna := [file.name for file in others if _is_surely_dna(matrices[file])]:

@@ -30,6 +30,10 @@ class Matrix:
     symbols: Mapping[str, str] = attrs.field(factory=dict)
     notices: tuple[str, ...] = ()
     sets: tuple[Command, ...] = ()
+    # For mixed data: each alphabet with a stretch of its sites.
+    stretches: tuple[tuple[Alphabet, slice], ...] = attrs.field(default=(), kw_only=True)
+    # The symbols of standard data, in the order of their states.
+    standard_symbols: str = attrs.field(default="0123456789", kw_only=True)
 
 
 def check_size(taxa: int, sites: int) -> None:

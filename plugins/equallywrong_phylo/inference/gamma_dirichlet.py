@@ -105,6 +105,8 @@ def _cancels_pole(trees: Sequence[TreeModel], batch: Batch) -> bool:
     sites = trees[0].sites
     if sites.is_mixture:  # A class may hold no site that varies.
         return False
+    if any(part.ascertained for part in sites.parts):  # On a tree of length 0 a site changes once.
+        return False
     parts = [rows for _, rows in trees[0].partitions(batch.points)]
     return all(
         _changes(tree, batch.points[rows], batch.weights[0, rows]).mean() >= _CHANGES_PER_BRANCH

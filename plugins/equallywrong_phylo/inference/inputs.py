@@ -14,7 +14,6 @@ from equallywrong_phylo.alignment import Alignment, read_alignment
 from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.genes import find_genes
 from equallywrong_phylo.partitions import Partition, read_partitions
-from equallywrong_phylo.substitution.matrices import STATES
 
 from .site_data import SiteData, site_data
 
@@ -43,7 +42,7 @@ class Inputs:
         if self.sampling is None or (genes := self.sampling.groups) is None:
             return []
         count = len(self.sampling.group_names)
-        present = [np.bincount(genes, ~row, count) > 0 for row in _is_missing(self.alignment)]
+        present = [np.bincount(genes, ~row, count) > 0 for row in self.alignment.missing]
         packed = np.packbits(present, axis=0, bitorder="little").T
         return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
@@ -62,10 +61,6 @@ class Inputs:
         return self.sampling and evolve(self.sampling, rows=data.pattern_of)
 
 
-def _is_missing(alignment: Alignment) -> Array:
-    return np.asarray(np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet]))
-
-
 def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
     if not isinstance(alignment, Alignment):
         alignment = read_alignment(alignment)
@@ -79,7 +74,7 @@ def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None
             f"The alignment has {count:,} taxa and {length:,} sites. The limits are {MAX_TAXA:,} "
             f"and {MAX_SITES:,}."
         )
-    missing = _is_missing(alignment)
+    missing = alignment.missing
     if empty := [name for name, row in zip(alignment.names, missing, strict=True) if row.all()]:
         notice = f"There are no data for {', '.join(empty)}, so only the prior places them."
         return evolve(alignment, notices=tuple(dict.fromkeys([*alignment.notices, notice])))
@@ -104,6 +99,8 @@ def prepare_inputs(
     if isinstance(partitions, str | Path):
         partitions = read_partitions(partitions, loaded.states.shape[1])
     by_model = [site_data(loaded, name, partitions, unlinked=unlinked) for name in names]
+    of_models = (notice for data in by_model for notice in data.notices)
+    loaded = evolve(loaded, notices=tuple(dict.fromkeys([*loaded.notices, *of_models])))
     if independent:
         return Inputs(loaded, prior, by_model)
     genes, notices = find_genes(loaded, groups, partitions)

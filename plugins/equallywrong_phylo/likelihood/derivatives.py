@@ -69,7 +69,7 @@ def _in_part(
 
 def _chunks(tree: TreeLikelihood, part: int, count: int, values: int = 1) -> list[Array]:
     """The indices of items that each need transition matrices at so many parameter `values`."""
-    model = tree.sites.parts[part]
+    _, model = tree.sites.sections[part]
     entries = values * len(tree.topology.edges) * model.hidden_states * model.size
     step = max(_MOST_ENTRIES // entries, 1)
     return [np.arange(start, min(start + step, count)) for start in range(0, count, step)]
@@ -85,7 +85,7 @@ def _chain_rule(
     root = tree.in_partition(beside.reshape(len(theta), -1), part)[0].root
     root = root.reshape(2, len(others), *by_root.shape)
     change = np.einsum("mbhgs,bhgs->mb", root[1] - root[0], by_root)
-    moving = np.flatnonzero(~tree.sites.only_weighs(part))
+    moving = np.flatnonzero(~tree.sites.only_weighs(tree.sites.sections[part][0]))
     for some in _chunks(tree, part, len(moving), 2 * theta.shape[1]):
         at = tree.transition_matrices(beside[:, :, moving[some]].reshape(len(theta), -1), part)
         lower, higher = at.transitions.reshape(edges, 2, len(some), *shape).swapaxes(0, 1)

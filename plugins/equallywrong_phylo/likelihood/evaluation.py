@@ -16,20 +16,27 @@ from .messages import copy_tree, log_likelihood
 from .workspace import Columns, Workspace, new_workspace, packed, pattern_places
 
 
+def constant_patterns(states: int, taxa: int) -> Array:
+    return np.repeat(1 << np.arange(states, dtype=np.uint32)[:, None], taxa, axis=1)
+
+
 def columns_of(sites: SiteModel, points: Array, taxa: int) -> tuple[list[Columns], Array]:
-    """Each partition's patterns, and the order in which they take the rows of `points`."""
-    labels = points[:, taxa] if len(sites.parts) > 1 else np.zeros(len(points), int)
+    """Each section's patterns, and the order in which they take the rows of `points`."""
+    sections = sites.sections
+    labels = points[:, taxa] if len(sections) > 1 else np.zeros(len(points), int)
     columns = [
         Columns(
-            points[labels == p, :taxa],
-            part.size,
-            classes=part.classes,
-            matrices=part.matrices,
-            rates=part.rate_categories,
+            points[labels == j, :taxa],
+            model.size,
+            classes=model.classes,
+            matrices=model.matrices,
+            rates=model.rate_categories,
             first_set=sites.sets_of(p).start,
-            one_eigenvalue=part.matrix in EQUAL_RATES,
+            one_eigenvalue=model.matrix in EQUAL_RATES,
+            unobservable=constant_patterns(model.size, taxa) if model.ascertained else None,
+            continues=j > 0 and sections[j - 1][0] == p,
         )
-        for p, part in enumerate(sites.parts)
+        for j, (p, model) in enumerate(sections)
     ]
     return columns, np.argsort(labels, kind="stable")
 
@@ -46,7 +53,7 @@ def workspace_for(
 
 def systems_at(sites: SiteModel, values: Array) -> Array:
     """(B, length): a workspace's `systems` at the parameters (m, B) of `sites`."""
-    return np.hstack([packed(sites.eigensystem(values, p)) for p in range(len(sites.parts))])
+    return np.hstack([packed(sites.eigensystem(values, j)) for j in range(len(sites.sections))])
 
 
 @kernel

@@ -47,7 +47,7 @@ def use_systems(w: Workspace) -> None:
         square, row = states * states, address(w.systems, part.system)
         first, stride = part.system + 2 * categories, 2 * square + states
         for c in range(categories):
-            rate = row[c] * w.part_rates[p] if row[c] > _LEAST_RATE else 0.0
+            rate = row[c] * w.part_rates[part.partition] if row[c] > _LEAST_RATE else 0.0
             eigenvalues = address(w.systems, first + c // part.rates % part.matrices * stride)
             w.category_weights[part.weight + 2 * c] = row[categories + c]
             w.category_weights[part.weight + 2 * c + 1] = min(rate, 1.0)
@@ -312,6 +312,8 @@ def evaluate(w: Workspace, lengths: Array) -> float:
     """
     _set_changes(w, address(lengths, 0))
     whole = 0.0
+    for p in range(len(w.values)):
+        w.values[p] = 0
     for p in range(len(w.parts)):
         part = w.parts[p]
         coefficients, count = (
@@ -323,11 +325,12 @@ def evaluate(w: Workspace, lengths: Array) -> float:
         for block in range(part.observed):
             likelihoods = block_likelihoods(coefficients, block, changes, count)
             value += widened(log(likelihoods) * load(weights, block))
-        w.values[p] = total(value) + w.offsets[p]
+        own = total(value) + w.offsets[p]
         if part.blocks > part.observed:
             sites, observable = _observable(w, p)
-            w.values[p] -= sites * math.log(observable)
-        whole += w.values[p]
+            own -= sites * math.log(observable)
+        w.values[part.partition] += own
+        whole += own
     return whole
 
 

@@ -18,14 +18,22 @@ from .evaluation import columns_of
 from .rooted_tree import RootedTree
 from .transitions import TransitionMatrices, transition_matrices
 from .traversal_kernels import Inputs, Outputs, traverse
-from .workspace import Columns, Workspace, aligned_zeros, new_workspace, packed, workspace_bytes
+from .workspace import (
+    Columns,
+    Workspace,
+    aligned_zeros,
+    new_workspace,
+    packed,
+    padded,
+    workspace_bytes,
+)
 
 _MOST_BLOCKS = 8
 """In a chunk of patterns: enough to repay each edge's transition matrices. More would only spill
 out of the CPU cache."""
 _MOST_BYTES = 2**25
 """A large tree takes smaller chunks, so that the workspaces that are kept stay small."""
-_KEPT = 8
+_KEPT = 16
 """Workspaces: one for each shape of model that an analysis is likely to alternate between."""
 _NO_MATRICES = Matrices(np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 0)))
 
@@ -70,11 +78,13 @@ class PartitionLikelihood:
         found = Outputs(
             np.zeros(count),
             np.empty((0, 0)),
-            np.zeros((count, len(order), system.weights[0].size, size, size)),
+            np.zeros((count, len(order), system.weights[0].size, *[padded(size)] * 2)),
             np.zeros((count * second, resolved[0].size, resolved[0].size)),
         )
         self._fill(found, system, resolved, weights, _flattened(at) if second else _NO_MATRICES)
-        products = found.outer_products.swapaxes(0, 1).reshape(at.transitions.shape)
+        products = (
+            found.outer_products[..., :size, :size].swapaxes(0, 1).reshape(at.transitions.shape)
+        )
         by_transition = products[:edges] * at.root[..., None]
         by_root = (products[order[-1]] * at.transitions[order[-1]]).sum(axis=-1)
         dp_dt = at.rate_matrices @ at.transitions[:edges]
@@ -94,7 +104,8 @@ class PartitionLikelihood:
     ) -> None:
         taxa = (len(self.tree.order) + 3) // 2
         [columns], _ = columns_of(SiteModel((self.substitution,)), self.masks[:0], taxa)
-        work = _workspace(threading.get_ident(), taxa, **asdict(columns) | {"masks": None})
+        shape = asdict(columns) | {"masks": None, "unobservable": None}
+        work = _workspace(threading.get_ident(), taxa, **shape)
         work.tree.ring[:] = self.tree.ring
         inputs = Inputs(
             _plain(self.masks, np.uint32),
@@ -119,10 +130,16 @@ def _plain(array: Array, dtype: Any = float) -> Array:
 def _flattened(at: TransitionMatrices) -> Matrices:
     edges, count, classes = at.transitions.shape[:3]
     return Matrices(
-        _plain(at.transitions.swapaxes(0, 1).reshape(count, edges, -1)),
-        _plain(at.rate_matrices.repeat(classes, axis=1).reshape(count, -1)),
-        _plain(at.root.reshape(count, -1)),
+        _plain(_padded(at.transitions, 2).swapaxes(0, 1).reshape(count, edges, -1)),
+        _plain(_padded(at.rate_matrices, 2).repeat(classes, axis=1).reshape(count, -1)),
+        _plain(_padded(at.root, 1).reshape(count, -1)),
     )
+
+
+def _padded(array: Array, axes: int) -> Array:
+    """With zeros for the kernels' impossible states, on the last so many axes."""
+    more = padded(array.shape[-1]) - array.shape[-1]
+    return np.pad(array, [(0, 0)] * (array.ndim - axes) + [(0, more)] * axes) if more else array
 
 
 def _symmetric(lower: Array, rows: Array) -> Array:

@@ -7,6 +7,9 @@ from equallywrong_phylo.topology import Traversal
 
 from .transitions import TransitionMatrices
 
+_MOST_ROUNDS = 50
+"""Of rejection. Changes seldom cancel, so only a tree of length 0 reaches this."""
+
 
 def evolve_sites(
     traversal: Traversal,
@@ -14,11 +17,26 @@ def evolve_sites(
     taxa: int,
     sites: int,
     rng: np.random.Generator,
+    *,
+    changing: bool = False,
 ) -> Array:
-    """State masks (sites, taxa), simulated from the root at one value of the parameters."""
+    """State masks (sites, taxa), simulated from the root at one value of the parameters.
+
+    If `changing`, they are conditioned on a change along some edge.
+    """
     size, start = matrices.root.shape[-1], matrices.root.ravel()
     # A site's row of a transition table tells its class, its category and its state.
-    rows = {traversal[-1][0]: rng.choice(len(start), sites, p=start / start.sum())}
+    edges = [edge for _, children in reversed(traversal) for _, edge in children]
+    if changing:
+        # The joint probability of the first edge that changes, and of the root's row.
+        leaving = (matrices.transitions[edges] * (1 - np.eye(size))).sum(axis=-1)
+        leaving = leaving.reshape(len(edges), -1)
+        staying = np.cumprod(np.r_[np.ones((1, len(start))), 1 - leaving[:-1]], axis=0)
+        start = (start * staying * leaving).ravel() + np.finfo(float).tiny
+    first, root = np.divmod(
+        rng.choice(len(start), sites, p=start / start.sum()), matrices.root.size
+    )
+    rows, turns = {traversal[-1][0]: root}, {edge: turn for turn, edge in enumerate(edges)}
     masks = np.empty((taxa, sites), dtype=np.uint32)
     bits = (1 << np.arange(matrices.root.size) % size).astype(np.uint32)
     for node, children in reversed(traversal):
@@ -28,7 +46,10 @@ def evolve_sites(
                 (matrices.transitions[edge] * (1 - np.eye(size))).reshape(-1, size).cumsum(axis=1)
             )
             u, states = rng.random(sites), parent.copy()
-            changed = np.flatnonzero(u < moves[:, -1].take(parent))
+            chance = moves[:, -1].take(parent)
+            if changing:
+                u = np.select([first > turns[edge], first == turns[edge]], [1, u * chance], u)
+            changed = np.flatnonzero(u < chance)
             before = parent[changed]
             states[changed] += (u[changed, None] >= moves[before]).sum(axis=1) - before % size
             if child < taxa:
@@ -36,6 +57,22 @@ def evolve_sites(
             else:
                 rows[child] = states
     return masks.T
+
+
+def variable_sites(
+    traversal: Traversal,
+    matrices: TransitionMatrices,
+    taxa: int,
+    sites: int,
+    rng: np.random.Generator,
+) -> Array:
+    """As `evolve_sites`, given that no site is constant. Even a short tree rejects few."""
+    masks, due = np.empty((sites, taxa), np.uint32), np.arange(sites)
+    for _ in range(_MOST_ROUNDS):
+        masks[due] = evolve_sites(traversal, matrices, taxa, len(due), rng, changing=True)
+        if not len(due := due[(masks[due] == masks[due, :1]).all(axis=1)]):
+            break
+    return masks
 
 
 def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
@@ -57,6 +94,7 @@ def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
 
 
 def _discrepancies(masks: Array, counts: Array, size: int) -> tuple[float, float, float]:
+    masks, counts = masks[counts > 0], counts[counts > 0]
     taxa, known = masks.shape[1], np.bitwise_count(masks) == 1
     cells = np.where(known, np.bitwise_count(masks - 1), size) + np.arange(taxa) * (size + 1)
     table = np.bincount(cells.ravel(), np.repeat(counts, taxa), taxa * (size + 1))

@@ -26,8 +26,8 @@ _VALUES_AT_ONCE = 2048
 class TreeLikelihood:
     """A `Model` whose parameters are the branch lengths, set by set, and then those of `sites`.
 
-    A point is a site pattern: a row of state masks, with its partition's index last if there are
-    several partitions.
+    A point is a site pattern: a row of state masks, with its section's index last if there are
+    several. A `part` is the index of such a section.
     """
 
     name: str
@@ -54,18 +54,22 @@ class TreeLikelihood:
         ends = [(0, np.inf) if isinstance(p, Discrete) else (p.low, p.high) for p in priors]
         return np.array(ends, dtype=float).T
 
+    def _sets_of(self, part: int) -> slice:
+        return self.sites.sets_of(self.sites.sections[part][0])
+
     def branch_indices(self, part: int) -> Array:
         """The indices among the parameters of one partition's branch lengths."""
         sets = np.arange(self.branch_count).reshape(self.sites.length_sets, -1)
-        return sets[self.sites.sets_of(part)].ravel()
+        return sets[self._sets_of(part)].ravel()
 
     def substitution_indices(self, part: int) -> Array:
         """The indices of the other parameters that a partition's likelihood depends on."""
-        return self.branch_count + self.sites.parameters_of(part)
+        return self.branch_count + self.sites.parameters_of(self.sites.sections[part][0])
 
     def cost(self, batch: Batch) -> int:
         """The size of all partial likelihoods in one evaluation."""
-        return len(self.topology.edges) * len(batch.points) * self.sites.parts[0].hidden_states
+        hidden = max(part.hidden_states for part in self.sites.parts)
+        return len(self.topology.edges) * len(batch.points) * hidden
 
     @property
     def splits(self) -> dict[int, int]:
@@ -84,15 +88,15 @@ class TreeLikelihood:
         """A partition's eigensystem, and its branch lengths (B, E, H), at `theta`, (d, B)."""
         sets = theta[: self.branch_count].reshape(self.sites.length_sets, -1, theta.shape[1])
         system = self.sites.eigensystem(theta[self.branch_count :], part)
-        return system, sets[self.sites.sets_of(part)].T
+        return system, sets[self._sets_of(part)].T
 
     def transition_matrices(self, theta: Array, part: int) -> TransitionMatrices:
         return transition_matrices(*self.in_partition(theta, part))
 
     def partitions(self, x: Array) -> Iterator[tuple[int, Array | slice]]:
-        """Each partition with its rows of `x`: a slice if they are adjacent, to avoid copies."""
-        several = len(self.sites.parts) > 1
-        for part in range(len(self.sites.parts)):
+        """Each section with its rows of `x`: a slice if they are adjacent, to avoid copies."""
+        several = len(self.sites.sections) > 1
+        for part in range(len(self.sites.sections)):
             if len(rows := np.flatnonzero(x[:, -1] == part) if several else np.arange(len(x))):
                 adjacent = rows[-1] - rows[0] < len(rows)
                 yield part, slice(rows[0], rows[-1] + 1) if adjacent else rows
@@ -100,9 +104,12 @@ class TreeLikelihood:
     def of_partition(self, x: Array, part: int) -> "PartitionLikelihood":
         """The compiled likelihood of one partition's patterns."""
         # Numba takes long to import, and a model that only simulates does without it.
+        from .ascertainment import AscertainedLikelihood
         from .partition_likelihood import PartitionLikelihood
 
-        return PartitionLikelihood(self.rooted, self.sites.parts[part], x)
+        _, model = self.sites.sections[part]
+        kind = AscertainedLikelihood if model.ascertained else PartitionLikelihood
+        return kind(self.rooted, model, x)
 
     def log_density(self, x: Array, theta: Array) -> Array:
         if x.ndim > 2:  # Each data set has points of its own.

@@ -1,5 +1,6 @@
 """A tree with its substitution model, as a `Model` of site patterns."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Self
 
@@ -109,11 +110,12 @@ class TreeModel(TreeLikelihood):
         which = np.repeat(which, len(x) // len(like))
         taxa = len(self.topology.taxa)
         for part, rows_of_part in self.partitions(x):
-            places = np.arange(len(x))[rows_of_part]
+            places, (_, model) = np.arange(len(x))[rows_of_part], self.sites.sections[part]
+            draw = simulation.variable_sites if model.ascertained else simulation.evolve_sites
             for j in range(values.shape[1]):
                 chosen = places[which[places] == j] if values.shape[1] > 1 else places
                 matrices = self.transition_matrices(values[:, j, None], part)
-                drawn = simulation.evolve_sites(self.traversal, matrices, taxa, len(chosen), rng)
+                drawn = draw(self.traversal, matrices, taxa, len(chosen), rng)
                 known = x[chosen, :taxa]
                 x[chosen, :taxa] = np.where(np.bitwise_count(known) == 1, drawn, known)
         return Batch(
@@ -123,8 +125,18 @@ class TreeModel(TreeLikelihood):
         )
 
     def discrepancies(self, batch: Batch) -> Mapping[str, Array]:
-        masks = batch.points[..., : len(self.topology.taxa)]
-        return simulation.discrepancies(masks, batch.weights, self.sites.parts[0].size)
+        """Of the sequences, or of the commoner kind if there are two. Morphology has none."""
+        sites, taxa = self.sites, len(self.topology.taxa)
+        pairs = zip(sites.parts, sites.sizes, strict=True)
+        lengths = Counter[int]()
+        for part, length in pairs:
+            lengths[part.size] += round(length) * (part.alphabet != "standard")
+        [(size, length)] = lengths.most_common(1)
+        if not length:
+            return {}
+        kept = np.array([m.size == size and m.alphabet != "standard" for _, m in sites.sections])
+        weights = batch.weights if kept.all() else batch.weights * kept[batch.points[..., taxa]]
+        return simulation.discrepancies(batch.points[..., :taxa], weights, size)
 
 
 def tree_model(

@@ -21,7 +21,7 @@ STATE_GROUP = 4
 """Kernels take so many states at a time. Other alphabets are padded with impossible states."""
 _COUNTS = "states", "terms", "classes", "matrices", "rates", "categories", "first_set", "blocks"
 _PLACES = "block", "message", "tip", "coefficient", "system", "projection", "left", "term", "weight"
-PART = np.dtype([(name, np.int64) for name in (*_COUNTS, "observed", *_PLACES)])
+PART = np.dtype([(name, np.int64) for name in (*_COUNTS, "observed", "partition", *_PLACES)])
 """A partition's sizes, and where it begins in each of the workspace's arrays."""
 
 
@@ -41,10 +41,15 @@ class Columns:
     """Whether all but the stationary eigenvalue are equal, as under JC and F81."""
     unobservable: Array | None = None
     """(U, taxa): patterns that could not have been in the data, to condition on (Lewis 2001)."""
+    continues: bool = False
+    """Whether it is one more section of the partition before, whose rate and value it shares."""
 
 
 class Workspace(NamedTuple):
     parts: Array
+    """A record for each of the `Columns`."""
+    partitions: Array
+    """The first record of each partition."""
     tree: LinkedTree
     source: Array
     """(E,): the half-edge from whose side each edge's message comes; -1 if it is out of date."""
@@ -72,7 +77,7 @@ class Workspace(NamedTuple):
     offsets: Array
     """(parts,): what the coefficients' exponents add to the log-likelihood."""
     values: Array
-    """(parts,): log-likelihoods."""
+    """(partitions,): log-likelihoods."""
     pointwise: Array
     """The log-likelihood of each pattern."""
     slopes: Array
@@ -92,6 +97,7 @@ def padded(states: int) -> int:
 def _layout(columns: Sequence[Columns]) -> tuple[Array, dict[str, int]]:
     """Each partition's record, and the length of each array."""
     parts, used = np.zeros(len(columns), PART), dict.fromkeys(_PLACES, 0)
+    partitions = np.cumsum([not part.continues for part in columns]) - 1
     for p, part in enumerate(columns):
         states, observed = padded(part.states), -(-len(part.masks) // LANES)
         blocks = observed + (
@@ -100,7 +106,8 @@ def _layout(columns: Sequence[Columns]) -> tuple[Array, dict[str, int]]:
         terms = 1 if part.one_eigenvalue else states - 1
         categories = part.classes * part.matrices * part.rates
         shape = part.classes, part.matrices, part.rates, categories
-        parts[p] = states, terms, *shape, part.first_set, blocks, observed, *used.values()
+        places = partitions[p], *used.values()
+        parts[p] = states, terms, *shape, part.first_set, blocks, observed, *places
         used["block"] += blocks
         used["message"] += blocks * categories * (states + 1) * LANES
         used["tip"] += blocks * (states + 1) * LANES
@@ -148,15 +155,17 @@ def new_workspace(columns: Sequence[Columns], dtype: Any) -> Workspace:
     # A tip's partner has the exponent 0, and is otherwise 1.
     partials[-most * LANES :] = 1
     terms, categories = _rounded_up(used["term"], LANES), int(parts["categories"].max())
+    partitions = parts[[not part.continues for part in columns]]
     return Workspace(
         parts,
+        partitions,
         empty_trees(taxa, sets),
         np.full(edges, -1, np.int32),
         partials,
         np.array([used["message"], used["tip"]]),
         weights,
         np.zeros(used["system"]),
-        np.ones(len(parts)),
+        np.ones(len(partitions)),
         aligned_zeros(used["projection"], dtype),
         aligned_zeros(used["left"], dtype),
         aligned_zeros(used["weight"], dtype),
@@ -165,7 +174,7 @@ def new_workspace(columns: Sequence[Columns], dtype: Any) -> Workspace:
         aligned_zeros(categories * most**2, dtype),
         aligned_zeros(used["coefficient"], dtype),
         np.zeros(len(parts)),
-        np.zeros(len(parts)),
+        np.zeros(len(partitions)),
         aligned_zeros(used["block"] * LANES, float),
         np.zeros((2, sets)),
         aligned_zeros(2 * categories * LANES, dtype),
@@ -181,9 +190,13 @@ def pattern_places(work: Workspace, columns: Sequence[Columns]) -> Array:
     )
 
 
-def observed_places(work: Workspace) -> list[slice]:
-    """Those of each partition, with the padding of its last block, whose weights are 0."""
-    return [slice(LANES * p["block"], LANES * (p["block"] + p["observed"])) for p in work.parts]
+def observed_places(work: Workspace) -> list[Array]:
+    """Those of each partition, with the padding of its last blocks, whose weights are 0."""
+    places = [LANES * part["block"] + np.arange(LANES * part["observed"]) for part in work.parts]
+    return [
+        np.concatenate([places[j] for j in np.flatnonzero(work.parts["partition"] == p)])
+        for p in range(len(work.partitions))
+    ]
 
 
 def packed(system: EigenSystem) -> Array:

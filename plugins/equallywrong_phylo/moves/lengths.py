@@ -107,7 +107,7 @@ def update_lengths(s: Sampler, edge: int) -> float:
     draw_lengths(s, trial)
     gain = log_weight(s, trial) - weight
     outdate(w, edge)
-    if len(w.parts) > 1 and len(trial) > 1:  # Unlinked partitions accept one by one.
+    if len(w.partitions) > 1 and len(trial) > 1:  # Unlinked partitions accept one by one.
         for k in range(len(trial)):
             gain = w.values[k] + _prior_over_proposal(s, k, trial[k])
             gain -= s.values[k] + _prior_over_proposal(s, k, lengths[k])

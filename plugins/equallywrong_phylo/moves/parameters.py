@@ -44,7 +44,8 @@ class Pool(NamedTuple):
 def use_draw(s: Sampler, pool: Pool, p: int, draw: int) -> None:
     w = s.work
     for i in range(
-        w.parts[p].system, w.parts[p + 1].system if p + 1 < len(w.parts) else len(w.systems)
+        w.partitions[p].system,
+        w.partitions[p + 1].system if p + 1 < len(w.partitions) else len(w.systems),
     ):
         w.systems[i] = pool.systems[draw, i]
 
@@ -55,13 +56,13 @@ def _rescale(s: Sampler, p: int, factor: float) -> None:
 
     The mean rate stays 1, so the branch lengths take up the change.
     """
-    w, part = s.work, s.work.parts[p]
+    w, part = s.work, s.work.partitions[p]
     for k in range(part.first_set, part.first_set + part.classes):
         s.totals[k] *= factor
         for edge in range(len(w.source)):
             w.tree.lengths[edge, k] *= factor
-    for other in range(len(w.parts)):
-        if w.parts[other].first_set == part.first_set:
+    for other in range(len(w.partitions)):
+        if w.partitions[other].first_set == part.first_set:
             w.part_rates[other] /= factor
 
 
@@ -74,7 +75,7 @@ def update_parameters(s: Sampler, pool: Pool, new: int) -> None:
     w, edges = s.work, len(s.work.source)
     log_likelihood(w, edges - 1)
     copy_values(w.values, s.values)
-    for p in range(len(w.parts)):
+    for p in range(len(w.partitions)):
         draw = new or pool.current[p]
         shift = pool.log_rates[draw, p] - pool.log_rates[pool.current[p], p]
         pool.factors[p] = math.exp(shift + pool.steps[p] * (_BESIDE if new else _ALONE) * normal())
@@ -82,13 +83,17 @@ def update_parameters(s: Sampler, pool: Pool, new: int) -> None:
         use_draw(s, pool, p, draw)
     use_systems(w)
     log_likelihood(w, edges - 1)
-    for p in range(len(w.parts)):
+    for p in range(len(w.partitions)):
         w.part_rates[p] /= pool.factors[p]
-    for p in range(len(w.parts)):
-        part, share, draw = w.parts[p], pool.shares[p] * w.part_rates[p], new or pool.current[p]
+    for p in range(len(w.partitions)):
+        part, share, draw = (
+            w.partitions[p],
+            pool.shares[p] * w.part_rates[p],
+            new or pool.current[p],
+        )
         factor, sharing = 1 + share * (pool.factors[p] - 1), 0
-        for other in range(len(w.parts)):
-            sharing += w.parts[other].first_set == part.first_set
+        for other in range(len(w.partitions)):
+            sharing += w.partitions[other].first_set == part.first_set
         # The Jacobian, for lengths and for the flat Dirichlet prior on shares of the total rate.
         gain = (part.classes * edges - sharing) * math.log(factor) + math.log(pool.factors[p])
         gain += w.values[p] - s.values[p]

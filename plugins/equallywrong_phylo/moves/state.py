@@ -116,7 +116,7 @@ def new_sampler(work: Workspace, prior: LengthPrior, table: CladeTable) -> Sampl
         np.zeros(sets),
         np.ones((2, sets)),
         np.zeros((3, sets)),
-        np.zeros(len(work.parts)),
+        np.zeros(len(work.partitions)),
         np.zeros(3),
         regrafts,
         empty_trees(taxa, sets),

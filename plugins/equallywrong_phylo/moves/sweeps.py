@@ -111,5 +111,5 @@ def run_sweeps(sampler: Sampler, draws: Pool, samples: Samples, thinning: int, s
             for h in range(len(tree.ring)):
                 out.trees.ring[i, h], out.trees.keys[i, h] = tree.ring[h], tree.keys[h]
                 copy_values(tree.lengths[h >> 1], out.trees.lengths[i, h >> 1])
-            for p in range(len(w.parts)):
+            for p in range(len(w.partitions)):
                 out.part_rates[i, p], out.draws[i, p] = w.part_rates[p], pool.current[p]

@@ -57,14 +57,13 @@ def systems_of(
     parts: Sequence[Substitution], free: Sequence[Array], rates: Array | None = None
 ) -> Array:
     """(B, length), from each partition's parameters (B, m), and their `rates` (B, parts)."""
-    systems = [
-        part.eigensystem(constrained(part, z).T) for part, z in zip(parts, free, strict=True)
-    ]
-    if rates is not None:
-        systems = [
-            evolve(s, rates=s.rates * r[:, None]) for s, r in zip(systems, rates.T, strict=True)
-        ]
-    return np.hstack([packed(system) for system in systems])
+    systems = []
+    for p, (part, z) in enumerate(zip(parts, free, strict=True)):
+        for section in part.sections:
+            system = section.eigensystem(constrained(part, z).T)
+            rate = 1 if rates is None else rates[:, p, None]
+            systems.append(packed(evolve(system, rates=system.rates * rate)))
+    return np.hstack(systems)
 
 
 @frozen(eq=False)

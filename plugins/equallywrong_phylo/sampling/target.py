@@ -40,7 +40,10 @@ class Target:
 
     @property
     def dtype(self) -> Any:
-        return np.float32 if self.counts.sum() <= _MOST_IN_SINGLE_PRECISION else np.float64
+        # On a short tree, the chance that a site varies is a small difference from 1.
+        ascertained = any(part.ascertained for part in self.data.sites.parts)
+        large = self.counts.sum() > _MOST_IN_SINGLE_PRECISION
+        return np.float64 if ascertained or large else np.float32
 
     @cached_property
     def workspace_bytes(self) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from equallywrong import Array
 
-STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV"}
+STATES = {"nucleotide": "ACGT", "protein": "ARNDCQEGHILKMFPSTWYV", "standard": "0123456789"}
 PAIRS = "AC", "AG", "AT", "CG", "CT", "GT"
 _FAMILIES = {
     ("JC", "F81"): "000000",
@@ -33,7 +33,7 @@ RATE_CLASSES = {name: tuple(map(int, code)) for names, code in _FAMILIES.items()
 """For each of the `PAIRS`, a number that it shares with those that have the same rate."""
 FREE_FREQUENCIES = tuple(unequal for _, unequal in _FAMILIES)
 """The matrices whose state frequencies are estimated unless the name says otherwise."""
-EQUAL_RATES = "JC", "F81", "Poisson"
+EQUAL_RATES = "JC", "F81", "Poisson", "Mk"
 PROFILE_COUNTS = 10, 20, 30, 40, 50, 60
 
 
@@ -42,7 +42,11 @@ def _table(name: str) -> dict[str, Any]:
     return dict(json.loads((files(__package__) / f"{name}.json").read_text("utf-8")))
 
 
-MATRICES = {"nucleotide": tuple(RATE_CLASSES), "protein": ("Poisson", *_table("amino_acids"))}
+MATRICES = {
+    "nucleotide": tuple(RATE_CLASSES),
+    "protein": ("Poisson", *_table("amino_acids")),
+    "standard": ("Mk",),
+}
 
 
 @cache

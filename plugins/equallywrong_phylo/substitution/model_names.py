@@ -13,7 +13,7 @@ from .matrices import FREE_FREQUENCIES, MATRICES, PROFILE_COUNTS, RATE_CLASSES
 from .models import Substitution
 from .spellings import expanded, nearest
 
-DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4"}
+DEFAULT_MODEL = {"nucleotide": "GTR+G4", "protein": "LG+G4", "standard": "Mk+G4+ASC"}
 _TERM = re.compile(r"([^{}]*)((?:\{[^{}]*\})*)")
 _BETWEEN_TERMS = re.compile(r"(?:\+|(?=\*))(?![^{]*\})")
 _KINDS = {
@@ -22,10 +22,11 @@ _KINDS = {
     "rates": r"G([2-9]|1[0-6])?M?|R([2-9]|10)?",
     "profiles": "|".join(f"C{count}" for count in PROFILE_COUNTS),
     "classes": r"H[2-6]",
+    "ascertainment": r"ASC(_LEWIS)?|NOASC",
     # RAxML-NG's rate of a partition, which is always estimated here.
     "scaler": r"BU?",
 }
-_ADVICE = "Use +F, +FO, +FQ, +I, +G2 to +G16, +R2 to +R10, +C10 to +C60 or +H2 to +H6."
+_ADVICE = "Use +F, +FO, +FQ, +I, +G2 to +G16, +R2 to +R10, +ASC, +C10 to +C60 or +H2 to +H6."
 
 
 def parse_model(text: str, alphabet: str | None) -> Substitution:
@@ -57,6 +58,8 @@ def parse_model(text: str, alphabet: str | None) -> Substitution:
             model = _with_term(model, group, term, values)
     except InputError as error:
         raise InputError(f"The model {text!r} {error}") from None
+    if model.ascertained and model.invariant:
+        raise InputError(f"The model {text!r} has +I, but under +ASC no site is invariant.")
     # IQ-TREE defines C10 to C60 with gamma rates.
     return evolve(model, gamma=4) if (gamma or model.profiles) and "rates" not in seen else model
 
@@ -142,6 +145,8 @@ def _with_term(
     if kind == "scaler":
         return model
     _check_count(values, f"+{term}", 0)
+    if kind == "ascertainment":
+        return evolve(model, ascertained=term != "NOASC")
     if kind == "classes":
         return evolve(model, classes=number)
     if model.alphabet != "protein":
@@ -150,6 +155,8 @@ def _with_term(
 
 
 def _with_frequencies(model: Substitution, term: str, values: Sequence[float]) -> Substitution:
+    if model.alphabet == "standard" and (values or term not in ("FQ", "FE")):
+        raise InputError(f"has +{term}, but the states of Mk are equally frequent.")
     if values or term == "FU":
         _check_count(values, "+F", model.size)
         if sum(value > 0 for value in values) < 2:

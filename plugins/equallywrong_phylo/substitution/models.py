@@ -63,10 +63,26 @@ class Substitution:
     """The number of published profiles: 20 for +C20."""
     fixed: Mapping[str, Sequence[float]] = field(factory=dict)
     """Groups of parameters that are not estimated, as `natural` gives them."""
+    ascertained: bool | None = None
+    """Whether it is conditioned on sites being variable. With None, the data decide."""
+    state_counts: tuple[int, ...] = ()
+    """The numbers of states that its sites have, if not simply the alphabet's. A 1 stands for the
+    constant sites that +ASC leaves out."""
 
     @property
     def size(self) -> int:
-        return len(STATES[self.alphabet])
+        return max(self.state_counts, default=len(STATES[self.alphabet]))
+
+    @cached_property
+    def sections(self) -> tuple["Substitution", ...]:
+        """The model for each of the `state_counts`. All have the same parameters."""
+        if len(self.state_counts) < 2:
+            return (self,)
+        left_out = evolve(self, ascertained=False, state_counts=(self.size,))
+        return tuple(
+            evolve(self, state_counts=(count,)) if count > 1 else left_out
+            for count in self.state_counts
+        )
 
     @property
     def matrices(self) -> int:
@@ -85,7 +101,8 @@ class Substitution:
     def is_jukes_cantor(self) -> bool:
         """Whether frequencies, exchangeabilities and site rates are all equal; +H is allowed."""
         equal = self.alphabet == "nucleotide" and self.matrix in EQUAL_RATES
-        return equal and self.frequencies == "model" and self.rate_categories == 1
+        plain = self.rate_categories == 1 and not self.ascertained
+        return equal and plain and self.frequencies == "model"
 
     @property
     def name(self) -> str:
@@ -117,6 +134,7 @@ class Substitution:
             + f"+I{braces(fixed.get('invariant', ()))}" * self.invariant
             + f"+G{self.gamma}{braces(fixed.get('alpha', ()))}" * bool(self.gamma)
             + f"+R{self.free_rates}{braces(sum(categories, ()))}" * bool(self.free_rates)
+            + "+ASC" * bool(self.ascertained)
             + f"+H{self.classes}" * (self.classes > 1)
         )
 

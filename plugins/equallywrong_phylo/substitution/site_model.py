@@ -30,6 +30,14 @@ class SiteModel:
         names = ", ".join(dict.fromkeys(part.name for part in self.parts))
         return names if len(self.parts) == 1 else f"{names} in {len(self.parts)} partitions"
 
+    @cached_property
+    def sections(self) -> list[tuple[int, Substitution]]:
+        """Each group of sites that has rate matrices of its own: its partition, and its model.
+
+        A partition is one section, unless its sites differ in their number of states.
+        """
+        return [(p, section) for p, part in enumerate(self.parts) for section in part.sections]
+
     @property
     def is_mixture(self) -> bool:
         """Of branch lengths (+H). A mixture has no partitions, so its one part tells."""
@@ -80,9 +88,10 @@ class SiteModel:
             return np.ones((values.shape[1], 1))
         return to_simplex(values[: self._rates])[:, part, None] * sum(self.sizes) / self.sizes[part]
 
-    def eigensystem(self, values: Array, part: int) -> EigenSystem:
-        """Of one partition, at parameters (m, B)."""
-        system = self.parts[part].eigensystem(values[self._places[part]])
+    def eigensystem(self, values: Array, section: int) -> EigenSystem:
+        """Of one section, at parameters (m, B)."""
+        part, model = self.sections[section]
+        system = model.eigensystem(values[self._places[part]])
         return evolve(system, rates=system.rates * self._rate(values, part))
 
     def summary(self, values: Array) -> dict[str, float]:

@@ -26,11 +26,14 @@ _SYNONYMS = {
     "JTTDCMut": "JTT-DCMut",
     "Blosum62": "Blosum",
     "mtREV": "mtREV24",
+    "Mk": "JC2 BIN MULTI MORPH",
 }
 _NAMES = {name.upper(): name for names in MATRICES.values() for name in names} | {
     other.upper(): name for name, others in _SYNONYMS.items() for other in others.split()
 }
-_ABBREVIATIONS = {f"C{count}": ["Poisson", f"C{count}"] for count in PROFILE_COUNTS}
+_ABBREVIATIONS = {f"C{count}": ["Poisson", f"C{count}"] for count in PROFILE_COUNTS} | {
+    "MKV": ["Mk", "ASC"]
+}
 _RAXML = re.compile(
     r"(?P<asc>ASC_)?(?:(?P<dna>DNA|GTR(?=GAMMA|CAT))|PROT)?(?:GAMMA|CAT)?(?P<i>I)?"
     r"(?(dna)|(?P<matrix>.+?))(?P<frequencies>[FX])?"
@@ -41,8 +44,9 @@ _NEAREST = {
     r"(GY|MG|ECM|KOSI07|SCHN05|CODON).*": "GTR+G4, with a partition for each codon position",
     r"LG4[MX]|EX(2|3|_EHO)|EHO|UL[23]|CF4|CAT.*|UDM.*": "LG+C20+G4",
     r"(PROT)?GTR(20)?|NONREV|NQ\..*|(PROT(GAMMA|CAT))?AUTO": "LG",
+    r"ORDERED|GTR2|MULTI\d+_(MK|GTR)": "Mk",
 }
-"""Families that we lack: non-reversible and Lie Markov, codon, mixture and protein models."""
+"""Families that we lack: non-reversible, Lie Markov and codon models, other mixtures, and so on."""
 
 
 def expanded(word: str) -> tuple[list[str], bool] | None:

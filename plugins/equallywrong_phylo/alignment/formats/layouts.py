@@ -44,10 +44,11 @@ class Body:
     taxa: int
     sites: int
     split: Callable[[str], tuple[str, str]]
+    digits_are_states: bool = False
 
     def labelled(self, line: int) -> tuple[str, str]:
         name, rest = self.split(self.lines[line])
-        return name, residues(rest)
+        return name, residues(rest, self.digits_are_states)
 
     def wrong_taxa(self, found: int, lines: int) -> LayoutMismatch:
         return LayoutMismatch(f"The file declares {self.taxa:,} taxa but holds {found:,}.", lines)
@@ -64,9 +65,9 @@ class Body:
         return LayoutMismatch(cause, fit.lines + 1)
 
 
-def residues(text: str) -> str:
+def residues(text: str, digits_are_states: bool = False) -> str:
     """The text without its blanks, and without numbers that stand alone: they count sites."""
-    return "".join([word for word in text.split() if not word.isdigit()])
+    return "".join([word for word in text.split() if digits_are_states or not word.isdigit()])
 
 
 def sequential(body: Body) -> ParsedRows | LayoutMismatch:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from equallywrong import InputError
 from equallywrong_phylo.alignment.alignment import Alphabet
-from equallywrong_phylo.alignment.encoding import ONLY_SEQUENCES, refuse_numbers
+from equallywrong_phylo.alignment.encoding import refuse_numbers
 from equallywrong_phylo.alignment.matrix import Matrix, check_size
 from equallywrong_phylo.text.names import split_word
 from equallywrong_phylo.text.nexus import Command, by_number, commands, words
@@ -22,7 +22,12 @@ _ALPHABETS: dict[str, Alphabet] = {
     "rna": "nucleotide",
     "nucleotide": "nucleotide",
     "protein": "protein",
+    "standard": "standard",
+    "mixed": "mixed",
 }
+_DIGITS = "0123456789"
+_MIXED = re.compile(r"mixed\s*\(([^()]*)\)", re.IGNORECASE)
+_STRETCH = re.compile(r"(?:([a-z]+):)?(\d{1,18})(?:-(\d{1,18}|\.))?")
 _SET = re.compile(r"\{[^{}\n]{1,80}\}|\([^()\n]{1,80}\)")
 _EQUATE = re.compile(r"(\S)\s*=\s*(\{.*?\}|\(.*?\)|\S)")
 _WORD = re.compile(r"'(?:[^']|'')*'|\S+")
@@ -33,7 +38,7 @@ def parse_nexus(text: str) -> Matrix:
     script = list(commands(text))
     matrix = _only_matrix(script)
     form = _settings(script, _DATA_BLOCKS, "format")
-    alphabet = _alphabet(form)
+    alphabet = _alphabet(form.get("datatype"))
     _refuse_layouts(form)
     size = _settings(script, ("taxa",), "dimensions") | _settings(
         script, _DATA_BLOCKS, "dimensions"
@@ -43,7 +48,8 @@ def parse_nexus(text: str) -> Matrix:
 
     condensed, sets = _condense_sets(matrix.text)
     lines = _lines(condensed, taxa)
-    body = Body(lines, [residues(line) for line in lines], taxa, sites, split_word)
+    digits = alphabet in ("standard", "mixed")
+    body = Body(lines, [residues(line, digits) for line in lines], taxa, sites, split_word, digits)
     # PhyML's files are interleaved without saying so, and as in PHYLIP, without repeated names.
     declared = by_name if _is_on(form, "interleave") else sequential
     parsed = choose(layout(body) for layout in (declared, interleaved))
@@ -62,6 +68,8 @@ def parse_nexus(text: str) -> Matrix:
         _symbols(form) | sets,
         tuple(_exclusions(script)),
         tuple(c for c in script if c.name in ("charset", "charpartition", "partition")),
+        stretches=_stretches(script, sites) if alphabet == "mixed" else (),
+        standard_symbols=_standard_symbols(form),
     )
 
 
@@ -89,13 +97,42 @@ def _is_on(form: dict[str, str], key: str) -> bool:
     return any(k.startswith(key) and v.lower() not in ("no", "false") for k, v in form.items())
 
 
-def _alphabet(form: dict[str, str]) -> Alphabet | None:
-    if "datatype" not in form:
+def _alphabet(datatype: str | None) -> Alphabet | None:
+    if datatype is None:
         return None
-    datatype = form["datatype"].lower().partition("(")[0]
+    datatype = datatype.lower().partition("(")[0]
     if datatype not in _ALPHABETS:
-        raise InputError(f"The data type is {datatype!r}. {ONLY_SEQUENCES}")
+        raise InputError(
+            f"The data type is {datatype!r}. Only nucleotide, protein and standard data are "
+            "supported."
+        )
     return _ALPHABETS[datatype]
+
+
+def _stretches(script: Sequence[Command], sites: int) -> tuple[tuple[Alphabet, slice], ...]:
+    """From MrBayes's DATATYPE=MIXED(Standard:1-166,DNA:167-3246)."""
+    listed = _MIXED.search(" ".join(c.text for c in script if c.name == "format"))
+    stretches, alphabet = list[tuple[Alphabet, slice]](), None
+    for item in "".join(listed[1].lower().split()).split(",") if listed else ():
+        found = _STRETCH.fullmatch(item)
+        alphabet = found and (_alphabet(found[1]) or alphabet)
+        if not found or not alphabet or alphabet == "mixed":
+            raise InputError(f"DATATYPE=MIXED has {item[:40]!r}, where DNA:1-100 would do.")
+        last = sites if found[3] == "." else int(found[3] or found[2])
+        stretches.append((alphabet, slice(int(found[2]) - 1, last)))
+    ends = sorted((part.start, part.stop) for _, part in stretches)
+    if [first for first, _ in ends] + [sites] != [0] + [last for _, last in ends]:
+        raise InputError(f"DATATYPE=MIXED must give each of the {sites:,} sites one type.")
+    return tuple(stretches)
+
+
+def _standard_symbols(form: dict[str, str]) -> str:
+    """Digits stand for themselves, as in MrBayes. Other symbols are numbered as they are listed."""
+    symbols = "".join(dict.fromkeys("".join(form.get("symbols", "").upper().split())))
+    if set(symbols) <= set(_DIGITS):
+        return _DIGITS
+    # Editors list every symbol that they allow. A state past the tenth is refused where it is used.
+    return symbols[: len(_DIGITS)]
 
 
 def _refuse_layouts(form: dict[str, str]) -> None:
