@@ -40,7 +40,7 @@ def apply_block(
         raise InputError("It excludes every site.")
     # A block that only defines sets says nothing about the model that its author then chose.
     stated = block.starts_chain or any(sets_model(subset.settings) for subset in subsets)
-    models = [substitution_model(subset.settings, alignment.alphabet) for subset in subsets]
+    models = [substitution_model(subset.settings, subset.alphabet) for subset in subsets]
     if has_model or not stated:
         models = [evolve(model, name="", unfollowed=()) for model in models]
     unfollowed = [text for model in models for text in model.unfollowed]

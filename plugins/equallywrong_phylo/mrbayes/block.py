@@ -14,7 +14,7 @@ from equallywrong_phylo.text.files import naming
 from equallywrong_phylo.text.mrbayes import DEFINITIONS, RUN_COMMANDS, partition_set_by, settings
 from equallywrong_phylo.text.nexus import Command, words
 
-from .settings import LSET, PRSET
+from .settings import LSET, PRSET, is_applicable
 
 _LINKABLE = "tratio", "revmat", "statefreq", "shape", "pinvar", "ratemultiplier", "brlens"
 _CHAINS = "mcmc", "ss"
@@ -25,6 +25,7 @@ class Subset:
     """A partition, with its settings of `lset` and `prset` as they are written."""
 
     partition: Partition
+    alphabet: str
     settings: dict[str, str] = attrs.field(factory=dict)
     links: dict[str, object] = attrs.field(factory=lambda: dict.fromkeys(_LINKABLE))
     """Subsets share a parameter if they have the same value here."""
@@ -48,7 +49,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
     taxa, sites = alignment.selected_from or alignment.names, alignment.states.shape[1]
     chains = [place for place, command in enumerate(commands) if command.name in _CHAINS]
     end = chains[-1] + 1 if chains else len(commands)
-    subsets, unfollowed = [Subset(Partition("default", np.arange(sites)))], []
+    subsets, unfollowed = _by_alphabet(alignment), []
     excluded, deleted = np.zeros(sites, dtype=bool), np.zeros(len(taxa), dtype=bool)
     for command in commands[:end]:
         with naming(f"In {_written(command)!r}"):
@@ -59,7 +60,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
                 deleted[_taxa(command.text, script, taxa)] = command.name == "delete"
             elif scheme := partition_set_by(command):
                 # MrBayes then sets every model and prior back to its default.
-                subsets = [Subset(one) for one in subsets_of(script, scheme, sites)]
+                subsets = _subsets(subsets_of(script, scheme, sites), alignment)
             elif command.name in ("lset", "prset"):
                 _set(command, subsets)
             elif command.name in ("link", "unlink"):
@@ -83,6 +84,24 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
 def _written(command: Command) -> str:
     text = " ".join([command.name, *command.text.split()])
     return text if len(text) <= 60 else text[:59] + "…"
+
+
+def _by_alphabet(alignment: Alignment) -> list[Subset]:
+    """MrBayes's default partition."""
+    kinds = sorted(alignment.sites_by_alphabet.items(), key=lambda item: item[1].argmax())
+    return [Subset(Partition(kind, np.flatnonzero(of)), kind) for kind, of in kinds]
+
+
+def _subsets(partitions: Sequence[Partition], alignment: Alignment) -> list[Subset]:
+    if [partition.name for partition in partitions] == ["default"]:
+        return _by_alphabet(alignment)
+    subsets, kinds = [], alignment.sites_by_alphabet
+    for partition in partitions:
+        present = [kind for kind, of in kinds.items() if of[partition.sites].any()]
+        if len(present) != 1:
+            raise InputError(f"{partition.name!r} must hold sites of one data type.")
+        subsets.append(Subset(partition, present[0]))
+    return subsets
 
 
 def _taxa(text: str, script: Sequence[Command], taxa: Sequence[str]) -> list[int]:
@@ -131,7 +150,8 @@ def _set(command: Command, subsets: Sequence[Subset]) -> None:
             chosen = _chosen(value, subsets)
         else:
             for subset in chosen:
-                subset.settings[key] = "".join(value.lower().split())
+                if is_applicable(key, value, subset.alphabet):
+                    subset.settings[key] = "".join(value.lower().split())
 
 
 def _link(command: Command, subsets: Sequence[Subset]) -> list[str]:

@@ -29,7 +29,7 @@ def partitioning(
         parameters = (*model.parameters, "brlens") if model.name else subset.links
         links = [subset.links[parameter] for parameter in parameters]
         apart = unlinked or has_own_rate(subset.settings)
-        groups[place if apart else (model.name, *links)].append((subset, model))
+        groups[place if apart else (subset.alphabet, model.name, *links)].append((subset, model))
     partitions = [
         Partition(
             "+".join(subset.partition.name for subset, _ in group),
@@ -41,9 +41,11 @@ def partitioning(
     if len(groups) == 1:
         return Partitioning(partitions, False, [])
     parts = [group[0] for group in groups.values()]
-    uses = Counter((name, one.links[name]) for one, model in parts for name in model.parameters)
+    uses = Counter(
+        (name, one.links[name], one.alphabet) for one, model in parts for name in model.parameters
+    )
     unfollowed = []
-    if shared := dict.fromkeys(name for (name, _), count in uses.items() if count > 1):
+    if shared := dict.fromkeys(name for (name, _, _), count in uses.items() if count > 1):
         unfollowed.append(f"linked {', '.join(shared)} (here each partition has its own)")
     length_sets = len({subset.links["brlens"] for subset, _ in parts})
     if unlinked or length_sets == len(parts):

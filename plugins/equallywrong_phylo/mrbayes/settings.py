@@ -47,6 +47,12 @@ class Model:
     unfollowed: tuple[str, ...]
 
 
+def is_applicable(key: str, value: str, alphabet: str) -> bool:
+    """MrBayes passes over morphology when it sets a model that only sequences can have."""
+    invariant = key == "rates" and in_full(value, _RATES) in ("propinv", "invgamma")
+    return alphabet != "standard" or not (invariant or key in ("nucmodel", "statefreqpr"))
+
+
 def sets_model(settings: Mapping[str, str]) -> bool:
     """Whether any setting bears on the substitution model."""
     return bool(settings.keys() & {*_MODEL_KEYS, *_DEFAULTS} - {"topologypr"})
@@ -60,8 +66,8 @@ def substitution_model(settings: Mapping[str, str], alphabet: str) -> Model:
         "protein" if alphabet == "protein" else "4by4"
     ):
         followed.add("nucmodel")
-    matrix = _protein_matrix if alphabet == "protein" else _nucleotide_matrix
-    name, parameters = matrix(settings, followed)
+    matrices = {"nucleotide": _nucleotide_matrix, "protein": _protein_matrix, "standard": _mk}
+    name, parameters = matrices[alphabet](settings, followed)
     rates = in_full(settings.get("rates", "equal"), _RATES)
     if rates in _RATES[:4]:
         followed.add("rates")
@@ -119,6 +125,13 @@ def _protein_matrix(settings: Mapping[str, str], followed: set[str]) -> tuple[st
         return name, []
     frequencies = _frequencies(settings, 20, followed).removesuffix("+FQ")
     return name + frequencies, ["revmat" * (matrix == "gtr"), "statefreq"]
+
+
+def _mk(settings: Mapping[str, str], followed: set[str]) -> tuple[str, list[str]]:
+    coding = in_full(settings.get("coding", "variable"), ["all", "variable"])
+    if coding not in ("all", "variable"):
+        followed.remove("coding")
+    return "Mk+NOASC" if coding == "all" else "Mk+ASC", []
 
 
 def _frequencies(settings: Mapping[str, str], states: int, followed: set[str]) -> str:

@@ -116,6 +116,23 @@ def test_a_matrix_that_we_lack_is_refused_by_name(nexus):
         prepared(nexus("prset aamodelpr=fixed(gtr);", PROTEIN, "protein"))
 
 
+def test_mixed_data_are_divided_by_type(nexus):
+    rows = [
+        f"{states}{row}" for states, row in zip(["000", "011", "120", "101"], DNA, strict=False)
+    ]
+    mixed = "mixed(standard:1-3,dna:4-15)"
+    block = "lset app=(1) rates=gamma; lset nst=6 rates=invgamma; exclude 1 15;"
+    inputs = prepared(nexus(block + APART, rows, mixed))
+    assert (parts(inputs), unfollowed(inputs)) == ([("Mk+G4+ASC", 2), ("GTR+I+G4", 11)], [])
+    assert inputs.alignment.missing.shape == (4, 13)
+    inputs = prepared(nexus(f"{THREE} lset coding=informative; {APART}", rows, mixed))
+    assert parts(inputs) == [("Mk+ASC", 3), ("F81", 5), ("F81", 7)]
+    assert unfollowed(inputs) == ["lset coding=informative"]
+    assert parts(prepared(nexus("lset coding=all;", rows, mixed)))[0] == ("Mk", 3)
+    with pytest.raises(InputError, match="one data type"):
+        prepared(nexus("partition p = 2: 1-4, 5-.; set partition=p;", rows, mixed))
+
+
 def test_each_partition_has_its_model(nexus):
     inputs = prepared(nexus(f"{THREE} lset app=(1,3) nst=2 app=(2) nst=6 rates=gamma; {APART}"))
     assert (parts(inputs), unfollowed(inputs)) == ([("HKY", 3), ("GTR+G4", 5), ("HKY", 4)], [])
