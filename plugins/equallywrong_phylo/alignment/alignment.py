@@ -51,17 +51,24 @@ class Alignment:
     site_alphabets: NDArray[np.str_] | None = attrs.field(default=None, eq=False, repr=False)
 
     @property
-    def sites_by_alphabet(self) -> dict[str, NDArray[np.bool_]]:
-        """For each kind of data that it holds, which sites are of that kind."""
-        if self.site_alphabets is None:
-            return {self.alphabet: np.ones(self.states.shape[1], dtype=bool)}
-        return {kind: of for kind in STATES if (of := self.site_alphabets == kind).any()}
-
-    @property
     def missing(self) -> NDArray[np.bool_]:
         """(taxa, sites): the cells that allow every state."""
-        sizes = sum(len(STATES[kind]) * of for kind, of in self.sites_by_alphabet.items())
+        sizes = np.empty(self.states.shape[1], dtype=np.uint8)
+        for kind, sites in self.by_alphabet(np.arange(len(sizes))).items():
+            sizes[sites] = len(STATES[kind])
         return np.asarray(np.bitwise_count(self.states) == sizes)
+
+    def by_alphabet(self, sites: NDArray[np.intp]) -> dict[str, NDArray[np.intp]]:
+        """These sites divided by their kind of data, in the order in which the kinds first come."""
+        if self.site_alphabets is None:
+            return {self.alphabet: sites}
+        kinds = self.site_alphabets[sites]
+        return {kind: sites[kinds == kind] for kind in dict.fromkeys(kinds.tolist())}
+
+    def at_sites(self, sites: NDArray[np.intp] | NDArray[np.bool_]) -> "Alignment":
+        """These sites, with every taxon."""
+        kinds = None if self.site_alphabets is None else self.site_alphabets[sites]
+        return attrs.evolve(self, states=self.states[:, sites], sets=(), site_alphabets=kinds)
 
     def select(self, names: Iterable[str]) -> "Alignment":
         """These taxa, in this order, with every site."""

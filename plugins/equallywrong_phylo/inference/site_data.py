@@ -1,6 +1,6 @@
 """An alignment compressed to site patterns, with its substitution models."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from equallywrong import Array, Batch, InputError
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.partitions import Partition, read_partitions
+from equallywrong_phylo.partitions.sites import of_one_kind
 from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.substitution.model_names import DEFAULT_MODEL, parse_model
 from equallywrong_phylo.substitution.models import Substitution
@@ -46,10 +47,12 @@ def site_data(
 
     In mixed data, `model` is for the sites of its own kind.
     """
-    length, kinds = alignment.states.shape[1], alignment.sites_by_alphabet
+    length = alignment.states.shape[1]
+    kinds = alignment.by_alphabet(np.arange(length))
     if isinstance(partitions, str | Path):
         partitions = read_partitions(partitions, length)
-    typed = _of_one_kind(partitions or [Partition("", np.arange(length), None)], kinds)
+    partitions = partitions or [Partition("", np.arange(length), None)]
+    typed = [piece for partition in partitions for piece in of_one_kind(partition, alignment)]
     if len(typed) > MAX_PARTITIONS:
         raise InputError(f"There are {len(typed)} partitions. The limit is {MAX_PARTITIONS}.")
     only_variable = {
@@ -65,8 +68,7 @@ def site_data(
             notices.append(_UNASKED + " +I was dropped." * substitution.invariant)
             fixed = {key: row for key, row in substitution.fixed.items() if key != "invariant"}
             substitution = evolve(substitution, ascertained=True, invariant=False, fixed=fixed)
-        columns = evolve(alignment, states=alignment.states[:, partition.sites])
-        patterns, repeats, pattern_of = columns.patterns()
+        patterns, repeats, pattern_of = alignment.at_sites(partition.sites).patterns()
         substitution, patterns, sizes = _in_sections(substitution, patterns, partition.name)
         if kind != "standard":
             substitution = substitution.with_empirical_frequencies(patterns, repeats)
@@ -94,20 +96,6 @@ def site_data(
     rows = np.concatenate(points if sections > 1 else [x[:, :-1] for x in points])
     batch = Batch(rows, np.concatenate(counts))
     return SiteData(alignment.names, batch, sites, labels, places, tuple(dict.fromkeys(notices)))
-
-
-def _of_one_kind(
-    partitions: Sequence[Partition], kinds: Mapping[str, Array]
-) -> list[tuple[str, Partition]]:
-    """Each partition with its alphabet. One that has several is divided."""
-    result = []
-    for partition in partitions:
-        own = {kind: partition.sites[of[partition.sites]] for kind, of in kinds.items()}
-        own = {kind: sites for kind, sites in own.items() if len(sites)}
-        for kind, sites in sorted(own.items(), key=lambda item: item[1][0]):
-            name = f"{partition.name} {kind}".strip() if len(own) > 1 else partition.name
-            result.append((kind, evolve(partition, name=name, sites=sites)))
-    return result
 
 
 def _text_for(kind: str, kinds: Collection[str], text: str | None) -> str | None:
