@@ -161,9 +161,8 @@ def prepare_inputs(
     names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
     whole = (site_data(loaded, n, options.partitions, unlinked=options.unlinked) for n in names)
     by_model = [evolve(data, pattern_of=data.pattern_of[kept]) for data in whole]
-    of_models = (notice for data in by_model for notice in data.notices)
-    loaded = evolve(loaded, notices=tuple(dict.fromkeys([*loaded.notices, *of_models])))
-    analysed = loaded if kept.all() else _with_sites(loaded, kept)
+    notices += dict.fromkeys(notice for data in by_model for notice in data.notices)
+    analysed = loaded if kept.all() else loaded.at_sites(kept)
     if independent:
         return Inputs(analysed, prior, by_model, tuple(notices))
     genes, remarks = find_genes(loaded, groups, chosen, kept)
@@ -171,12 +170,6 @@ def prepare_inputs(
     if genes:
         design = evolve(design, groups=genes.of_site, group_names=genes.names)
     return Inputs(analysed, prior, by_model, (*notices, *remarks), design)
-
-
-def _with_sites(alignment: Alignment, kept: Mask) -> Alignment:
-    kinds = None if alignment.site_alphabets is None else alignment.site_alphabets[kept]
-    states = alignment.states[:, kept]
-    return evolve(alignment, states=states, site_alphabets=kinds, genes=(), sets=())
 
 
 def _partitions(

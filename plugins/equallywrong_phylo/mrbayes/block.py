@@ -88,16 +88,16 @@ def _written(command: Command) -> str:
 
 def _by_alphabet(alignment: Alignment) -> list[Subset]:
     """MrBayes's default partition."""
-    kinds = sorted(alignment.sites_by_alphabet.items(), key=lambda item: item[1].argmax())
-    return [Subset(Partition(kind, np.flatnonzero(of)), kind) for kind, of in kinds]
+    kinds = alignment.by_alphabet(np.arange(alignment.states.shape[1]))
+    return [Subset(Partition(kind, sites), kind) for kind, sites in kinds.items()]
 
 
 def _subsets(partitions: Sequence[Partition], alignment: Alignment) -> list[Subset]:
     if [partition.name for partition in partitions] == ["default"]:
         return _by_alphabet(alignment)
-    subsets, kinds = [], alignment.sites_by_alphabet
+    subsets = []
     for partition in partitions:
-        present = [kind for kind, of in kinds.items() if of[partition.sites].any()]
+        present = list(alignment.by_alphabet(partition.sites))
         if len(present) != 1:
             raise InputError(f"{partition.name!r} must hold sites of one data type.")
         subsets.append(Subset(partition, present[0]))
