@@ -9,25 +9,26 @@ from numpy.typing import NDArray
 
 from equallywrong import InputError
 from equallywrong.extending import unknown
+from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.text.names import name_key
 from equallywrong_phylo.text.nexus import Command
 
-Alphabet = Literal["nucleotide", "protein"]
+Alphabet = Literal["nucleotide", "protein", "standard", "mixed"]
 
 
 @attrs.frozen
 class Alignment:
-    """Aligned nucleotide or protein sequences, as `read_alignment` returns them.
+    """Aligned sequences or morphological characters, as `read_alignment` returns them.
 
     Parameters
     ----------
     names : tuple of str
         The taxa.
     states : array of uint32, (taxa, sites)
-        Each has a bit set for every state that the character allows, in the order ACGT or
-        ARNDCQEGHILKMFPSTWYV from bit 0.
-    alphabet : {"nucleotide", "protein"}
-        The kind of sequence.
+        Each has a bit set for every state that the character allows, in the order ACGT,
+        ARNDCQEGHILKMFPSTWYV or 0 to 9 from bit 0.
+    alphabet : {"nucleotide", "protein", "standard", "mixed"}
+        The kind of data. Morphology is "standard", as in NEXUS.
     notices : tuple of str
         Remarks on the file, to show the user.
     selected_from : tuple of str
@@ -36,6 +37,8 @@ class Alignment:
         For a folder, each gene's name and number of sites, in order.
     sets : tuple
         For a NEXUS file, its commands that define sets of sites, not yet interpreted.
+    site_alphabets : array of str, (sites,), optional
+        For mixed data, the alphabet of each site.
     """
 
     names: tuple[str, ...]
@@ -45,6 +48,27 @@ class Alignment:
     selected_from: tuple[str, ...] = attrs.field(default=(), eq=False)
     genes: tuple[tuple[str, int], ...] = attrs.field(default=(), repr=False)
     sets: tuple[Command, ...] = attrs.field(default=(), eq=False, repr=False)
+    site_alphabets: NDArray[np.str_] | None = attrs.field(default=None, eq=False, repr=False)
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        """(taxa, sites): the cells that allow every state."""
+        sizes = np.empty(self.states.shape[1], dtype=np.uint8)
+        for kind, sites in self.by_alphabet(np.arange(len(sizes))).items():
+            sizes[sites] = len(STATES[kind])
+        return np.asarray(np.bitwise_count(self.states) == sizes)
+
+    def by_alphabet(self, sites: NDArray[np.intp]) -> dict[str, NDArray[np.intp]]:
+        """These sites divided by their kind of data, in the order in which the kinds first come."""
+        if self.site_alphabets is None:
+            return {self.alphabet: sites}
+        kinds = self.site_alphabets[sites]
+        return {kind: sites[kinds == kind] for kind in dict.fromkeys(kinds.tolist())}
+
+    def at_sites(self, sites: NDArray[np.intp] | NDArray[np.bool_]) -> "Alignment":
+        """These sites, with every taxon."""
+        kinds = None if self.site_alphabets is None else self.site_alphabets[sites]
+        return attrs.evolve(self, states=self.states[:, sites], sets=(), site_alphabets=kinds)
 
     def select(self, names: Iterable[str]) -> "Alignment":
         """These taxa, in this order, with every site."""

@@ -20,7 +20,6 @@ from equallywrong_phylo.mrbayes.block import Block, read_block
 from equallywrong_phylo.partitions import Partition, read_partitions
 from equallywrong_phylo.partitions.reading import nexus_partitions, read_script
 from equallywrong_phylo.partitions.sites import Mask, describe_sites, restricted
-from equallywrong_phylo.substitution.matrices import STATES
 from equallywrong_phylo.text.files import naming
 
 from .site_data import SiteData, site_data
@@ -55,7 +54,7 @@ class Inputs:
         if self.sampling is None or (genes := self.sampling.groups) is None:
             return []
         count = len(self.sampling.group_names)
-        present = [np.bincount(genes, ~row, count) > 0 for row in _is_missing(self.alignment)]
+        present = [np.bincount(genes, ~row, count) > 0 for row in self.alignment.missing]
         packed = np.packbits(present, axis=0, bitorder="little").T
         return [int.from_bytes(row.tobytes(), "little") for row in packed]
 
@@ -74,10 +73,6 @@ class Inputs:
         return self.sampling and evolve(self.sampling, rows=data.pattern_of)
 
 
-def _is_missing(alignment: Alignment) -> Array:
-    return np.asarray(np.bitwise_count(alignment.states) == len(STATES[alignment.alphabet]))
-
-
 def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None) -> Alignment:
     if not isinstance(alignment, Alignment):
         alignment = read_alignment(alignment)
@@ -91,7 +86,7 @@ def load_alignment(alignment: Alignment | str | Path, taxa: Sequence[str] | None
             f"The alignment has {count:,} taxa and {length:,} sites. The limits are {MAX_TAXA:,} "
             f"and {MAX_SITES:,}."
         )
-    missing = _is_missing(alignment)
+    missing = alignment.missing
     if empty := [name for name, row in zip(alignment.names, missing, strict=True) if row.all()]:
         notice = f"There are no data for {', '.join(empty)}, so only the prior places them."
         return evolve(alignment, notices=tuple(dict.fromkeys([*alignment.notices, notice])))
@@ -148,7 +143,7 @@ def prepare_inputs(
         raise InputError("Give groups, or say that the sites are independent, not both.")
     loaded, block = load_with_block(alignment, taxa, partitions, ignore_block)
     included = ~block.excluded if block else np.ones(loaded.states.shape[1], dtype=bool)
-    needed = included & ~_is_missing(loaded).all(axis=0)
+    needed = included & ~loaded.missing.all(axis=0)
     chosen = _partitions(loaded, partitions, partition_scheme, needed)
     options = Options(chosen and restricted(chosen, included), unlinked, branch_prior)
     notices: list[str] = []
@@ -166,7 +161,8 @@ def prepare_inputs(
     names: Sequence[str | None] = [models] if isinstance(models, str) else models or [None]
     whole = (site_data(loaded, n, options.partitions, unlinked=options.unlinked) for n in names)
     by_model = [evolve(data, pattern_of=data.pattern_of[kept]) for data in whole]
-    analysed = loaded if kept.all() else evolve(loaded, states=loaded.states[:, kept], sets=())
+    notices += dict.fromkeys(notice for data in by_model for notice in data.notices)
+    analysed = loaded if kept.all() else loaded.at_sites(kept)
     if independent:
         return Inputs(analysed, prior, by_model, tuple(notices))
     genes, remarks = find_genes(loaded, groups, chosen, kept)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equallywrong import InputError
+from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.text.names import name_key, split_quoted
 from equallywrong_phylo.text.nexus import QUOTED
 
@@ -105,3 +106,13 @@ def unquoted(word: str) -> str:
 
 def set_key(word: str) -> str:
     return name_key(unquoted(word)).casefold()
+
+
+def of_one_kind(partition: Partition, alignment: Alignment) -> list[tuple[str, Partition]]:
+    """The partition with its alphabet. In mixed data, a piece of it for each."""
+    pieces = alignment.by_alphabet(partition.sites)
+    names = {kind: f"{partition.name} {kind}".strip() for kind in pieces if len(pieces) > 1}
+    return [
+        (kind, attrs.evolve(partition, name=names.get(kind, partition.name), sites=sites))
+        for kind, sites in pieces.items()
+    ]
