@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from attrs import evolve
 from measure import process
 from peers import TUNING, iqtree
 
@@ -48,23 +49,12 @@ def mrbayes(folder, alignment, model, ngen, runs=2, every=50):
     return timing, shares
 
 
-def iqtree_model(part, fitted):
-    """One partition's model with its parameters fixed, as IQ-TREE spells that."""
-
-    def values(names, unit=1):
-        return "{" + ",".join(f"{fitted[name] / unit:.12f}" for name in names) + "}"
-
-    text = part.base
-    if "kappa" in fitted:
-        text += values(["kappa"])
-    if "rate_GT" in fitted:
-        text += values([f"rate_{p}" for p in ("AC", "AG", "AT", "CG", "CT")], fitted["rate_GT"])
-    if part.frequencies == "free":
-        text += "+F" + values([f"pi_{state}" for state in STATES[part.alphabet]])
-    text += "+F" * (part.frequencies == "counted")
-    if part.invariant:
-        text += "+I" + values(["invariant"])
-    return text + (f"+G{part.gamma}" + values(["alpha"]) if part.gamma else "")
+def iqtree_model(part, values):
+    """The options that fix one partition's model at these parameters."""
+    fixed = {group: row[0].tolist() for group, row in part.natural(values[:, None]).items()}
+    # IQ-TREE 2.0.7 ignores the braces of +G after a profile mixture.
+    shape = f" -a {fixed['alpha'][0]}" if part.gamma else ""
+    return f"-m {evolve(part, fixed=fixed).name}{shape}"
 
 
 def iqtree_log_likelihood(folder, path, topology, model, lengths=None):

@@ -145,7 +145,9 @@ def posteriors_beside_mrbayes():
 def likelihoods_beside_iqtree():
     for path, models in [
         (DOC / "iqtree/examples/example.phy", "JC K80 F81 F81+F HKY HKY+F+I GTR+F+G4 GTR+I+G4"),
+        (DOC / "iqtree/examples/example.phy", "TNe K81u+F TIM2+F+I+G4 TVM+F+R3 SYM+R2"),
         (Path("/usr/lib/paml/data/stewart.aa"), "Poisson JTT WAG+I LG+G4 LG+F JTT+F+I+G4"),
+        (Path("/usr/lib/paml/data/stewart.aa"), "mtREV+F VT+R2 LG+C10+G4 LG+C20+G4"),
     ]:
         alignment = read_alignment(path)
         with scratch() as name:
@@ -171,10 +173,10 @@ def lead_over_iqtree(folder, alignment, topology, model):
     data = site_data(alignment, model)
     tree, part = tree_model("", topology, data.sites, PRIOR), data.sites.parts[0]
     [theta] = fit_trees([tree], data.batch)
-    fixed = iqtree_model(part, data.sites.summary(theta[tree.branch_count :]))
+    fixed = iqtree_model(part, theta[tree.branch_count :])
     free = model + "+FO" * (part.frequencies == "free")
     theirs = [
-        iqtree_log_likelihood(folder, "in.fasta", topology, f"-m {fixed}", tree.lengths(theta)),
+        iqtree_log_likelihood(folder, "in.fasta", topology, fixed, tree.lengths(theta)),
         iqtree_log_likelihood(folder, "in.fasta", topology, f"-m {free}"),
     ]
     return tree.gradient(data.batch, theta[:, None])[0] - theirs

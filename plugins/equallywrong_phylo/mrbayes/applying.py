@@ -37,10 +37,14 @@ def apply_block(
     block: Block, alignment: Alignment, needed: Mask, given: Options, *, has_model: bool
 ) -> tuple[Options, list[str]]:
     """`alignment` has the taxa to analyse, and `needed` marks the sites that need a partition."""
-    typed = [
-        (kind, evolve(subset, partition=piece))
+    written = [
+        (subset, partition)
         for subset in block.subsets
         for partition in restricted([subset.partition], ~block.excluded)
+    ]
+    typed = [
+        (kind, evolve(subset, partition=piece))
+        for subset, partition in written
         for kind, piece in of_one_kind(partition, alignment)
     ]
     subsets = [subset for _, subset in typed]
@@ -62,7 +66,7 @@ def apply_block(
         unlinked = given.unlinked
     prior, lacking_priors = (given.branch_prior, []) if given.branch_prior else _prior(subsets)
     options = Options(partitions, unlinked, prior)
-    notices = [_summary(block, alignment, given, options, len(subsets), has_model)]
+    notices = [_summary(block, alignment, given, options, len(written), has_model)]
     if rest := dict.fromkeys([*unfollowed, *lacking, *lacking_priors, *block.unfollowed]):
         notices.append(
             "These parts of the MrBayes block were not followed, so the posterior may differ from "

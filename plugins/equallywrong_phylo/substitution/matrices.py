@@ -35,6 +35,8 @@ FREE_FREQUENCIES = tuple(unequal for _, unequal in _FAMILIES)
 """The matrices whose state frequencies are estimated unless the name says otherwise."""
 EQUAL_RATES = "JC", "F81", "Poisson", "Mk"
 PROFILE_COUNTS = 10, 20, 30, 40, 50, 60
+_LEAST_WEIGHT = 0.001
+"""Of a profile, as in IQ-TREE. It raises one of C60's."""
 
 
 @cache
@@ -63,5 +65,5 @@ def published_matrix(matrix: str, size: int) -> tuple[Array, Array]:
 def published_profiles(count: int) -> tuple[Array, Array]:
     """The weights (count,) and amino-acid frequencies (count, 20) of one of C10 to C60."""
     entry = _table("profiles")[f"C{count}"]
-    weights, profiles = np.array(entry["weights"]), np.array(entry["profiles"])
+    weights, profiles = np.maximum(entry["weights"], _LEAST_WEIGHT), np.array(entry["profiles"])
     return weights / weights.sum(), profiles / profiles.sum(axis=1, keepdims=True)

@@ -11,9 +11,11 @@ import plain_pruning as plain
 from equallywrong import Batch, Exponential, InputError
 from equallywrong_phylo import audit_tree, compare_trees, read_alignment, read_trees
 from equallywrong_phylo.inference.fitting import fit_trees
+from equallywrong_phylo.inference.inputs import prepare_inputs
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.inference.variable_sites import lacks_constant_sites, may_be_constant
 from equallywrong_phylo.likelihood.tree_model import tree_model
+from oracles.prior_sampling import weighted_draws
 from tree_data import alignment_of, simulated
 
 APES = read_alignment(Path(__file__).parents[3] / "examples" / "data" / "apes.fasta")
@@ -165,14 +167,21 @@ def test_constant_sites_are_left_out():
         site_data(alignment_of(*["ACGT"] * 4), "JC+ASC")
 
 
-@pytest.mark.parametrize("model", ["Mk+ASC", "JC+ASC"])
-def test_the_sampler_agrees_with_enumeration(tmp_path, model):
-    rows = ROWS if model == "JC+ASC" else ["0012041", "00121?1", "1001201", "1001201", "11-0001"]
-    alignment = read_nexus(tmp_path, MIXED if model == "JC+ASC" else "standard", *rows)
-    alignment = alignment.select("abce")
-    options = {"model": model, "branch_prior": "exponential:0.2"}
-    [exact] = compare_trees(alignment, resamples=10, **options).analyses
-    audit = audit_tree(alignment, jobs=1, **options)
-    assert len(audit.clades) == 3
-    for clade in audit.clades:
-        assert clade.posterior == pytest.approx(exact.clades[clade.clade], abs=0.025)
+def test_the_sampler_agrees_with_weighted_draws_from_the_prior(tmp_path):
+    alignment, prior = read_nexus(tmp_path, MIXED, *ROWS).select("abce"), "exponential:0.2"
+    exact = weighted_draws(site_data(alignment, "JC+ASC"), prior, 60_000)
+    audit = audit_tree(alignment, model="JC+ASC", branch_prior=prior, jobs=1)
+    expected = {audit.topology.clade(split): p for split, (p, _) in exact.splits.items()}
+    found = dict.fromkeys(expected, 0) | {clade.clade: clade.posterior for clade in audit.clades}
+    assert found == pytest.approx(expected, abs=0.025)
+    assert audit.log_marginal == pytest.approx(exact.log_marginal[0], abs=0.2)
+
+
+def test_a_mrbayes_block_sets_the_model_of_morphology(tmp_path):
+    read_nexus(tmp_path, MIXED, *ROWS)
+    with (tmp_path / "data.nex").open("a") as file:
+        file.write("begin mrbayes; exclude 1; lset nst=2 rates=gamma coding=all; end;")
+    inputs = prepare_inputs(tmp_path / "data.nex", None, None, None, False, None, independent=True)
+    assert inputs.by_model[0].sites.name == "Mk+G4, HKY+G4 in 2 partitions"
+    assert inputs.by_model[0].sites.sizes == (7, 6)
+    assert inputs.alignment.missing.sum() == 2

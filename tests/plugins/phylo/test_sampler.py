@@ -80,6 +80,7 @@ def assert_exact(alignment, model, prior, **options):
         (FIVE, "JC", EXPONENTIAL, {"partitions": PARTS, "unlinked": True}),
         (FIVE, "JC+H2", GAMMA_DIRICHLET, {}),
         (FIVE, "JC+H2", EXPONENTIAL, {}),
+        (FIVE, "JC+R2", EXPONENTIAL, {}),
         (PROTEIN, "LG", EXPONENTIAL, {}),
     ],
     ids=lambda value: value if isinstance(value, str) else "+".join(getattr(value, "keys", list)()),

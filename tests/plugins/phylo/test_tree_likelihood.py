@@ -89,6 +89,83 @@ def test_beside_iqtree(tmp_path, model, values, there, maximum):
     assert -0.01 < log_likelihood(tree, batch, fit_trees([tree], batch)[0]) - maximum < 0.5
 
 
+# From iqtree2 -s FILE -te TREE -blfix -m MODEL. After a profile mixture it ignores the braces of
+# +G4, so there the shape was given as -a 0.5.
+AT_FIXED_VALUES = {
+    "TNe{2,6}": -2906.218,
+    "TN{2,6}+F": -2859.5142,
+    "K81{2,6}": -3177.2037,
+    "K81u{2,6}+F": -3095.9969,
+    "TPM2{2,6}+FQ": -2901.5303,
+    "TPM2u{2,6}+F": -2834.2603,
+    "TPM3{2,6}+FQ": -2904.8494,
+    "TPM3u{2,6}+F": -2829.2462,
+    "TIMe{2,6,3}": -3121.8689,
+    "TIM{2,6,3}+F": -3045.5672,
+    "TIM2e{2,6,3}": -2962.0517,
+    "TIM2{2,6,3}+F": -2878.2457,
+    "TIM3e{2,6,3}": -2964.1725,
+    "TIM3{2,6,3}+F": -2869.1697,
+    "TVMe{2,6,3,0.5}": -2910.4146,
+    "TVM{2,6,3,0.5}+F": -2848.3691,
+    "SYM{2,6,3,0.5,8}": -2894.7953,
+    "Blosum62": -2407.0079,
+    "cpREV": -2348.4138,
+    "Dayhoff": -2390.255,
+    "DCMut": -2390.0286,
+    "FLU": -2329.4172,
+    "HIVb": -2286.6173,
+    "HIVw": -2272.8204,
+    "JTTDCMut": -2269.8505,
+    "mtART": -2594.8495,
+    "mtInv": -2467.5658,
+    "mtMAM": -2322.7074,
+    "mtMet": -2361.2549,
+    "mtREV": -2317.8713,
+    "mtVer": -2278.665,
+    "mtZOA": -2508.5599,
+    "PMB": -2383.1248,
+    "rtREV": -2376.0174,
+    "VT": -2329.9443,
+    "JC+R3{0.5,0.2,0.3,1,0.2,4}": -3047.8249,
+    "LG+C10+R2{0.7,0.3,0.3,2}": -2537.9799,
+    "LG+C10+I{0.2}+G4{0.5}": -2539.7516,
+    "Poisson+C20+G4{0.5}": -2373.0941,
+    "LG+C30+G4{0.5}": -2494.8002,
+    "LG+C40+G4{0.5}": -2494.6275,
+    "LG+C50+G4{0.5}": -2492.8912,
+    "LG+C60+G4{0.5}": -2488.6309,
+}
+# The same without -blfix.
+MAXIMA = {
+    "TNe": -2877.3511,
+    "K81u+F": -2804.7104,
+    "TPM2u+F+G4": -2774.4836,
+    "TPM3u+F+I": -2776.7814,
+    "TIMe+R2": -2861.0006,
+    "TIM2+F+I+G4": -2773.6042,
+    "TIM3e+G4": -2859.6048,
+    "TVM+F+R4": -2771.9918,
+    "SYM+I+R2": -2846.6378,
+    "GTR+F+R6": -2771.3028,
+    "mtMAM+F+R3": -2062.7902,
+    "LG+C10+F+G4": -2137.2611,
+    "LG+C10+R2": -2402.8468,
+}
+
+
+@pytest.mark.parametrize(("model", "there"), AT_FIXED_VALUES.items())
+def test_every_family_beside_iqtree(tmp_path, model, there):
+    tree, batch, lengths = ape_tree(smudged(tmp_path, parse_model(model, None).alphabet), model)
+    assert log_likelihood(tree, batch, lengths) == pytest.approx(there, abs=0.01)
+
+
+@pytest.mark.parametrize(("model", "maximum"), MAXIMA.items())
+def test_maxima_beside_iqtree(tmp_path, model, maximum):
+    tree, batch, _ = ape_tree(smudged(tmp_path, parse_model(model, None).alphabet), model)
+    assert log_likelihood(tree, batch, fit_trees([tree], batch)[0]) > maximum - 0.1
+
+
 def test_partitions_beside_iqtree(tmp_path):
     # As above, with a charpartition of the codon positions: under -q, and then under -p.
     tree, batch, lengths = ape_tree(smudged(tmp_path, "nucleotide"), "HKY+F+G4", CODON_POSITIONS)
@@ -172,6 +249,7 @@ def random_tree(model, taxa, clades, patterns):
 
 
 SHAPES = [("HKY+I+G4", 9, 6), ("JC+H3", 6, 3), ("WAG+I", 6, 3), ("K80+G4", 9, 2), ("F81", 7, 0)]
+SHAPES += [("TIM2+I+R3", 6, 3), ("LG+C10+FQ+G2", 4, 1)]
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
