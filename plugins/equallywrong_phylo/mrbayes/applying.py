@@ -10,13 +10,7 @@ from equallywrong import InputError
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.partitions.sites import (
-    Mask,
-    check_partitions,
-    describe_sites,
-    of_one_kind,
-    restricted,
-)
+from equallywrong_phylo.partitions.sites import Mask, check_partitions, describe_sites, restricted
 from equallywrong_phylo.text.listing import some_of
 
 from .block import Block, Subset
@@ -37,22 +31,16 @@ def apply_block(
     block: Block, alignment: Alignment, needed: Mask, given: Options, *, has_model: bool
 ) -> tuple[Options, list[str]]:
     """`alignment` has the taxa to analyse, and `needed` marks the sites that need a partition."""
-    written = [
-        (subset, partition)
+    subsets = [
+        evolve(subset, partition=partition)
         for subset in block.subsets
         for partition in restricted([subset.partition], ~block.excluded)
     ]
-    typed = [
-        (kind, evolve(subset, partition=piece))
-        for subset, partition in written
-        for kind, piece in of_one_kind(partition, alignment)
-    ]
-    subsets = [subset for _, subset in typed]
     if not subsets:
         raise InputError("It excludes every site.")
     # A block that only defines sets says nothing about the model that its author then chose.
     stated = block.starts_chain or any(sets_model(subset.settings) for subset in subsets)
-    models = [substitution_model(subset.settings, kind) for kind, subset in typed]
+    models = [substitution_model(subset.settings, subset.alphabet) for subset in subsets]
     if has_model or not stated:
         models = [evolve(model, name="", unfollowed=()) for model in models]
     unfollowed = [text for model in models for text in model.unfollowed]
@@ -66,7 +54,7 @@ def apply_block(
         unlinked = given.unlinked
     prior, lacking_priors = (given.branch_prior, []) if given.branch_prior else _prior(subsets)
     options = Options(partitions, unlinked, prior)
-    notices = [_summary(block, alignment, given, options, len(written), has_model)]
+    notices = [_summary(block, alignment, given, options, len(subsets), has_model)]
     if rest := dict.fromkeys([*unfollowed, *lacking, *lacking_priors, *block.unfollowed]):
         notices.append(
             "These parts of the MrBayes block were not followed, so the posterior may differ from "
