@@ -23,6 +23,8 @@ _MODE_EFFORT = 200, 800
 """Likelihood evaluations for each mode of a mixture, at least and at most."""
 _WORK_PER_TREE = 2e10
 """In units of `TreeModel.cost`: about half a minute."""
+_PROFILE_FACTOR = 5
+"""Each of a profile mixture's partial likelihoods is a sum of 20 terms, and not of 4."""
 
 
 def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
@@ -63,5 +65,7 @@ def _tolerance(tree: TreeModel, batch: Batch, candidates: int) -> Tolerance:
     """As precise as a long MCMC run, with the work capped at about half a minute a tree."""
     # Of many candidates most are far behind, and rough marginal likelihoods do for those.
     log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
-    effort = float(np.clip(_WORK_PER_TREE / tree.cost(batch), 200, 2**18))
+    profiles = any(part.profiles for part in tree.sites.parts)
+    work = _WORK_PER_TREE / (_PROFILE_FACTOR if profiles else 1)
+    effort = float(np.clip(work / tree.cost(batch), 200, 2**18))
     return Tolerance(posterior=0.002, log_marginal=log_marginal, effort=effort)

@@ -165,7 +165,7 @@ def test_2000_taxa_do_not_underflow(model, dtype):
 @both_precisions
 def test_a_category_without_weight_does_not_set_the_scale(dtype):
     case = Case(500, {"rates": INVARIANT})
-    case.systems[0][0].weights[:] = 1, 0
+    case.systems[0].weights[:] = 1, 0
     case.assert_values(dtype, [0])
 
 
