@@ -162,8 +162,8 @@ def likelihoods_beside_iqtree():
         yield Figure(
             f"{models} on {path.name}",
             f"within {abs(same).max():.4f} at the same parameters",
-            "0.05; −0.1",
-            abs(same).max() <= 0.05 and best.min() >= -0.1,
+            "0.01; −0.1",
+            abs(same).max() <= 0.01 and best.min() >= -0.1,
             f"maxima higher by {best.min():.3f} to {best.max():.3f}",
         )
 
