@@ -29,7 +29,8 @@ Estimate: TypeAlias = tuple[float, float]
 """A value and its standard error."""
 
 _CLEARLY = 3
-"""A clade is disfavoured only if another's posterior is higher by so many standard errors."""
+"""A clade is disfavoured only if another's posterior is higher by so many standard errors.
+Their errors add up, since one gains what the other loses."""
 _NEGLIGIBLE = 0.0005
 """A posterior that prints as 0.000. Some rival has more, even if too rare to have been listed."""
 
@@ -154,7 +155,7 @@ class Posteriors:
         if (other := self.likeliest_against(split)) is None:
             return split
         (value, error), (other_value, other_error) = self.of(split), self.of(other)
-        ahead = other_value - value > _CLEARLY * math.hypot(error, other_error)
+        ahead = other_value - value > _CLEARLY * (error + other_error)
         return other if ahead or value < _NEGLIGIBLE else split
 
     def unfinished(self, split: int, length: float) -> BranchSupport:

@@ -65,7 +65,7 @@ def test_whales(outside_data, model, tree):
 def test_a_wrong_branch_is_refuted_and_marked(cli, tmp_path):
     wrong, written = "((Human,Chimpanzee),Gibbon,(Orangutan,Gorilla));", tmp_path / "audit.nwk"
     report = cli(
-        "trees --model JC --format json --audit", wrong, "--annotate", written, APES
+        "trees --model JC --no-challenge --format json --audit", wrong, "--annotate", written, APES
     ).json()
     branch = report["branches"][0]
     assert (branch["clade"], branch["verdict"]) == (["Gorilla", "Orangutan"], "refuted")
@@ -133,13 +133,13 @@ def test_refusals(cli, options, cause):
 
 
 def test_a_branch_that_only_the_first_model_finds_stable_is_marked():
-    audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"])
+    audit = audit_tree(APES, TREE, model=["JC", "HKY+G4"], challenge=False)
     outer = by_clade(audit)["Orangutan", "Gibbon"]
     contested = evolve(
         outer, by_model=(outer.by_model[0], evolve(outer.by_model[1], verdict="unresolved"))
     )
     sure = evolve(outer, by_model=(outer.by_model[0],) * 2)
-    assert outer.verdict == "stable"
+    assert (sure.verdict, contested.verdict) == ("stable", "model-dependent")
     for branch, marked in ((contested, True), (sure, False)):
         notes = annotations(evolve(audit, branches=(branch,)))
         assert ("model_dependent" in notes[branch.split]) == marked

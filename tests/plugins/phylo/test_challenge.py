@@ -61,7 +61,7 @@ def test_a_real_clade_survives_a_better_model():
     assert found.challenge.better
     assert found.challenge.model == "GTR+R4"
     assert [branch.verdict for branch in found.branches] == ["stable"] * 4
-    assert all(branch.by_model[0].challenged.calibrated > 0.99 for branch in found.branches)
+    assert all(branch.by_model[0].challenged.survives for branch in found.branches)
 
 
 def test_a_challenger_that_does_not_fit_in_memory_is_reported(monkeypatch):

@@ -9,6 +9,7 @@ from attrs import evolve
 from hypothesis import example, given, settings, strategies as st
 
 from equallywrong_phylo import audit_tree, compare_trees
+from equallywrong_phylo.support import sampled
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import newick
 from equallywrong_phylo.variants import conflict
@@ -19,7 +20,7 @@ LADDER = "((((((t0,t1),t2),t3),t4),t5),t6,t7);"
 
 
 def audit(alignment, tree=None, **options):
-    return audit_tree(alignment, tree, **{"model": "JC", "jobs": 1} | options)
+    return audit_tree(alignment, tree, **{"model": "JC", "jobs": 1, "challenge": False} | options)
 
 
 def test_a_false_clade_that_beats_its_two_neighbours_is_refuted(cli, tmp_path):
@@ -168,12 +169,14 @@ def test_a_method_gives_a_quartets_branch_what_it_gives_its_tree(method, resampl
         assert found.support[method] == pytest.approx(tree.support[method], abs=4 * error + 1e-6)
 
 
-def test_a_rival_beyond_a_deep_valley_is_found():
+def test_a_rival_three_branches_away_is_found_though_no_chain_visits_it(monkeypatch):
     """Half of the sites put t8 beside t0, and as many put it beside t5."""
+    monkeypatch.setattr(sampled, "common_rearrangements", lambda *_: set())
     near = "((((t0:.1,t8:.2),t1:.1),t2:.1),(t3,t4),((t5:.15,t6:.1),t7:.1));"
     far = "(((t0:.15,t1:.1),t2:.1),(t3,t4),(((t5:.1,t8:.2),t6:.1),t7:.1));"
-    for seed in range(3):
-        halves = [simulated(shape, 5000, 2 * seed + k) for k, shape in enumerate((near, far))]
-        states = np.random.default_rng(0).permutation(np.hstack([h.states for h in halves]), axis=1)
-        found = by_clade(audit(evolve(halves[0], states=states), challenge=False, precision=0.05))
-        assert [name for name, branch in found.items() if branch.verdict == "stable"] == ["t3,t4"]
+    halves = [simulated(shape, 5000, seed) for seed, shape in enumerate((near, far))]
+    states = np.random.default_rng(0).permutation(np.hstack([h.states for h in halves]), axis=1)
+    found = by_clade(audit(evolve(halves[0], states=states)))
+    assert found["t0,t1,t8"].posterior > 0.95
+    assert (found["t5,t6,t7"].verdict, found["t3,t4"].verdict) == ("overconfident", "stable")
+    assert "t8" in found["t5,t6,t7"].by_model[0].rival

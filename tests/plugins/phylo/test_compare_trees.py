@@ -60,13 +60,13 @@ def test_whales(outside_data):
     assert result.diagnosis.models[0].log_likelihood == pytest.approx(-56845.134, abs=0.01)
 
 
-def test_the_microsporidia_quartet_is_stable_but_fits_badly(outside_data):
+def test_the_microsporidia_quartet_fits_badly_and_falls_to_the_challenge(outside_data):
     taxa = ["Encephalit", "Saccharomy", "Mammalians", "Pyrococcus"]
     quartet = read_alignment(outside_data / "microsporidia.phy").select(taxa)
     complete = (np.bitwise_count(quartet.states) == 1).all(axis=0)
     result = compare_trees(evolve(quartet, states=quartet.states[:, complete]), model="Poisson")
     assert result.diagnosis.winner == "Encephalit,Pyrococcus|Saccharomy,Mammalians"
-    assert result.diagnosis.verdict == "stable"
+    assert result.diagnosis.verdict == "model-dependent"
     assert result.diagnosis.fit.poor
     assert result.analyses[0].long_branches == (("Encephalit", "Pyrococcus"),)
 

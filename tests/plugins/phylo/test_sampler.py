@@ -57,7 +57,9 @@ def assert_clades_agree(audit, expected):
 
 
 def assert_exact(alignment, model, prior, **options):
-    audit = audit_tree(alignment, model=model, branch_prior=prior, jobs=1, **options)
+    audit = audit_tree(
+        alignment, model=model, branch_prior=prior, jobs=1, challenge=False, **options
+    )
     exact = weighted_draws(site_data(alignment, model, **options), prior, 100_000)
     assert not audit.failed
     assert_clades_agree(audit, {audit.topology.clade(s): p for s, p in exact.splits.items()})
@@ -177,3 +179,11 @@ def test_each_topology_move_is_exact_by_itself(prior, moves):
         assert_agree(batch_mean(np.log(found.sum(axis=1))), mean_log, 0.05)
     shortest = exact.mean(np.log(exact.lengths.min(axis=(2, 3)) / exact.lengths.sum(axis=(2, 3))))
     assert_agree(batch_mean(np.log(lengths.min(axis=1) / lengths.sum(axis=1))), shortest, 0.05)
+
+
+def test_the_mean_rate_stays_one_over_a_long_run():
+    target = Target(site_data(FIVE, "K80", PARTS), parse_branch_prior(GAMMA_DIRICHLET))
+    rng = np.random.default_rng(0)
+    sample = sample_trees(target, None, 0.2, rng, map, lambda _: None)
+    found = advance(target, sample.chains[0], sample.proposals, 20, 2000, rng).states
+    assert found.part_rates @ target.shares == pytest.approx(np.ones(20), abs=1e-9)

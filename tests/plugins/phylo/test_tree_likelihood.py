@@ -300,7 +300,15 @@ def test_threads_and_pickles_change_no_bit():
         ["list"],
         ["run", "star-4", "--n", "100", "--replicates", "5"],
         ["run", "heterotachy", "--n", "100", "--replicates", "2"],
-        ["trees", str(APES), "--model", "JC", "--taxa", "Human,Chimpanzee,Gorilla,Gibbon"],
+        [
+            "trees",
+            str(APES),
+            "--model",
+            "JC",
+            "--taxa",
+            "Human,Chimpanzee,Gorilla,Gibbon",
+            "--no-challenge",
+        ],
     ],
     ids=lambda command: " ".join(command[:2]).removesuffix(f" {APES}"),
 )
