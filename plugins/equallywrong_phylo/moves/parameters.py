@@ -51,12 +51,15 @@ def use_draw(s: Sampler, pool: Pool, p: int, draw: int) -> None:
 
 
 @kernel
-def _rescale(s: Sampler, p: int, factor: float) -> None:
-    """Lengthen one partition's tree by the factor that its rate has already been given.
+def _rescale(s: Sampler, pool: Pool, p: int) -> None:
+    """Bring the mean rate back to 1 after a partition's has changed. The lengths take up the rest.
 
-    The mean rate stays 1, so the branch lengths take up the change.
+    The mean is summed afresh, because a rounding error in it would be multiplied at every move.
     """
-    w, part = s.work, s.work.partitions[p]
+    w, part, factor = s.work, s.work.partitions[p], 0.0
+    for other in range(len(w.partitions)):
+        if w.partitions[other].first_set == part.first_set:
+            factor += pool.shares[other] * w.part_rates[other]
     for k in range(part.first_set, part.first_set + part.classes):
         s.totals[k] *= factor
         for edge in range(len(w.source)):
@@ -107,7 +110,7 @@ def update_parameters(s: Sampler, pool: Pool, new: int) -> None:
         if accepted:
             pool.current[p] = draw
             w.part_rates[p] *= pool.factors[p]
-            _rescale(s, p, factor)
+            _rescale(s, pool, p)
         else:
             use_draw(s, pool, p, pool.current[p])
     use_systems(w)
