@@ -65,6 +65,12 @@ class GammaDirichletAnalysis(Analysis):
             analysis = evolve(analysis, grids=evolve(self.grids, models=analysis.models))
         return analysis.evidence
 
+    @property
+    def can_refit(self) -> bool:
+        """By proportions, each resample would take thousands of passes over a tree."""
+        closed_form = not isinstance(self.models[0], TreeModel)
+        return (self.over_lengths or closed_form) and super().can_refit
+
     def for_resampling(self, pilot: Self | None = None) -> Self:
         ready = self._integrable().for_resampling(pilot and pilot._integrable())
         grids = ready.grids and evolve(ready.grids, models=self.models)
