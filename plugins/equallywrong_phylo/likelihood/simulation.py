@@ -10,6 +10,8 @@ from .transitions import TransitionMatrices
 _MOST_ROUNDS = 50
 """Of rejection. Changes seldom cancel, so only a tree of length 0 reaches this."""
 
+COMPOSITION = "χ² of composition between taxa"
+
 
 def evolve_sites(
     traversal: Traversal,
@@ -86,24 +88,32 @@ def discrepancies(masks: Array, weights: Array, size: int) -> dict[str, Array]:
     states = "nucleotides" if size == 4 else "amino acids"
     # Only large values count against a model, so too little diversity needs a measure of its own.
     return {
-        "χ² of composition between taxa": composition,
+        COMPOSITION: composition,
         f"mean number of {states} used at a site": diversity,
         f"mean number of {states} that a site never uses": size - diversity,
         "repetition of site patterns": repetition,
     }
 
 
-def _discrepancies(masks: Array, counts: Array, size: int) -> tuple[float, float, float]:
-    masks, counts = masks[counts > 0], counts[counts > 0]
-    taxa, known = masks.shape[1], np.bitwise_count(masks) == 1
-    cells = np.where(known, np.bitwise_count(masks - 1), size) + np.arange(taxa) * (size + 1)
+def composition_by_taxon(masks: Array, counts: Array, size: int) -> Array:
+    """(taxa,): each one's part of the χ² of composition, for patterns (P, taxa)."""
+    taxa = masks.shape[1]
+    states = np.where(np.bitwise_count(masks) == 1, np.bitwise_count(masks - 1), size)
+    cells = states.clip(max=size) + np.arange(taxa) * (size + 1)
     table = np.bincount(cells.ravel(), np.repeat(counts, taxa), taxa * (size + 1))
     table = table.reshape(taxa, -1)[:, :size]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1) + 1e-9
+    return np.asarray(((table - expected) ** 2 / expected).sum(axis=1))
+
+
+def _discrepancies(masks: Array, counts: Array, size: int) -> tuple[float, float, float]:
+    masks, counts = masks[counts > 0], counts[counts > 0]
+    taxa, known = masks.shape[1], np.bitwise_count(masks) == 1
     states = np.bitwise_count(np.bitwise_or.reduce(masks * known, axis=1))
     # Goldman's (1993) multinomial log-likelihood, per site. Patterns are told apart by a hash.
     multipliers = np.random.default_rng(0).integers(2**63, size=taxa, dtype=np.uint64)
     hashes = masks.astype(np.uint64) @ multipliers
     repeats = np.bincount(np.unique(hashes, return_inverse=True)[1], counts)
     repetition = repeats @ np.log(np.maximum(repeats, 1)) / counts.sum()
-    return ((table - expected) ** 2 / expected).sum(), states @ counts / counts.sum(), repetition
+    composition = composition_by_taxon(masks, counts, size).sum()
+    return composition, states @ counts / counts.sum(), repetition

@@ -65,9 +65,9 @@ def _alarms(result: Audit) -> list[str]:
         if one.worst_error > result.precision and not result.unfinished
     ]
     alarms += [
-        line.replace("the winning model", name, 1)
-        for name, fit in result.fits.items()
-        for line in fit_warning(fit)
+        f"{line.replace('the winning model', one.model, 1)} {one.advice}".rstrip()
+        for one in result.by_model
+        for line in fit_warning(one.fit)
     ]
     alarms += [
         f"WARNING: the fit under {one.model} did not converge. The data may be too few for this "

@@ -34,7 +34,12 @@ def _one_model(analysis: TreeAnalysis, names: CladeNames, *, named: bool) -> Rep
         f"WARNING: the branch to {names.listed(clade)} {ATTRACTION}."
         for clade in analysis.long_branches
     ]
-    blocks = [*report.blocks[: len(report.alarms)], *alarms, *report.blocks[len(report.alarms) :]]
+    blocks = [
+        *report.blocks[: len(report.alarms)],
+        *[analysis.advice] * bool(analysis.advice),
+        *alarms,
+        *report.blocks[len(report.alarms) :],
+    ]
     clades = [(clade, p, analysis.clade_errors[clade]) for clade, p in analysis.clades.items()]
     likely = [
         [names.listed(clade), support_text(p, error)]

@@ -19,8 +19,8 @@ from .target import Target
 from .threads import Map
 from .tree_distribution import TreeDistribution, log_topologies
 
-_EDGES, _DRAWS = 40_000, (100, 500)
-"""Each half draws about so many edges, within these numbers of trees."""
+_EDGES, _COST, _DRAWS = 150_000, 3e9, (150, 1500)
+"""Each half draws up to so many edges, and so much `edge_cost`, within these numbers of trees."""
 _FITTED_EDGES = 90_000
 """At most, in the trees that the reference is fitted to, so that it forgets none of them."""
 _FREEDOM = 30
@@ -129,7 +129,7 @@ def log_marginal(
     target: Target, chains: Sequence[States], rng: np.random.Generator, map: Map
 ) -> tuple[float, float]:
     """With its standard error. The prior on topologies is uniform."""
-    count = int(np.clip(_EDGES // target.edges, *_DRAWS))
+    count = int(np.clip(min(_EDGES, _COST / target.edge_cost) // target.edges, *_DRAWS))
 
     def spread(states: States, most: int) -> States:
         return states.take(np.linspace(0, len(states) - 1, min(most, len(states))).astype(int))

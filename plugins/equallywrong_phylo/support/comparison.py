@@ -36,6 +36,7 @@ from .challenge import CONFIDENT, Challenge
 from .enumerated import Enumerated, enumerated_summary, split_posteriors
 from .given_trees import candidates_for
 from .long_branches import joins_long_branches
+from .misfit import advice
 from .outgroup import outgroup_notice, outgroup_taxa, rooted_audit, rooted_challenge
 from .result import Audit
 
@@ -63,6 +64,8 @@ class TreeAnalysis:
     """The winner's contested clades that join long branches."""
     differences: Mapping[str, tuple[Clades, Clades]]
     """For the few leading rivals: the clades that each has, and the winner's that it lacks."""
+    advice: str = ""
+    """What to try, if the model fits badly."""
 
 
 @frozen
@@ -306,6 +309,7 @@ def _analyse(
             trees[j].name: (_only_in(trees[j], best), _only_in(best, trees[j]))
             for j in np.argsort(-analysis.log_posterior[0], kind="stable")[1 : 1 + _RIVALS_SHOWN]
         },
+        advice(data, fit),
     )
 
 

@@ -46,6 +46,8 @@ class ModelSummary:
     fit: Adequacy | None
     converged: bool = True
     challenge: Challenge | None = None
+    advice: str = ""
+    """What to try, if the model fits badly."""
 
 
 @frozen(eq=False)

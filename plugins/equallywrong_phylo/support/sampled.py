@@ -24,6 +24,7 @@ from .branches import BranchSupport, Estimate, Posteriors, weigh_branches
 from .challenge import Challenge
 from .challenger import Challenger
 from .long_branches import long_subtrees
+from .misfit import advice
 from .result import ModelAudit, ModelSummary, listed_clades, summary_newick, supported_tree
 from .rivals import Rivals, common_rearrangements
 
@@ -110,7 +111,13 @@ class SampledModel:
         marginal = log_marginal(target, self.sample.chains, np.random.default_rng([seed, 2]), map)
         model, theta = as_model(target, self._fitted, "the tree")
         fit = check_fit(model, theta, target.data.batch, None, np.random.default_rng(seed))
-        summary = evolve(found.summary, log_marginal=marginal, fit=fit, challenge=challenge)
+        summary = evolve(
+            found.summary,
+            log_marginal=marginal,
+            fit=fit,
+            challenge=challenge,
+            advice=advice(target.data, fit),
+        )
         return evolve(found, supports=supports, summary=summary, finished=True)
 
     def unfinished(self) -> ModelAudit:

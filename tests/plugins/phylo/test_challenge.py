@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from attrs import evolve
 
 from equallywrong_phylo import audit_tree, compare_trees, read_trees
 from equallywrong_phylo.variants import Reference
@@ -79,3 +80,13 @@ def test_every_other_place_for_a_subtree_is_a_different_tree():
     assert len({frozenset(topology.splits) for topology in found}) == 8
     [moved] = read_trees("((c,d),(e,f),((g,(a,b)),h));", given.topology.taxa)
     assert {*moved.topology.splits} in [{*topology.splits} for topology in found]
+
+
+def test_the_check_of_fit_names_the_taxon_of_odd_composition():
+    alignment = evolved(
+        "((a:.1,b:.1):.1,c:.1,(d:.1,e:.1):.1);", "JC", 1000, np.random.default_rng(3)
+    )
+    states = alignment.states.copy()
+    states[3, :300] = 1
+    found = compare_trees(evolve(alignment, states=states), model="JC", challenge=False)
+    assert "Composition fits worst in d." in " ".join(str(found).split())
