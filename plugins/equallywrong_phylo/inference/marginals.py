@@ -21,6 +21,9 @@ _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of SMC for two classes, and of one for six."""
 _MODE_EFFORT = 200, 800
 """Likelihood evaluations for each mode of a mixture, at least and at most."""
+_MOST_PRECISE = 20
+"""Parameters of partitions. Theirs are far from normal, so with more, importance sampling cannot
+improve on the quadrature, and a tighter tolerance would only send for it."""
 _WORK_PER_TREE = 2e10
 """In units of `TreeModel.cost`: about half a minute."""
 _PROFILE_FACTOR = 5
@@ -64,7 +67,10 @@ def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> 
 def _tolerance(tree: TreeModel, batch: Batch, candidates: int) -> Tolerance:
     """As precise as a long MCMC run, with the work capped at about half a minute a tree."""
     # Of many candidates most are far behind, and rough marginal likelihoods do for those.
-    log_marginal = max(0.05 if candidates <= 3 else 0.3, 0.001 * len(tree.parameters))
+    precise = candidates <= 3 and (
+        len(tree.parameters) <= _MOST_PRECISE or len(tree.sites.parts) == 1
+    )
+    log_marginal = max(0.05 if precise else 0.3, 0.001 * len(tree.parameters))
     profiles = any(part.profiles for part in tree.sites.parts)
     work = _WORK_PER_TREE / (_PROFILE_FACTOR if profiles else 1)
     effort = float(np.clip(work / tree.cost(batch), 200, 2**18))

@@ -5,9 +5,11 @@ import pytest
 from attrs import evolve
 
 from equallywrong import InputError
-from equallywrong_phylo import compare_trees, read_alignment, read_trees
+from equallywrong_phylo import audit_tree, compare_trees, read_alignment, read_trees
+from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.support.long_branches import joins_long_branches
 from equallywrong_phylo.topology import every_topology
+from tree_data import evolved
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 HC = "((Human,Chimpanzee),Gorilla,(Orangutan,Gibbon));"
@@ -167,3 +169,13 @@ def test_too_many_taxa(tmp_path, taxa, cause):
     (tmp_path / "many.fasta").write_text("".join(f">t{j}\nACGT\n" for j in range(taxa)))
     with pytest.raises(InputError, match=cause):
         compare_trees(tmp_path / "many.fasta")
+
+
+def test_a_quartet_with_many_parameters_in_partitions_has_the_samplers_posterior():
+    alignment = evolved("((a:.2,b:.1):.15,c:.2,d:.1);", "HKY+G4", 600, np.random.default_rng(0))
+    parts = [Partition(f"gene{k}", np.arange(200 * k, 200 * k + 200)) for k in range(3)]
+    found = compare_trees(alignment, partitions=parts, challenge=False)
+    sampled = audit_tree(alignment, partitions=parts, challenge=False, jobs=1)
+    assert not found.failed
+    assert found.summary.clades[0].clade == sampled.clades[0].clade
+    assert found.summary.clades[0].posterior == pytest.approx(sampled.clades[0].posterior, abs=0.02)
