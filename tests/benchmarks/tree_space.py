@@ -75,7 +75,7 @@ def tree_space():
 def clades_beside_mrbayes():
     for path, seconds in [
         (DOC / "iqtree/examples/example.phy", 800),
-        (DOC / "paml/examples/lysin/lysin.nuc", 1200),
+        (DOC / "mrbayes/examples/replicase.nex", 200),
         (DOC / "paml/examples/lysozyme/lysozymeLarge.nuc", 200),
     ]:
         alignment = read_alignment(path)
