@@ -1,5 +1,6 @@
 """Fit one tree by maximum likelihood, and then many variants of it, each from that fit."""
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property, partial
 
@@ -121,7 +122,7 @@ class VariantFits:
 
     target: Target
     reference: FittedTree
-    _last: list[Sequence[PartFit] | None] = field(factory=lambda: [None], init=False)
+    _local: threading.local = field(factory=threading.local, init=False)
 
     @cached_property
     def _splits(self) -> list[int]:
@@ -134,7 +135,7 @@ class VariantFits:
     def fitted(self, variant: Variant, *, wholly: bool = False) -> FittedTree:
         """Unless `wholly`, the substitution parameters stay as they are in the reference."""
         (tree, due), fits = self._rearranged(variant), self.reference.fits
-        new, self._last[0] = self._last[0] is not fits, None if wholly else fits
+        new, self._local.ready = not getattr(self._local, "ready", False), not wholly
         found = _with_lengths_fitted(
             self.target, tree, fits, due, self.reference.log_likelihood, new
         )

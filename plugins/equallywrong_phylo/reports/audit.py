@@ -246,7 +246,6 @@ def annotations(result: Audit) -> dict[int, dict[str, float | str]]:
             notes[branch.split]["long_branches"] = "yes"
         if branch.given:
             notes[branch.split]["given"] = branch.given
-        everywhere = all(support.verdict == "stable" for support in branch.finished)
-        if branch.model_dependent or (branch.verdict == "stable" and not everywhere):
+        if branch.model_dependent or branch.verdict == "model-dependent":
             notes[branch.split]["model_dependent"] = "yes"
     return notes

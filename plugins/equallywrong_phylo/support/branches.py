@@ -28,9 +28,10 @@ BranchVerdict: TypeAlias = Literal[
 Estimate: TypeAlias = tuple[float, float]
 """A value and its standard error."""
 
-_CLEARLY = 3
+_CLEARLY = 4
 """A clade is disfavoured only if another's posterior is higher by so many standard errors.
-Their errors add up, since one gains what the other loses."""
+Their errors add up, since one gains what the other loses. They come from eight chains, so at a tie
+about one estimate in fifty is off by three."""
 _NEGLIGIBLE = 0.0005
 """A posterior that prints as 0.000. Some rival has more, even if too rare to have been listed."""
 

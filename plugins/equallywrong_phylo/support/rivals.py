@@ -1,7 +1,7 @@
 """Find each clade's closest rivals, and set each beside a like tree that has the clade."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import ClassVar
@@ -168,6 +168,11 @@ class Rivals:
             change = self.fit(variant, wholly) - self._pointwise
             self._fitted[variant, wholly] = change.astype(np.float32)
         return self._fitted[variant, wholly].astype(float)
+
+    def fit_all(self, splits: Iterable[int], map: Callable[..., Iterator[float]]) -> None:
+        """Fit the rivals of the reference's `splits` in advance, which `map` may do in threads."""
+        self._change(Variant())  # The reference comes first, since all are measured from it.
+        list(map(self.gain, dict.fromkeys(v for s in sorted(splits) for v in self.without(s))))
 
     def gain(self, variant: Variant) -> float:
         """In log-likelihood, over the reference."""

@@ -98,7 +98,12 @@ class SampledModel:
 
     def audited(self, map: Map, progress: Callable[[float], None]) -> ModelAudit:
         target, seed = self.sample.target, self.options.seed
-        found, rivals = self.unfinished(), self._rivals()
+        found = self.unfinished()
+        model, theta = as_model(target, self._fitted, "the tree")
+        # With several threads, one of them checks the fit while this one scans for rivals.
+        check = partial(check_fit, model, theta, target.data.batch, None)
+        checks, rivals = map(check, [np.random.default_rng(seed)]), self._rivals()
+        rivals.fit_all(self._reference.edges.keys() & found.supports, map)
         lengths = {split: support.length for split, support in found.supports.items()}
         pairwise = [m for m in self.options.methods if m.name not in ("posterior", "bagged")]
         challenge = self._challenge(rivals) if self.options.challenge else None
@@ -109,8 +114,7 @@ class SampledModel:
         if supports and any(method.name == "bagged" for method in self.options.methods):
             supports = self._with_bagged(supports, rivals, map)
         marginal = log_marginal(target, self.sample.chains, np.random.default_rng([seed, 2]), map)
-        model, theta = as_model(target, self._fitted, "the tree")
-        fit = check_fit(model, theta, target.data.batch, None, np.random.default_rng(seed))
+        [fit] = checks
         summary = evolve(
             found.summary,
             log_marginal=marginal,
