@@ -140,7 +140,7 @@ def test_long_branches(tree, attracts):
         ({"candidates": HC + CG.replace("Gibbon", "Human")}, "Human"),
         ({"taxa": ["Human", "Gorilla", "Gibbon"]}, "four taxa or more"),
         ({"model": "LG"}, "LG is a protein model"),
-        ({"model": "GTR+R4"}, r"\+R4"),
+        ({"model": "UNREST+G4"}, "UNREST"),
         ({"model": "GTR+G4+G8"}, "twice"),
         ({"model": "HKI"}, "HKY"),
     ],
