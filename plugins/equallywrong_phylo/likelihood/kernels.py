@@ -36,6 +36,7 @@ _LEAST_RATE = 1e-14
 _TINY = 1e-30
 """A floor for scaled likelihoods, which keeps their logarithms and reciprocals finite."""
 _LOG_2 = math.log(2)
+_AMINO_ACIDS = 20
 
 
 @kernel
@@ -200,6 +201,8 @@ def propagate(w: Workspace, edge: int, first: int, second: int) -> None:
         _set_transitions(w, part)
         if part.states == STATE_GROUP:
             _propagate(w, part, STATE_GROUP, pair, out)
+        elif part.states == _AMINO_ACIDS:
+            _propagate(w, part, _AMINO_ACIDS, pair, out)
         else:
             _propagate(w, part, part.states, pair, out)
 
@@ -268,11 +271,13 @@ def project(w: Workspace, a: int, b: int, c: int, d: int) -> None:
     for p in range(len(w.parts)):
         part = w.parts[p]
         near, far = operands(w, part, a, b), operands(w, part, c, d)
-        # Constant sizes give nucleotides copies of the loops that are unrolled.
+        # Constant sizes give nucleotides and proteins copies of the loops that are unrolled.
         if part.states == STATE_GROUP and part.terms == part.categories == 1:
             w.offsets[p] = _project(w, part, (STATE_GROUP, 1, 1), near, far)
         elif part.states == STATE_GROUP and part.terms > 1:
             w.offsets[p] = _project(w, part, (STATE_GROUP, 3, part.categories), near, far)
+        elif part.states == _AMINO_ACIDS and part.terms > 1:
+            w.offsets[p] = _project(w, part, (_AMINO_ACIDS, 19, part.categories), near, far)
         else:
             w.offsets[p] = _project(w, part, (part.states, part.terms, part.categories), near, far)
 

@@ -2,8 +2,8 @@
 
 The clade is divided again and again, each part given its sister, until the parts are divided as the
 tree already has them. So one proposal can cross between peaks that lie many rearrangements apart.
-New edges get lengths from gamma distributions. Those that border them are rescaled to the means
-that they have beside their new neighbours.
+New edges get lengths from gamma distributions, and those that border them keep their quantiles in
+theirs. The least certain new edge is fitted to the others, since it may lie on a ridge with them.
 """
 
 import math
@@ -11,10 +11,18 @@ import math
 from equallywrong_phylo.compiled.jit import inlined, kernel
 from equallywrong_phylo.compiled.random import gamma, uniform
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
-from equallywrong_phylo.likelihood.messages import copy_tree, log_likelihood, use_tree
+from equallywrong_phylo.likelihood.messages import copy_tree, set_lengths, use_tree
 
 from .hashing import row_of
-from .lengths import SHORTEST, log_gamma_density, tree_log_prior
+from .lengths import (
+    SHORTEST,
+    count_edge,
+    draw_lengths,
+    fit_proposal,
+    log_gamma_density,
+    log_weight,
+    tree_log_prior,
+)
 from .state import GAINED, LOST, MOST_REDRAWN, Sampler
 from .subsplits import draw_subsplit, length_of, subsplit_probability
 
@@ -23,6 +31,8 @@ _KEEP = 0.5
 _KEY, _HALF, _EXPANDED, _NODES = range(4)
 """The rows of a `region`. The first three describe the clades in the order drawn: the i-th to be
 expanded has the parts 2i + 1 and 2i + 2. The last lists the expanded nodes of either tree."""
+_VARIANCE, _EDGE, _DENSITY = range(3)
+"""In `weights`: of the least certain new edge so far."""
 
 
 @kernel
@@ -75,27 +85,39 @@ def _draw_region(s: Sampler, top: int) -> int:
 def _weigh_edge(s: Sampler, tree: LinkedTree, half: int, fresh: bool, new: bool) -> float:
     """The log-density of a `fresh` edge's lengths, which are drawn first if the tree is `new`.
 
-    Any other edge of the proposal is divided by its old mean and multiplied by its new one. The
-    Jacobian of that takes the density's place.
+    Any other edge of the proposal is turned into a normal score, by Wilson and Hilferty's (1931)
+    cube root, and then back. The Jacobian of that takes the density's place. It is infinite if the
+    score is too low for any new length.
     """
-    key, table, result = tree.keys[half], s.table, 0.0
-    mean, shape = length_of(table.subsplits, key, _sister(tree, half), _child(tree, half))
-    mean = mean or table.lengths[row_of(table.splits, key)]
+    key, table, result, proposed = tree.keys[half], s.table, 0.0, s.proposed.lengths[half >> 1]
+    usual = table.lengths[row_of(table.splits, key)]
+    mean, shape = length_of(table.subsplits, key, _sister(tree, half), _child(tree, half), usual)
+    centre, spread = 1 - 1 / (9 * shape), 1 / math.sqrt(9 * shape)
     for k in range(len(table.scales)):
-        if not fresh:
-            s.proposed.lengths[half >> 1, k] *= mean if new else 1 / mean
-            result -= math.log(mean)
+        scale = mean * table.scales[k]
+        if fresh:
+            if new:
+                proposed[k] = max(gamma(shape) * scale / shape, SHORTEST)
+            result += log_gamma_density(tree.lengths[half >> 1, k], shape, shape / scale)
             continue
-        rate = shape / (mean * table.scales[k])
-        if new:
-            tree.lengths[half >> 1, k] = max(gamma(shape) / rate, SHORTEST)
-        result += log_gamma_density(tree.lengths[half >> 1, k], shape, rate)
+        root = centre + spread * proposed[k] if new else (proposed[k] / scale) ** (1 / 3)
+        if not root > 0:
+            return math.inf
+        proposed[k] = scale * root**3 if new else (root - centre) / spread
+        result -= math.log(spread * scale * root**2)
+    if fresh and mean**2 / shape > s.weights[_VARIANCE]:
+        s.weights[_VARIANCE], s.weights[_EDGE] = mean**2 / shape, half >> 1
+        result, s.weights[_DENSITY] = s.weights[_DENSITY], result
     return result
 
 
 @kernel
 def _weigh_region(s: Sampler, tree: LinkedTree, nodes: int, new: bool) -> float:
-    """The log-probability of proposing `tree` from the other. It lists the tree's nodes."""
+    """The log-probability of proposing `tree` from the other, but for the edge to be fitted.
+
+    It lists the tree's nodes.
+    """
+    s.weights[_VARIANCE] = s.weights[_DENSITY] = 0
     region, subsplits, top = s.region, s.table.subsplits, s.region[_HALF, 0]
     chance = subsplit_probability(
         subsplits, tree.keys[top], _sister(tree, top), _child(tree, top), 0
@@ -138,6 +160,22 @@ def _link_region(s: Sampler, nodes: int) -> None:
 
 
 @kernel
+def _weigh_fitted(s: Sampler, edge: int, new: bool) -> float:
+    """The log-posterior over the density of an edge's lengths, which are drawn first if `new`."""
+    lengths = s.work.tree.lengths[edge]
+    if tree_log_prior(s, s.work.tree) == -math.inf:
+        return -math.inf
+    count_edge(s, edge, -1.0)
+    fit_proposal(s, edge, s.trials[0])
+    if new:
+        draw_lengths(s, s.trials[0])
+        set_lengths(s.work, edge, s.trials[0])
+    weight = log_weight(s, lengths)
+    count_edge(s, edge, 1.0)
+    return weight
+
+
+@kernel
 def update_clade(s: Sampler, half: int) -> float:
     """Redraw the clade on a half-edge's side. Returns the probability of a change."""
     w, tree, saved, proposed = s.work, s.work.tree, s.saved, s.proposed
@@ -146,15 +184,20 @@ def update_clade(s: Sampler, half: int) -> float:
         return 0.0
     copy_tree(tree.ring, tree.keys, tree.lengths, proposed)
     gain = _weigh_region(s, tree, nodes, False)
-    if gain == -math.inf:
+    if not math.isfinite(gain):
         return 0.0
+    old_edge = int(s.weights[_EDGE])
     _link_region(s, nodes)
-    s.fitted[0] += nodes
     gain -= _weigh_region(s, proposed, nodes, True)
-    gain -= log_likelihood(w, half >> 1) + tree_log_prior(s, tree)
+    if not math.isfinite(gain):
+        return 0.0
+    s.fitted[0] += nodes - 2
+    gain -= _weigh_fitted(s, old_edge, False)
+    for k in range(len(s.totals)):
+        proposed.lengths[int(s.weights[_EDGE]), k] = SHORTEST
     copy_tree(tree.ring, tree.keys, tree.lengths, saved)
     use_tree(w, proposed.ring, proposed.keys, proposed.lengths)
-    gain += log_likelihood(w, half >> 1) + tree_log_prior(s, tree)
+    gain += _weigh_fitted(s, int(s.weights[_EDGE]), True)
     probability = math.exp(min(gain, 0.0))
     for node in range(1, nodes):
         lost, gained = saved.keys[s.region[_NODES, node]], tree.keys[s.region[_NODES, node]]

@@ -25,6 +25,8 @@ class Subsplits(NamedTuple):
     """The mean length of the clade's edge, as a fraction of the tree's."""
     shapes: Array
     """Of a gamma distribution for that."""
+    shape_per_length: float
+    """A typical shape is 1 and so much times the mean."""
 
 
 @inlined
@@ -68,9 +70,13 @@ def subsplit_probability(
 
 
 @kernel
-def length_of(table: Subsplits, clade: int, sister: int, child: int) -> tuple[float, float]:
-    """The mean and shape of an edge's length. The mean is 0 if the subsplit was never seen."""
+def length_of(
+    table: Subsplits, clade: int, sister: int, child: int, usual: float
+) -> tuple[float, float]:
+    """The mean and shape of an edge's length, which is the `usual` one in an unseen subsplit."""
     subsplit = _find(table, _context(table, clade, sister), child)
     if subsplit < 0:
         subsplit = _find(table, row_of(table.contexts, clade), child)
-    return (table.lengths[subsplit], table.shapes[subsplit]) if subsplit >= 0 else (0.0, 1.0)
+    if subsplit < 0:
+        return usual, 1 + table.shape_per_length * usual
+    return table.lengths[subsplit], table.shapes[subsplit]

@@ -9,16 +9,20 @@ from equallywrong_phylo.moves.hashing import MIXER, index_of
 from equallywrong_phylo.moves.state import CladeTable
 from equallywrong_phylo.moves.subsplits import Subsplits
 
-from .effort import attempt_rates, attention
+from .effort import COSTLY, attempt_rates, attention
 from .keyed import Keyed, sums_by
+from .target import Target
 
 _MOST_SUBSPLITS = 100_000
 """The rarest are forgotten, where the posterior is so diffuse that there are more."""
 _FLATTENING = 0.5
 """A redrawn clade divides in proportion to this power of the counts, so that a peak that has seldom
 been visited is still tried often."""
-_PRIOR_COUNT, _PRIOR_SHAPE = 2.0, 1.5
-"""What is known of a context leans on the wider one, and on this shape, as on so many samples."""
+_MEAN_PRIOR = 0.3, 2.0
+"""A context's mean length leans on the wider one's as on so many samples, and so many more over
+the shape: where lengths are known closely, those of different contexts lie far apart."""
+_SHAPE_PRIOR = 8.0
+"""Its shape leans on the one that is typical of its length, as on so many samples."""
 _SISTER_PRIOR = 0.02
 """The weight of how a clade divides beside any sister. It is as small as a heated sample's, because
 the sister tells which peak a tree is on."""
@@ -78,21 +82,35 @@ def with_trees(known: Seen, trees: LinkedTree, weights: Array, memory: float = 1
     return Seen(seen.keys[kept], seen.sums[kept])
 
 
-def fitted_gammas(
-    sums: Array, wider_means: Array, wider_shapes: Array | float
-) -> tuple[Array, Array]:
-    """Means and shapes."""
+def _scatter(sums: Array, means: Array) -> Array:
+    """The summed squares of the lengths' relative deviations."""
     counts, first, second = sums.T
-    means = (first + _PRIOR_COUNT * wider_means) / (counts + _PRIOR_COUNT)
-    scatter = np.maximum(second - 2 * first * means + counts * means**2, 0) / means**2
-    return means, np.maximum((counts + _PRIOR_COUNT) / (scatter + _PRIOR_COUNT / wider_shapes), 1)
+    return np.asarray(np.maximum(second - 2 * first * means + counts * means**2, 0) / means**2)
+
+
+def shape_per_length(seen: Seen) -> float:
+    """As for a Poisson rate, an edge's gamma shape is about 1 and so much times its mean."""
+    sums = seen.sums[seen.sums[:, 0] > 1]
+    means = sums[:, 1] / sums[:, 0]
+    scatter = _scatter(sums, means)
+    return float(max((sums[:, 0] - 1 - scatter).sum(), 0) / (scatter @ means or 1))
+
+
+def fitted_gammas(sums: Array, wider_means: Array, per_length: float) -> tuple[Array, Array]:
+    """Means and shapes of the lengths to come, which allows for the errors of the means."""
+    counts, first, _ = sums.T
+    shapes = 1 + per_length * np.maximum(first / counts, wider_means)
+    prior = _MEAN_PRIOR[0] + _MEAN_PRIOR[1] / shapes
+    means = (first + prior * wider_means) / (counts + prior)
+    scatter = _scatter(sums, means) + _SHAPE_PRIOR / (1 + per_length * means)
+    return means, np.maximum((counts + _SHAPE_PRIOR) / scatter / (1 + 1 / (counts + prior)), 1)
 
 
 def _subsplits(seen: Seen, means: Keyed) -> Subsplits:
-    general, wider = merged(seen.keys * [1, 0, 1], seen.sums)
-    lengths, shapes = fitted_gammas(general.sums, means.at(general.keys[:, 0])[:, 0], _PRIOR_SHAPE)
+    (general, wider), per_length = merged(seen.keys * [1, 0, 1], seen.sums), shape_per_length(seen)
+    lengths, shapes = fitted_gammas(general.sums, means.at(general.keys[:, 0])[:, 0], per_length)
     own = seen.keys[:, 1] != 0
-    own_lengths, own_shapes = fitted_gammas(seen.sums[own], lengths[wider[own]], shapes[wider[own]])
+    own_lengths, own_shapes = fitted_gammas(seen.sums[own], lengths[wider[own]], per_length)
     keys, counts = np.r_[general.keys, seen.keys[own]], np.r_[general.sums, seen.sums[own]][:, :1]
     contexts, rows = np.unique(keys[:, 0] ^ keys[:, 1] * MIXER, return_inverse=True)
     order, weights = np.argsort(rows, kind="stable"), counts ** [_FLATTENING, 1]
@@ -105,20 +123,22 @@ def _subsplits(seen: Seen, means: Keyed) -> Subsplits:
         (weights / totals[rows])[order],
         np.r_[lengths, own_lengths][order],
         np.r_[shapes, own_shapes][order],
+        per_length,
     )
 
 
 def clade_table(
-    seen: Seen, tries: Keyed, errors: Keyed | None, scales: Array, edges: int
+    seen: Seen, tries: Keyed, errors: Keyed | None, scales: Array, target: Target
 ) -> CladeTable:
     """`tries` holds rows of a tally, and `errors` the standard errors so far."""
     keys, rows = np.unique(seen.keys[:, 0], return_inverse=True)
     sums = sums_by(rows, seen.sums, len(keys))
     means = Keyed(keys, sums[:, 1:2] / sums[:, :1])
+    need = attention(seen.keys, seen.sums[:, 0], keys, errors)
     return CladeTable(
         index_of(keys),
-        np.r_[means.rows[:, 0], 0.3 / edges],  # An edge that was never seen is a short one.
-        attempt_rates(tries.at(keys), attention(seen.keys, seen.sums[:, 0], keys, errors)),
+        np.r_[means.rows[:, 0], 0.3 / target.edges],  # An unseen edge is a short one.
+        attempt_rates(tries.at(keys), need, target.edge_cost > COSTLY),
         _subsplits(seen, means),
         scales,
         _SPR_DEPTH,

@@ -7,18 +7,22 @@ from equallywrong_phylo.moves.state import COLUMNS, LENGTH, MOVED, REDRAW, REDRA
 
 from .keyed import Keyed
 
-_FACTORS = np.array([1, 6, 2, 2, 7])
+COSTLY = 1e5
+"""Past this `edge_cost`, walking around the tree is free beside the fits, so work is better
+concentrated. Branch lengths are then known closely, and only a redraw moves enough of them."""
+_FACTORS = np.array([[1, 6, 2, 2, 7], [1, 2, 1, 1, 7]])
 _LEAST_RATES = np.array([1, 0.05, 0.01, 0.01, 0.1])
 """Each move is tried at this factor times the root of its changes for each edge that it fits, and
-at least so often."""
+at least so often. The second row is for costly data."""
 _FIRST_SUCCESS, _FIRST_COST = np.array([1, 0.2, 0.05, 0.05, 0.2]), np.array([1, 2, 6, 6, 2])
 """Of a move that has not been tried at a split, with the weight of one try."""
 _MOST_SPENT = 2.5
 """Edges that one move may fit at one split in an average sweep."""
 _FULL_ATTENTION = 0.5
 """A clade with this share of the worst variance may well be the worst, as errors are rough."""
-_LEAST_ATTENTION = 0.2
-"""Even where every clade is known precisely, the branch lengths must keep moving."""
+_LEAST_ATTENTION = 0.2, 0.04
+"""Even where every clade is known precisely, the branch lengths must keep moving. The second is for
+costly data."""
 _COMMON = 0.1
 """A clade's neighbours are those that it has in at least this share of its samples."""
 
@@ -37,14 +41,15 @@ def attention(edges: Array, counts: Array, keys: Array, errors: Keyed | None) ->
     need = (errors.at(keys)[:, 0] / errors.rows.max()) ** 2
     near = Keyed(keys, need[:, None]).at(around.ravel()).reshape(around.shape).max(axis=0)
     np.maximum.at(need, rows[common], near)
-    return np.asarray((need / _FULL_ATTENTION).clip(_LEAST_ATTENTION, 1))
+    return np.asarray(need / _FULL_ATTENTION)
 
 
-def attempt_rates(tally: Array, attention: Array) -> Array:
+def attempt_rates(tally: Array, attention: Array, costly: bool) -> Array:
     """With one more row, for the splits that are not in the table."""
     tally = np.r_[tally, np.zeros((1, COLUMNS))]
+    attention = attention.clip(_LEAST_ATTENTION[costly], 1)
     tried, spent = tally[:, TRIED:MOVED] + 1, tally[:, SPENT:] + _FIRST_COST
-    rates = _FACTORS * np.sqrt((tally[:, MOVED:SPENT] + _FIRST_SUCCESS) / spent)
+    rates = _FACTORS[int(costly)] * np.sqrt((tally[:, MOVED:SPENT] + _FIRST_SUCCESS) / spent)
     rates = np.minimum(rates.clip(_LEAST_RATES, 1), _MOST_SPENT * tried / spent)
     rates[:, LENGTH] = 1
     rates *= np.r_[attention, 1][:, None]

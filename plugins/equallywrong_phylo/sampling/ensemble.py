@@ -73,7 +73,7 @@ class Ensemble:
             return States(tree.take(None), parameters, np.ones((1, len(fits))), np.zeros(1))
 
         scales = np.full(sites.length_sets, length * target.edges)
-        table = clade_table(NOTHING_SEEN, _NO_TRIES, None, scales, target.edges)
+        table = clade_table(NOTHING_SEEN, _NO_TRIES, None, scales, target)
         proposals = Proposals(table, [PartProposal.of(fit) for fit in fits], 0)
         return cls(target, rng, map, list(map(start, rng.spawn(CHAINS))), [], proposals)
 
@@ -109,7 +109,7 @@ class Ensemble:
         tries = summed(Keyed(self.tries.keys, _MEMORY * self.tries.rows), tally)
         self.tries = tries.where(tries.rows[:, TRIED:MOVED].sum(axis=1) > _FORGOTTEN)
         scales = trees.lengths[:cold].sum(axis=1).mean(axis=0)
-        table = clade_table(self.seen, self.tries, self.errors, scales, self.target.edges)
+        table = clade_table(self.seen, self.tries, self.errors, scales, self.target)
         self.proposals = evolve(self.proposals, table=table)
 
     def _learn_parameters(self, outcomes: Array) -> None:

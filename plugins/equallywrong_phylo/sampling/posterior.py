@@ -26,7 +26,7 @@ _BURN_IN = 0.15
 """The share of the sweeps that is discarded, besides the warm-up."""
 _GROWTH = 1.3
 """Of each round over the last. Early rounds are short, so that the proposals improve quickly."""
-_ROUND_COSTS, _ROUND_SWEEPS = (3e7, 3e9), (4, 1000)
+_ROUND_COSTS, _ROUND_SWEEPS = (3e7, 1e10), (4, 1000)
 """The first and the longest round of all chains, in units of `Target.edge_cost`, within these
 numbers of sweeps. Learning takes time, and Ctrl-C waits for one chain's part of a round."""
 _LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
@@ -37,9 +37,9 @@ An error that is itself estimated, and that ended the run by being small, needs 
 _MOST_COST, _MOST_SWEEPS = 3e12, (1000, 50_000)
 """It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
 alignment has needed on which the chains mix at all."""
-_HEATED_SHARE, _HEATED_SWEEPS = 0.2, 20
-"""Heated chains run as long as the others up to so many sweeps a round, and then this share."""
-_UNIFORM_SWEEPS = 30
+_HEATED_COST, _HEATED_SWEEPS, _HEATED_SHARE = 2e9, (2, 20), 0.2
+"""In a round, heated chains run as long as the others up to this, and then that share."""
+_UNIFORM_COST, _UNIFORM_SWEEPS = 1e10, (8, 30)
 """Until then, the errors are too rough to tell where the work is needed."""
 _MOST_KEPT = 3000
 """Samples. Beyond it, every second one is dropped."""
@@ -129,7 +129,8 @@ def sample_trees(
     estimates, stride, interrupted, done = None, 1, False, 0
     try:
         while True:
-            heated = max(_HEATED_SHARE * sweeps, min(sweeps, _HEATED_SWEEPS))
+            heated = min(sweeps, _sweeps_for(ensemble, _HEATED_COST, _HEATED_SWEEPS))
+            heated = max(_HEATED_SHARE * sweeps, heated)
             rounds.append(ensemble.run(int(sweeps), int(heated)))
             kept.append([_thinned(chain, stride) for chain in ensemble.chains])
             if CHAINS * sum(len(one[0]) for one in kept) > _MOST_KEPT and len(kept[-1][0]) > 1:
@@ -144,7 +145,7 @@ def sample_trees(
             progress(min(done / needed, 1))
             if done >= needed:
                 break
-            if done >= _UNIFORM_SWEEPS:
+            if done >= _sweeps_for(ensemble, _UNIFORM_COST, _UNIFORM_SWEEPS):
                 ensemble.errors = Keyed(estimates.keys, estimates.rows[:, 1:])
             longest = _sweeps_for(ensemble, _ROUND_COSTS[1], _ROUND_SWEEPS)
             sweeps = min(_GROWTH * sweeps, longest, max(needed - done, done / 8, _ROUND_SWEEPS[0]))

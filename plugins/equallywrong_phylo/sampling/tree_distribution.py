@@ -17,12 +17,12 @@ from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, empty_trees, taxon_keys
 from equallywrong_phylo.moves.hashing import MIXER
 
-from .clades import NOTHING_SEEN, edge_ids, edges_in, fitted_gammas, merged, with_trees
+from .clades import NOTHING_SEEN, edge_ids, edges_in, fitted_gammas, merged, shape_per_length, with_trees
 from .keyed import Keyed, sums_by
 
 _UNSEEN = 0.2
 """Added to the number of divisions that were seen once, so that no chance of a new one is 0."""
-_WIDER_SHAPE = 1.0
+_UNSEEN_SHAPE = 1.0
 """Of the length of an edge that was never seen, whose mean is that of the rarely seen."""
 
 _Choices: TypeAlias = dict[tuple[int, int], tuple[list[int], list[float]]]
@@ -104,9 +104,10 @@ class TreeDistribution:
         general, wider = merged(own.keys * [1, 0, 1], own.sums)
         clades, rows = np.unique(general.keys[:, 0], return_inverse=True)
         sums = sums_by(rows, general.sums, len(clades))
-        by_split = fitted_gammas(sums, sums[:, 1] / sums[:, 0], _WIDER_SHAPE)
-        lengths = fitted_gammas(general.sums, *(values[rows] for values in by_split))
-        own_lengths = fitted_gammas(own.sums, *(values[wider] for values in lengths))
+        per_length = shape_per_length(seen)
+        by_split = fitted_gammas(sums, sums[:, 1] / sums[:, 0], per_length)
+        lengths = fitted_gammas(general.sums, by_split[0][rows], per_length)
+        own_lengths = fitted_gammas(own.sums, lengths[0][wider], per_length)
         return cls(
             (trees.lengths.shape[1] + 3) // 2,
             _level(own.keys, own.sums[:, 0], *own_lengths),
@@ -123,7 +124,7 @@ class TreeDistribution:
         own, own_known = self.specific.at(keys)
         general, known = self.general.at(keys * [1, 0, 1])
         chances = own[:, 0] + (1 - own_known) * general[:, 0], (1 - own_known) * (1 - known)
-        gammas = np.broadcast_to([self.new_length, _WIDER_SHAPE], (len(keys), 2))
+        gammas = np.broadcast_to([self.new_length, _UNSEEN_SHAPE], (len(keys), 2))
         for better in self.splits.at(keys[:, 0]), general[:, 1:], own[:, 1:]:
             gammas = np.where(better[:, :1] > 0, better, gammas)
         means, shapes = (column.reshape(shape) for column in gammas.T)
