@@ -8,7 +8,7 @@ import math
 
 from equallywrong import Array
 from equallywrong_phylo.compiled.jit import inlined, kernel
-from equallywrong_phylo.compiled.random import gamma, uniform
+from equallywrong_phylo.compiled.random import gamma, normal, uniform
 from equallywrong_phylo.likelihood.evaluation import copy_values
 from equallywrong_phylo.likelihood.kernels import differentiate, evaluate
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree
@@ -23,6 +23,9 @@ _MOST_FITS, _CLOSE = 8, 1.0
 """The fit is repeated at its own mean until that moves by less than so many standard deviations."""
 _MOST_STEP = 6
 """The factor by which the mean may move in one fit."""
+_OVERRELAXED, _LEAST_SHAPE, _CORRELATION = 0.9, 3.0, -0.8
+"""So many updates are overrelaxed (Adler 1981), where the gamma is nearly normal in cube roots.
+That follows ridges faster, and successive lengths' effects on a clade's odds partly cancel."""
 SHORTEST = 1e-30
 """Keeps the logarithm of a proposed length finite."""
 
@@ -77,14 +80,40 @@ def log_gamma_density(t: float, shape: float, rate: float) -> float:
     return shape * math.log(rate * t) - rate * t - math.log(t) - math.lgamma(shape)
 
 
+@inlined
+def cube_root_moments(shape: float) -> tuple[float, float]:
+    """The mean and standard deviation of the cube root of a gamma variable with mean 1, which is
+    nearly normal (Wilson and Hilferty 1931)."""
+    return 1 - 1 / (9 * shape), 1 / math.sqrt(9 * shape)
+
+
 @kernel
+def _log_proposal(s: Sampler, k: int, t: float) -> float:
+    shape, rate = s.gammas[0, k], s.gammas[1, k]
+    fitted, mean = math.exp(log_gamma_density(t, shape, rate)), shape / rate
+    return math.log((1 - _DEFENSIVE) * fitted + _DEFENSIVE * mean / (mean + t) ** 2)
+
+
+@inlined
 def _prior_over_proposal(s: Sampler, k: int, t: float) -> float:
     if t > s.prior.upper:
         return -math.inf
-    shape, rate = s.gammas[0, k], s.gammas[1, k]
-    fitted, mean = math.exp(log_gamma_density(t, shape, rate)), shape / rate
-    density = (1 - _DEFENSIVE) * fitted + _DEFENSIVE * mean / (mean + t) ** 2
-    return log_prior(s, s.totals[k] + t) - math.log(density)
+    return log_prior(s, s.totals[k] + t) - _log_proposal(s, k, t)
+
+
+@kernel
+def _overrelax(s: Sampler, k: int, t: float) -> tuple[float, float]:
+    """A length across the mean from t, and what that adds to the log of the ratio of weights."""
+    shape, mean = s.gammas[0, k], s.gammas[0, k] / s.gammas[1, k]
+    (centre, spread), root = cube_root_moments(shape), (t / mean) ** (1 / 3)
+    score = (root - centre) / spread
+    new_score = _CORRELATION * score + math.sqrt(1 - _CORRELATION**2) * normal()
+    new_root = centre + spread * new_score
+    if new_root <= 0:
+        return t, 0.0
+    new = mean * new_root**3
+    hastings = (new_score**2 - score**2) / 2 + 2 * math.log(new_root / root)
+    return new, hastings + _log_proposal(s, k, new) - _log_proposal(s, k, t)
 
 
 @kernel
@@ -105,15 +134,21 @@ def update_lengths(s: Sampler, edge: int) -> float:
     weight = log_weight(s, lengths)
     copy_values(w.values, s.values)
     draw_lengths(s, trial)
+    corrections, correction = s.trials[1], 0.0
+    for k in range(len(trial)):
+        corrections[k] = 0
+        if s.gammas[0, k] > _LEAST_SHAPE and uniform() < _OVERRELAXED:
+            trial[k], corrections[k] = _overrelax(s, k, lengths[k])
+        correction += corrections[k]
     gain = log_weight(s, trial) - weight
     outdate(w, edge)
     if len(w.partitions) > 1 and len(trial) > 1:  # Unlinked partitions accept one by one.
         for k in range(len(trial)):
             gain = w.values[k] + _prior_over_proposal(s, k, trial[k])
             gain -= s.values[k] + _prior_over_proposal(s, k, lengths[k])
-            if math.log(uniform()) < gain:
+            if math.log(uniform()) < gain + corrections[k]:
                 lengths[k], s.values[k], weight = trial[k], w.values[k], weight + gain
-    elif math.log(uniform()) < gain:
+    elif math.log(uniform()) < gain + correction:
         copy_values(trial, lengths)
         copy_values(w.values, s.values)
         weight += gain

@@ -17,6 +17,7 @@ from .hashing import row_of
 from .lengths import (
     SHORTEST,
     count_edge,
+    cube_root_moments,
     draw_lengths,
     fit_proposal,
     log_gamma_density,
@@ -85,14 +86,13 @@ def _draw_region(s: Sampler, top: int) -> int:
 def _weigh_edge(s: Sampler, tree: LinkedTree, half: int, fresh: bool, new: bool) -> float:
     """The log-density of a `fresh` edge's lengths, which are drawn first if the tree is `new`.
 
-    Any other edge of the proposal is turned into a normal score, by Wilson and Hilferty's (1931)
-    cube root, and then back. The Jacobian of that takes the density's place. It is infinite if the
-    score is too low for any new length.
+    Any other edge of the proposal is turned into a normal score, and then back. The Jacobian of
+    that takes the density's place. It is infinite if the score is too low for any new length.
     """
     key, table, result, proposed = tree.keys[half], s.table, 0.0, s.proposed.lengths[half >> 1]
     usual = table.lengths[row_of(table.splits, key)]
     mean, shape = length_of(table.subsplits, key, _sister(tree, half), _child(tree, half), usual)
-    centre, spread = 1 - 1 / (9 * shape), 1 / math.sqrt(9 * shape)
+    centre, spread = cube_root_moments(shape)
     for k in range(len(table.scales)):
         scale = mean * table.scales[k]
         if fresh:

@@ -17,7 +17,15 @@ from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, empty_trees, taxon_keys
 from equallywrong_phylo.moves.hashing import MIXER
 
-from .clades import NOTHING_SEEN, edge_ids, edges_in, fitted_gammas, merged, shape_per_length, with_trees
+from .clades import (
+    NOTHING_SEEN,
+    edge_ids,
+    edges_in,
+    fitted_gammas,
+    merged,
+    shape_per_length,
+    with_trees,
+)
 from .keyed import Keyed, sums_by
 
 _UNSEEN = 0.2
