@@ -4,11 +4,11 @@ from .core.batch import Array as Array, Batch as Batch
 from .core.comparison import Comparison as Comparison, Theory as Theory
 from .core.errors import ComputationError as ComputationError, InputError as InputError
 from .core.models import density_model as density_model, scipy_model as scipy_model
+from .core.parameters import Parameter as Parameter, vector_prior as vector_prior
 from .core.priors import (
     Discrete as Discrete,
     Exponential as Exponential,
     Normal as Normal,
-    Parameter as Parameter,
     Prior as Prior,
     Uniform as Uniform,
     scipy_prior as scipy_prior,

@@ -26,6 +26,10 @@ several times as far again.
 """
 _RIDGE_SHARPNESS = 5000
 """At `ridge_size`, the prior variance is this many times the posterior's across the ridge."""
+_SPAN = 30
+"""The ratio of the sizes between which a dimension is measured."""
+_HIERARCHY_SIZE = 1e8
+"""The size up to which a hierarchy's is, unless the error of θ* would show by then."""
 
 
 class Dimension(NamedTuple):
@@ -46,14 +50,18 @@ def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
     identified = abs(curved).max(axis=1, initial=0) > 1e-6 * fit.submodel.box.scale[:, 0]
     total = curved.shape[1] + (2 * (1 + fit.powers[fit.pressed])).sum()
     total += fit.powers[identified].sum()
-    if not flat.size:
+    if not (flat.size or (fit.submodel.hierarchy and len(fit.theta))):
         return Dimension(round(float(total), 2), 0.0)
     # A smooth ridge of maxima leaves the count right. Ridges that cross, and directions that are
-    # flat only to second order, do not; so measure the slope of the log marginal against log n.
-    sizes = ridge_size(fit) * np.geomspace(1, 30, 3)
+    # flat only to second order, do not; nor does a hierarchy whose groups are all alike, where its
+    # prior has a pole. So measure the slope of the log marginal against log n.
+    first = ridge_size(fit) if flat.size else 1 / (_SPAN * max(fit.noise, 1 / _HIERARCHY_SIZE))
+    sizes = first * np.geomspace(1, _SPAN, 3)
     logs = [expected_log_marginal(fit, nodes, n) for n in sizes]
     early, late = -2 * np.diff(logs) / np.diff(np.log(sizes))
     if abs((measured := (early + late) / 2) - total) <= _RATE_TOLERANCE:
+        return Dimension(round(float(total), 2), 0.0)
+    if not flat.size and abs(late - total) < 0.5:  # A pole is worth at least one parameter.
         return Dimension(round(float(total), 2), 0.0)
     drift = max(float(abs(late - early)) - _DRIFT_NOISE, 0)
     return Dimension(round(float(measured), 1), _DRIFT_FACTOR * drift)

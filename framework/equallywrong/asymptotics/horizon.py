@@ -9,6 +9,7 @@ import scipy
 from equallywrong.asymptotics.expectations import Nodes
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import MAX_SIZE, Array
+from equallywrong.core.layout import parameter_count
 from equallywrong.core.protocols import Model, TrueDistribution
 from equallywrong.optimize.fitting import fit
 
@@ -62,7 +63,7 @@ def _crossing(probability_at: Callable[[int], float], largest: float) -> float:
 def _refitted_probability(models: Sequence[Model], truth: TrueDistribution, n: int) -> float:
     """How often the first model has the lower maximised log-likelihood, penalised by d/2."""
     batch = truth.draw(np.random.default_rng(0), n, _REFITS)
-    first, second = (fit(m, batch).log_likelihood - len(m.parameters) / 2 for m in models)
+    first, second = (fit(m, batch).log_likelihood - parameter_count(m) / 2 for m in models)
     return float((first < second).mean())
 
 

@@ -52,8 +52,10 @@ class LocalFit:
     """The numerical error of the mean log-density: the optimiser's, and the formula's."""
     least_curvature: float = _ZERO
     """A direction whose standardised curvature is lower is flat."""
-    reparameterised: Mapping[int, tuple[str, Edge]] = field(factory=dict)
-    """By axis, the name and edge of each parameter that `submodel` has as an edge's coordinate."""
+    reparameterised: Mapping[int, Edge] = field(factory=dict)
+    """By axis, the edge of each parameter that `submodel` has as an edge's coordinate."""
+    written: Submodel | None = None
+    """If there are any, the submodel as it was before."""
     regular: bool = True
     """False at an edge of the likelihood, where it has no derivatives and theory does not hold."""
 
@@ -76,12 +78,11 @@ class LocalFit:
         )
 
     def as_written(self) -> tuple[dict[str, float], list[str]]:
-        """All of the model's parameters at θ*, and the names of the continuous ones."""
-        names, theta = [p.name for p in self.submodel.model.parameters], self.theta.copy()
-        for axis, (name, edge) in self.reparameterised.items():
-            names[self.submodel.free[axis]], theta[axis] = name, edge.parameter(theta[axis])
-        values = dict(zip(names, self.submodel.complete(theta).tolist(), strict=True))
-        return values, [names[j] for j in self.submodel.free]
+        """All of the model's parameters at θ*, and the names of its continuous coordinates."""
+        submodel, theta = self.written or self.submodel, self.theta.copy()
+        for axis, edge in self.reparameterised.items():
+            theta[axis] = edge.parameter(theta[axis])
+        return submodel.describe(theta), [parameter.name for parameter in submodel.parameters]
 
     @property
     def axes(self) -> Array:
@@ -109,13 +110,11 @@ def _fits_of(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
         return LogLikelihood(written.stabilised(nodes.expected(1)), nodes.expected(SHARPNESS))
 
     found = local_maxima(objective := objective_of(submodel))
-    if found and (edges := limiting_edges(objective, found[0])):
+    if found and not submodel.hierarchy and (edges := limiting_edges(objective, found[0])):
         finite = objective_of(reparameterised(submodel, edges))
         fits = [_describe(model, finite.submodel, nodes, mode) for mode in local_maxima(finite)]
         if fits and fits[0].regular and (fits[0].side[list(edges)] > 0).all():
-            names = {axis: submodel.model.parameters[submodel.free[axis]].name for axis in edges}
-            named = {axis: (names[axis], edge) for axis, edge in edges.items()}
-            return [evolve(fit, reparameterised=named) for fit in fits]
+            return [evolve(fit, reparameterised=edges, written=submodel) for fit in fits]
     return [_describe(model, objective.submodel, nodes, mode) for mode in found]
 
 

@@ -6,8 +6,9 @@ from attrs import evolve, frozen
 from equallywrong.asymptotics.expectations import Nodes
 from equallywrong.asymptotics.local_fit import LocalFit
 from equallywrong.core.batch import Array, Batch
-from equallywrong.core.priors import Parameter
+from equallywrong.core.parameters import Parameter
 from equallywrong.optimize.linalg import decouple
+from equallywrong.optimize.submodels import InCoordinates
 
 _MAX_KEPT = 6
 """At most so many parameters, those nearest their bounds, are integrated numerically."""
@@ -20,7 +21,7 @@ _FLAT_PRECISION = 300
 
 
 @frozen(eq=False)
-class Quadratic:
+class Quadratic(InCoordinates):
     """A quadratic log-likelihood. Its one point holds a value at `column`, then a gradient."""
 
     name: str
@@ -62,9 +63,10 @@ def quadratic(fit: LocalFit, nodes: Nodes, n: float, sums: Array) -> tuple[Quadr
     level -= np.linalg.slogdet(block / (2 * np.pi))[1] / 2
     model = Quadratic(
         fit.submodel.model.name,
-        tuple(fit.submodel.model.parameters[fit.submodel.free[j]] for j in kept),
+        tuple(map(fit.submodel.parameters.__getitem__, kept)),
         fit.theta[kept],
         precision[np.ix_(kept, kept)] - coupling.T @ inverse @ coupling,
+        hierarchy=fit.submodel.hierarchy,
     )
     return model, np.c_[level, sums[:, 1 + kept] - gradient @ inverse @ coupling]
 
@@ -93,6 +95,8 @@ def _precision(fit: LocalFit, n: float) -> Array:
 
 def _laplace_parameters(fit: LocalFit, nodes: Nodes, n: float) -> tuple[Array, Array]:
     """The parameters to integrate out; and their log priors' value, slope and curvature, (3, k)."""
+    if fit.submodel.hierarchy:  # Its priors have no density until hyperparameters are integrated.
+        return np.zeros(0, dtype=int), np.zeros((3, 0))
     box, (curved, flat) = fit.submodel.box, fit.directions()
     covariance = curved @ curved.T
     # The posterior variance, plus the sandwich variance of its centre over data sets.

@@ -4,7 +4,7 @@ import numpy as np
 
 from equallywrong.core.batch import Array
 from equallywrong.core.models import ArrayModel
-from equallywrong.core.priors import Parameter
+from equallywrong.core.parameters import Parameter
 from equallywrong.optimize.edges import Edge, PriorOfCoordinate, edges_of
 from equallywrong.optimize.fitting import EXACT, distinct, search_prior
 from equallywrong.optimize.modes import Mode
@@ -60,7 +60,8 @@ def limiting_edges(objective: LogLikelihood, mode: Mode) -> dict[int, Edge]:
 
 def reparameterised(submodel: Submodel, edges: dict[int, Edge]) -> Submodel:
     """With the coordinates of these edges for parameters, which makes each an ordinary bound."""
-    model, parameters = submodel.model, list(submodel.model.parameters)
+    model, layout = submodel.model, submodel.layout
+    parameters = [Parameter(each.name, each.prior) for each in layout.coordinates[: layout.fitted]]
     for axis, edge in edges.items():
         name = parameters[submodel.free[axis]].name
         parameters[submodel.free[axis]] = Parameter(
@@ -71,7 +72,7 @@ def reparameterised(submodel: Submodel, edges: dict[int, Edge]) -> Submodel:
         theta = theta.copy()
         for axis, edge in edges.items():
             theta[submodel.free[axis]] = edge.parameter(theta[submodel.free[axis]])
-        return model.log_density(x, theta)
+        return model.log_density(x, layout.values(theta))
 
     parts = submodels(ArrayModel(model.name, parameters, log_density))
     return next(part for part in parts if part.held == submodel.held)

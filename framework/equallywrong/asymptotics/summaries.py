@@ -89,7 +89,7 @@ def _dimension(pseudo_true: PseudoTrueFits, i: int) -> float | None:
 
 def _cone(fit: LocalFit) -> dict[str, str]:
     side = fit.side.copy()
-    for axis, (_, edge) in fit.reparameterised.items():
+    for axis, edge in fit.reparameterised.items():
         side[axis] *= -edge.sign
     return {
         name: "pressed" if pressed else _DIRECTIONS[int(direction)]

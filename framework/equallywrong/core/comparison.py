@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from equallywrong.core.batch import MAX_SIZE
 from equallywrong.core.errors import InputError, ModelError, unknown
+from equallywrong.core.layout import layout_of
 from equallywrong.core.priors import floats, impropriety
 from equallywrong.core.protocols import Experiment, Model, TrueDistribution
 from equallywrong.core.truths import as_truth
@@ -52,10 +53,10 @@ def check_models(models: Sequence[Model], weights: Sequence[float]) -> None:
     for model in models:
         if not isinstance(model, Model):
             raise InputError(f"{model!r} is not a Model: it needs name, parameters, log_density.")
-        for parameter in model.parameters:
-            if cause := impropriety(parameter.prior):
+        for name, prior in layout_of(model).typical_priors():
+            if cause := impropriety(prior):
                 raise InputError(
-                    f"The prior of {parameter.name!r} in model {model.name!r} is improper: {cause}."
+                    f"The prior of {name!r} in model {model.name!r} is improper: {cause}."
                 )
     if len(models) < 2:
         raise InputError(f"A comparison needs at least two models, not {len(models)}.")

@@ -37,6 +37,14 @@ class Distribution:
         return hasattr(self.source, "support")
 
     @property
+    def low(self) -> Any:
+        return self.source.support()[0]
+
+    @property
+    def high(self) -> Any:
+        return self.source.support()[1]
+
+    @property
     def discrete(self) -> bool:
         # The newer classes have a mass function whatever they are.
         if hasattr(self.source, "icdf"):

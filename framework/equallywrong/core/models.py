@@ -1,17 +1,21 @@
 """Ready-made models."""
 
-from collections.abc import Callable, Sequence
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.distributions import Distribution
 from equallywrong.core.errors import InputError
-from equallywrong.core.priors import Parameter
+from equallywrong.core.layout import layout_of
+from equallywrong.core.parameters import Dependent, Parameter
 from equallywrong.core.protocols import Model
 
 
@@ -65,6 +69,9 @@ def density_model(name: str, log_density: Callable[..., Array], /, **parameters:
         `log_density(x, **parameters)`, normalised, and written with NumPy as if for single numbers.
     **parameters
         For each argument of `log_density`, its prior, or a number or array at which it is fixed.
+        A multivariate prior or a `vector_prior` makes it a vector `p`, of which `p[j]` is used as
+        a single number is. A prior may be a function of other parameters. Those that only such
+        functions take are hyperparameters.
 
     Returns
     -------
@@ -82,14 +89,43 @@ def density_model(name: str, log_density: Callable[..., Array], /, **parameters:
     ['rate']
     """
     fixed = {key: v for key, v in parameters.items() if isinstance(v, Real | np.ndarray)}
-    free = [_parameter(name, key, prior) for key, prior in parameters.items() if key not in fixed]
+    declared = [_parameter(name, key, v) for key, v in parameters.items() if key not in fixed]
+    parents = {n for p in declared if isinstance(p.prior, Dependent) for n in p.prior.parents}
+    hyper = {parent for parent in parents if not _takes(log_density, parent)}
+    free = [evolve(_given(p, fixed), hyper=p.name in hyper) for p in declared]
+    constants = {key: value for key, value in fixed.items() if key not in hyper}
 
     def function(x: Array, theta: Array) -> Array:
-        return log_density(
-            x, **fixed, **{p.name: value for p, value in zip(free, theta, strict=True)}
-        )
+        return log_density(x, **constants, **_by_name(free, theta))
 
-    return ArrayModel(name, free, function)
+    model = ArrayModel(name, free, function)
+    if parents:
+        layout_of(model)  # It refuses a faulty dependent prior.
+    return model
+
+
+def _takes(function: Callable[..., Array], name: str) -> bool:
+    arguments = inspect.signature(function).parameters
+    return name in arguments or any(a.kind is a.VAR_KEYWORD for a in arguments.values())
+
+
+def _given(parameter: Parameter, fixed: Mapping[str, Any]) -> Parameter:
+    """With the `fixed` values put into its prior, if that depends on any."""
+    if not isinstance(prior := parameter.prior, Dependent):
+        return parameter
+    function = partial(prior.function, **{n: fixed[n] for n in prior.parents if n in fixed})
+    return evolve(parameter, prior=evolve(prior, function=function))
+
+
+def _by_name(parameters: Sequence[Parameter], theta: Array) -> dict[str, Array]:
+    """Each parameter's rows of `theta`, in its own shape."""
+    values, row = {}, 0
+    for parameter in parameters:
+        if not parameter.hyper:
+            size = math.prod(shape := parameter.shape)
+            rows = np.asarray(theta[row : row + size])
+            values[parameter.name], row = rows.reshape(shape + rows.shape[1:]), row + size
+    return values
 
 
 def _laplace(x: Array, loc: Array | float = 0, scale: Array | float = 1) -> Array:
@@ -147,11 +183,16 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
         return np.asarray(method(x, **values))
 
     model = density_model(name, log_density, **parameters)
+    if vectors := [parameter.name for parameter in model.parameters if parameter.shape]:
+        raise InputError(
+            f"In model {name!r}, {vectors[0]!r} is a vector, which SciPy's families cannot take "
+            "many values of at once. Write the log-density, and use density_model."
+        )
     if not (hasattr(family, "rvs") and hasattr(family, "ppf")):
         return model
 
     def values_at(theta: Array) -> dict[str, Any]:
-        return parameters | {p.name: v for p, v in zip(model.parameters, theta, strict=True)}
+        return parameters | _by_name(model.parameters, theta)
 
     if getattr(getattr(family, "dist", family), "name", "") == "vonmises":
         return _von_mises(model, family, values_at)

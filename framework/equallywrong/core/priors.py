@@ -1,15 +1,15 @@
-"""Parameters and their priors. A parameter's bounds are its prior's support."""
+"""Priors of single numbers. A parameter's bounds are its prior's support."""
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import scipy
 from attrs import field, frozen
 
 from equallywrong.core.batch import Array
-from equallywrong.core.distributions import MAX_VALUES, Distribution, is_scipy
+from equallywrong.core.distributions import MAX_VALUES, Distribution
 from equallywrong.core.errors import InputError
 
 
@@ -73,7 +73,7 @@ class Exponential:
     high: float = field(default=math.inf, init=False, repr=False)
 
     def log_density(self, x: Array) -> Array:
-        return x * (-1 / self.mean) - math.log(self.mean)
+        return np.asarray(x * (-1 / self.mean) - np.log(self.mean))
 
     def quantile(self, u: Array) -> Array:
         return np.asarray(-self.mean * np.log1p(-u))
@@ -96,20 +96,21 @@ class Normal:
     low: float = -math.inf
     high: float = math.inf
 
-    def _tails(self) -> tuple[float, float, float]:
+    def _tails(self) -> tuple[Array | float, Array | float, Array | float]:
         """A sign that reflects a far upper tail, for precision; the CDF at `low`; the mass
-        retained.
+        retained. In a dependent prior, the mean and standard deviation are arrays.
         """
-        side = -1.0 if self.low > self.mean else 1.0
+        if self.low == -math.inf and self.high == math.inf:
+            return 1.0, 0.0, 1.0
+        side = np.where(self.low > self.mean, -1.0, 1.0)
         first, last = (
-            math.erfc(-side * (end - self.mean) / self.sd / math.sqrt(2)) / 2
-            for end in (self.low, self.high)
+            scipy.special.ndtr(side * (end - self.mean) / self.sd) for end in (self.low, self.high)
         )
         return side, first, side * (last - first)
 
     def log_density(self, x: Array) -> Array:
-        constant = math.log(self.sd * math.sqrt(2 * math.pi) * self._tails()[2])
-        return -0.5 * ((x - self.mean) / self.sd) ** 2 - constant
+        constant = np.log(self.sd * math.sqrt(2 * math.pi) * self._tails()[2])
+        return np.asarray(-0.5 * ((x - self.mean) / self.sd) ** 2 - constant)
 
     def quantile(self, u: Array) -> Array:
         side, first, mass = self._tails()
@@ -201,24 +202,12 @@ def scipy_prior(
     return _Truncated(wrapped, low, high, wrapped.quantile, *map(distribution.cdf, (low, high)))
 
 
-def _as_prior(prior: Any) -> Prior | Discrete:
-    return scipy_prior(prior) if is_scipy(prior) else cast("Prior | Discrete", prior)
-
-
-@frozen
-class Parameter:
-    """A model's parameter.
-
-    Parameters
-    ----------
-    name : str
-        Its name in reports.
-    prior : Prior, Discrete or scipy.stats distribution
-        Its support gives the parameter's bounds.
-    """
-
-    name: str
-    prior: Prior | Discrete = field(converter=_as_prior)
+def quantile_of(prior: Prior | Discrete, u: Array) -> Array:
+    """The quantiles of a prior of either kind, whose values keep their given order."""
+    if not isinstance(prior, Discrete):
+        return prior.quantile(u)
+    mass = np.cumsum(prior.weights)
+    return np.asarray(np.take(prior.values, mass.searchsorted(u * mass[-1])))
 
 
 def impropriety(prior: Prior | Discrete) -> str | None:

@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from equallywrong.core.batch import Array, Batch
-from equallywrong.core.priors import Parameter
+from equallywrong.core.parameters import Parameter
 
 
 @runtime_checkable
@@ -24,7 +24,7 @@ class Model(Protocol):
     name : str
         Unique within an experiment.
     parameters : sequence of Parameter
-        Their priors are independent.
+        `theta` has a row for each number, for each element of a vector, and for no hyperparameter.
     """
 
     @property
@@ -102,6 +102,14 @@ class HasDerivatives(Protocol):
 
     def derivatives(self, batch: Batch, theta: Array) -> tuple[Array, Array, Array]:
         """Log-likelihood (R,), gradient (d, R) and Hessian (d, d, R) at `theta`, (d, R)."""
+
+
+@runtime_checkable
+class HasGradient(Protocol):
+    """A model with a gradient alone. Its Hessian comes from differences of that."""
+
+    def gradient(self, batch: Batch, theta: Array) -> tuple[Array, Array]:
+        """Log-likelihood (R,) and gradient (d, R) at `theta`, (d, R)."""
 
 
 @runtime_checkable

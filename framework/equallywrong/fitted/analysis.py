@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.errors import InputError
+from equallywrong.core.layout import layout_of, parameter_count
 from equallywrong.core.protocols import Model
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.design import Design
@@ -92,10 +93,10 @@ class Analysis(FittedModels):
 
     @property
     def parameter_counts(self) -> Array:
-        return np.array([len(model.parameters) for model in self.models])
+        return np.array([parameter_count(model) for model in self.models])
 
     def estimates(self, k: int) -> dict[str, float]:
-        names = [parameter.name for parameter in self.models[k].parameters]
+        names = layout_of(self.models[k]).names
         return dict(zip(names, self.fits[k].theta[:, 0].tolist(), strict=True))
 
     def scores(self, k: int) -> Array:

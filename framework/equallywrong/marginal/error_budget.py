@@ -11,6 +11,8 @@ _FAILURE = 3
 """An error of so many tolerances is a failure."""
 _SMALL_PARTS = 5
 """An integral is left alone if all of its like would use up only a fifth of the tolerance."""
+_AGREEMENT = 3
+"""Two estimates agree within so many standard errors of their difference."""
 
 
 @frozen(eq=False)
@@ -40,6 +42,21 @@ class ErrorBudget:
                 reliable,
             )
         self.estimate.put((j, rows), new)
+
+    def restore(self, rows: Array, earlier: Estimate, allowed: Array) -> None:
+        """Bring back the `earlier` estimates, (J, rows), that later ones neither beat nor refute.
+
+        An unreliable sample refutes one only by coming out higher, since it may have found mass.
+        """
+        now = self.estimate.take(slice(None), rows)
+        with np.errstate(invalid="ignore"):
+            gain = now.log_value - earlier.log_value
+        agrees = np.where(now.reliable, abs(gain), gain) <= _AGREEMENT * np.hypot(
+            now.error, earlier.error
+        )
+        worse = ~now.reliable | (now.error > earlier.error)
+        j, places = np.nonzero(allowed & earlier.reliable & agrees & worse)
+        self.estimate.put((j, rows[places]), earlier.take(j, places))
 
     def evidence(self, rows: Array | slice = slice(None)) -> Evidence:
         return self._propagated(rows)[0]

@@ -12,6 +12,7 @@ from equallywrong.marginal.error_budget import ErrorBudget
 from equallywrong.marginal.estimate import Estimate
 from equallywrong.marginal.integrator import MODE_TOLERANCE, Integrand, log_bounds
 from equallywrong.marginal.precision import PRECISE, Evidence, Tolerance
+from equallywrong.marginal.recentring import recentred
 from equallywrong.marginal.schedule import follow, schedule_for
 from equallywrong.marginal.shared_grid import Grids, SharedGrid
 from equallywrong.marginal.smc import SMC
@@ -142,13 +143,20 @@ def _around_modes(
     budget: ErrorBudget, integrands: list[Integrand], starts: list[Array | None], seed: int
 ) -> None:
     """Find each data set's modes, and follow the schedule."""
-    d = max(len(integrand.objective.submodel.priors) for integrand in integrands)
+    d = max(integrand.objective.submodel.prior_dimension for integrand in integrands)
     schedule = schedule_for(d, budget.tolerance)
     has_smc = any(isinstance(stage.integrator, SMC) for stage in schedule)
     for j, integrand in enumerate(integrands):
+        if budget.estimate.reliable[j].all():
+            continue
         # No search finds all of a multimodal model's modes, so it is left to SMC if that can run.
-        if not (budget.estimate.reliable[j].all() or (has_smc and integrand.multimodal)):
-            modes = find_modes(integrand.objective, starts[j], MODE_TOLERANCE)
-            budget.lower[j], budget.upper[j] = log_bounds(integrand.objective, modes.take(0))
-            integrands[j] = integrand.with_modes(modes)
+        objective, searched = integrand.objective, not (has_smc and integrand.multimodal)
+        if hierarchy := objective.submodel.hierarchy:
+            objective, modes = recentred(objective, hierarchy, starts[j], guided=searched)
+            integrands[j] = Integrand(j, objective)
+        else:
+            modes = find_modes(objective, starts[j], MODE_TOLERANCE) if searched else None
+        if modes is not None:
+            budget.lower[j], budget.upper[j] = log_bounds(objective, modes.take(0))
+            integrands[j] = integrands[j].with_modes(modes)
     follow(schedule, integrands, budget, seed)

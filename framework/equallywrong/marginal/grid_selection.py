@@ -86,7 +86,7 @@ def _choose(
 def _suits(objective: LogLikelihood, start: Array | None) -> bool:
     """Whether it is known to have one mode, and the table of its densities is of modest size."""
     d, points = len(objective.submodel.priors), objective.batch.weights.shape[1]
-    single = start is not None and start.shape[1] == 1
+    single = start is not None and start.shape[1] == 1 and not objective.submodel.hierarchy
     return single and 1 <= d <= MAX_AXES and math.prod(_fine(d)) * points <= _MOST_DENSITIES
 
 

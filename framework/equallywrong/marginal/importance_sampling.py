@@ -203,7 +203,7 @@ def _sample(
     each = student.shape[2]
     shares = np.repeat(mixture.weights / each, each, axis=1)
     shares = np.c_[shares, np.full((count, defensive.shape[1]), _DEFENSIVE / defensive.shape[1])]
-    log_target = submodel.log_likelihood(objective.batch, by_axis) + log_priors.sum(axis=1)
+    log_target = objective.likelihood(by_axis) + log_priors.sum(axis=1)
     log_weight = log_target - log_proposal + np.log(shares)
     return theta, np.where(np.isnan(log_weight), -np.inf, log_weight)
 

@@ -48,7 +48,7 @@ class Stage:
     """Of the pending integrals (J, R), those that it should take."""
     supersedes: bool = False
     """Whether even an unreliable round replaces earlier estimates, having found mass they
-    missed."""
+    missed. If it ends without such mass and less precise than they were, they are restored."""
     most_at_once: int = 10**9
     """Data sets, to bound its memory."""
 
@@ -122,7 +122,7 @@ def _apply(
     key: tuple[int, int],
 ) -> None:
     """The submodels take each round together, and `pending` is brought up to date after it."""
-    running = []
+    running, earlier = [], budget.estimate.take(slice(None), rows) if stage.supersedes else None
     for j, integrand in enumerate(integrands):
         if len(chosen := rows[due[j, rows]]):
             wanted = partial(pending[j].take, chosen)
@@ -135,3 +135,6 @@ def _apply(
             budget.record(j, chosen[places], estimate, supersede=stage.supersedes)
         changed = rows if len(rows) < due.shape[1] else slice(None)
         pending[:, changed] = budget.unsettled(changed)
+    if earlier is not None and pending[:, rows].any():
+        budget.restore(rows, earlier, pending[:, rows])
+        pending[:, rows] = budget.unsettled(rows)

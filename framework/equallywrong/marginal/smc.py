@@ -73,7 +73,7 @@ def _islands(
     def measure(z: Array) -> tuple[Array, Array]:
         """The log of the posterior over the reference, and the log of the reference."""
         theta = submodel.quantile(1 / (1 + np.exp(-z.clip(-30, 30)))).clip(low, high)
-        found = submodel.log_likelihood(objective.batch, theta.reshape(d, count, -1)).reshape(shape)
+        found = objective.likelihood(theta.reshape(d, count, -1)).reshape(shape)
         reference = _log_logistic(z / _WIDER) - d * np.log(_WIDER)
         return (found + _log_logistic(z) - reference).clip(-1e250, None), reference
 

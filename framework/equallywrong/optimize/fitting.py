@@ -6,9 +6,10 @@ from attrs import evolve, frozen
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.protocols import Model, is_multimodal
 from equallywrong.core.threads import single_threaded
+from equallywrong.optimize.linalg import covariance
 from equallywrong.optimize.modes import Mode, multiplicities
 from equallywrong.optimize.nelder_mead import NelderMead, is_stalled
-from equallywrong.optimize.newton import BFGS, Newton
+from equallywrong.optimize.newton import BFGS, BFGSByDifferences, Newton
 from equallywrong.optimize.objectives import LogLikelihood
 from equallywrong.optimize.ridges import follow_ridge
 from equallywrong.optimize.starts import (
@@ -29,6 +30,10 @@ _FAR_OUT = 30
 progress."""
 _NEGLIGIBLE = 30
 """A mode so many log units below the best will not overtake it in a resample."""
+_MOST_BY_NEWTON = 8
+"""With more parameters, a Hessian by differences costs more than four steps of BFGS."""
+_ROUGH_END = 0.05
+"""The tolerance of a search that need only show which mode it leads to."""
 
 
 @frozen(eq=False)
@@ -38,7 +43,7 @@ class Fit:
     Parameters
     ----------
     theta : array, (d, R)
-        The parameters.
+        The parameters, with a row for each element of a vector.
     log_likelihood : array, (R,)
         The maxima.
     pointwise : array, (R, P)
@@ -175,14 +180,42 @@ def peaks_of(model: Model, batch: Batch) -> Starts:
 
 def find_modes(objective: LogLikelihood, starts: Array | None, tolerance: float) -> Mode:
     """The mode above each of M starts, for each data set, highest first."""
-    start = starting_points(objective, starts)
+    return climb(objective, starting_points(objective, starts), tolerance, objective.batch.n)
+
+
+def climb(objective: LogLikelihood, start: Array, tolerance: float, size: Array) -> Mode:
+    """From `start`, (d, R, M), with as much information as `size` observations give, (R,)."""
     d, count, many = start.shape
     rows, start = np.repeat(np.arange(count), many), start.reshape(d, count * many)
-    spread = objective.box.scale / np.sqrt(1 + abs(objective.batch.n[rows]))
-    newton = Newton(np.minimum(spread, room(start, objective.box)))
+    spread = objective.box.scale / np.sqrt(1 + abs(size[rows]))
+    spread = np.minimum(spread, room(start, objective.box))
     if many == 1:
-        return newton.maximise(objective, start, tolerance).grouped(count)
-    return newton.maximise(objective.take(rows), start, tolerance).grouped(count).ranked()
+        return Newton(spread).maximise(objective, start, tolerance).grouped(count)
+    if d > _MOST_BY_NEWTON and not objective.submodel.differentiable:
+        return _after_the_first(objective, start, spread, tolerance).grouped(count).ranked()
+    return Newton(spread).maximise(objective.take(rows), start, tolerance).grouped(count).ranked()
+
+
+def _after_the_first(
+    objective: LogLikelihood, start: Array, spread: Array, tolerance: float
+) -> Mode:
+    """Newton's method from each data set's first start, and BFGS with its Hessian from the others.
+
+    Only the searches that end elsewhere then pay for a Hessian of their own.
+    """
+    many, box = start.shape[1] // len(objective.batch), objective.box
+    first = Newton(spread[:, ::many]).maximise(objective, start[:, ::many], tolerance)
+    rows, place = np.divmod(np.arange(start.shape[1]), many)
+    found, later = first.take(rows), np.flatnonzero(place)
+    guess = covariance(covariance(first.precision, box.scale**-2), 1e-300 + 0 * box.scale)
+    ends = BFGSByDifferences(guess[..., rows[later]]).maximise(
+        objective.take(rows[later]), start[:, later], _ROUGH_END
+    )
+    repeats = found.converged[later] & (found.take(later).distance(ends.theta) < 1)
+    if len(new := later[~repeats]):
+        others = Newton(spread[:, new])
+        found.put(new, others.maximise(objective.take(rows[new]), ends.theta[:, ~repeats], tolerance))
+    return found
 
 
 def search_prior(objective: LogLikelihood, tolerance: float) -> Mode:

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from equallywrong.core.batch import Array
 from equallywrong.optimize.linalg import apply, covariance, decouple, diagonal
 from equallywrong.optimize.modes import Mode, Optimiser
-from equallywrong.optimize.objectives import LogLikelihood, Objective
+from equallywrong.optimize.objectives import LogLikelihood, Objective, slopes
 from equallywrong.optimize.submodels import Box
 
 _MOST_STEPS = 300
@@ -21,6 +21,8 @@ _ROUNDING = 4e-15
 """Of a value, relative to its size."""
 _LEAST_CURVATURE = 0.05
 """BFGS skips an update that finds less than this share of the curvature that it expected."""
+_GRADIENT_STEP = 0.1
+"""Of central differences for BFGS, in the mode's widths."""
 
 
 class _DampedAscent(Optimiser):
@@ -120,10 +122,13 @@ class BFGS(_DampedAscent):
     approach = 0.6
     first_damping = 0.3
 
+    def gradient(self, objective: Objective, theta: Array, last: Mode | None) -> tuple[Array, Array]:
+        return cast(LogLikelihood, objective).gradient(theta)
+
     def expand(
         self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
     ) -> tuple[Array, Array, Array]:
-        value, gradient = cast(LogLikelihood, objective).gradient(theta)
+        value, gradient = self.gradient(objective, theta, last)
         if last is None:
             return value, gradient, self.precision.copy()
         step, fall = theta - last.theta, last.gradient - gradient
@@ -136,6 +141,15 @@ class BFGS(_DampedAscent):
             gradient,
             last.precision + np.where(seen > _LEAST_CURVATURE * foreseen, change, 0),
         )
+
+
+@frozen(eq=False)
+class BFGSByDifferences(BFGS):
+    """For many parameters and no derivatives."""
+
+    def gradient(self, objective: Objective, theta: Array, last: Mode | None) -> tuple[Array, Array]:
+        width = widths(self.precision if last is None else last.precision, objective.box)
+        return slopes(objective.value, theta, _GRADIENT_STEP * width, objective.box)[:2]
 
 
 def widths(precision: Array, box: Box) -> Array:

@@ -9,13 +9,10 @@ import numpy as np
 from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array, Batch
-from equallywrong.core.protocols import HasDerivatives
+from equallywrong.core.errors import ModelError
+from equallywrong.core.protocols import HasDerivatives, HasGradient
 from equallywrong.optimize.linalg import diagonal
 from equallywrong.optimize.submodels import Box, Submodel
-
-
-class HasGradient(Protocol):
-    def gradient(self, batch: Batch, theta: Array) -> tuple[Array, Array]: ...
 
 
 class Objective(Protocol):
@@ -46,26 +43,51 @@ class LogLikelihood:
     def take(self, rows: Array | slice) -> Self:
         return evolve(self, batch=self.batch.take(rows))
 
+    def likelihood(self, theta: Array) -> Array:
+        """The value without the prior."""
+        return self.submodel.log_likelihood(self.batch, theta)
+
     def value(self, theta: Array) -> Array:
-        value = self.submodel.log_likelihood(self.batch, theta)
+        value = self.likelihood(theta)
         return value + self.submodel.log_prior(theta) if self.with_prior else value
 
     def gradient(self, theta: Array) -> tuple[Array, Array]:
         """The log-likelihood (R,) and its gradient (d, R), from a model that has them."""
-        return cast(HasGradient, self.submodel.model).gradient(self.batch, theta)
+        submodel, model = self.submodel, self.submodel.model
+        stated = (
+            model.gradient if isinstance(model, HasGradient) else cast(HasDerivatives, model).derivatives
+        )
+        value, gradient, *_ = stated(self.batch, values := submodel.complete(theta))
+        if np.shape(gradient) != values.shape:
+            raise ModelError(
+                f"The gradient of model {model.name!r} has shape {np.shape(gradient)}, where that "
+                f"of theta, {values.shape}, was due."
+            )
+        gradient = submodel.layout.pulled_back(gradient, submodel.with_held(theta))
+        return value, gradient[submodel.free] if submodel.held else gradient
+
+    def _derivatives(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+        """With the model's Hessian if that is in the coordinates, or else from its gradients."""
+        submodel, model = self.submodel, self.submodel.model
+        if isinstance(model, HasDerivatives) and submodel.layout.plain:
+            value, gradient, hessian = model.derivatives(self.batch, submodel.complete(theta))
+            if submodel.held:
+                free = submodel.free
+                return value, gradient[free], hessian[np.ix_(free, free)]
+            return value, gradient, hessian
+        centre, step = _inside(theta, step, self.box)
+        hessian = np.empty((len(theta), *theta.shape))
+        for j, axis in enumerate(np.eye(len(theta))[..., None]):
+            after, before = (self.gradient(centre + way * axis * step)[1] for way in (1, -1))
+            hessian[j] = (after - before) / (2 * step[j])
+        return *self.gradient(theta), (hessian + hessian.swapaxes(0, 1)) / 2
 
     def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
         submodel = self.submodel
         if not submodel.differentiable:
             return differences(self.value, theta, step, self.box)
         with np.errstate(all="ignore"):
-            model = cast(HasDerivatives, submodel.model)
-            value, gradient, hessian = model.derivatives(self.batch, submodel.complete(theta))
-        if submodel.held:
-            gradient, hessian = (
-                gradient[submodel.free],
-                hessian[np.ix_(submodel.free, submodel.free)],
-            )
+            value, gradient, hessian = self._derivatives(theta, step)
         precision = -hessian
         if self.with_prior:
             centre, step = _inside(theta, step, self.box)
@@ -151,6 +173,22 @@ def _stencil(d: int) -> Array:
     axes = np.eye(d)
     forward = np.vstack([axes, *(a + b for a, b in combinations(axes, 2))])
     return np.vstack([np.zeros(d), forward, -forward]).T
+
+
+def slopes(
+    function: Callable[[Array], Array], theta: Array, step: Array, box: Box
+) -> tuple[Array, Array, Array]:
+    """As `differences`, with only the diagonal of the precision: 2 d values in place of d²."""
+    d = len(theta)
+    centre, step = _inside(theta, step, box)
+    axes = np.c_[np.zeros(d), np.eye(d), -np.eye(d)]
+    around = centre[..., None] + step[..., None] * axes[:, None]
+    values = function(np.concatenate([theta[..., None], around], axis=2)).T
+    with np.errstate(invalid="ignore", over="ignore"):
+        forward, backward = np.split(values[2:] - values[1], 2)
+        curvature = -(forward + backward) / step**2
+        gradient = (forward - backward) / (2 * step) - curvature * (theta - centre)
+    return values[0], gradient, curvature
 
 
 def differences(

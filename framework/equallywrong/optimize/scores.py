@@ -3,6 +3,7 @@
 import numpy as np
 
 from equallywrong.core.batch import Array, Batch
+from equallywrong.core.layout import parameter_count
 from equallywrong.core.protocols import Model
 from equallywrong.optimize.linalg import cholesky, covariance, decouple
 from equallywrong.optimize.objectives import LogLikelihood
@@ -19,12 +20,12 @@ def standardised_scores(model: Model, batch: Batch, theta: Array) -> Array:
     Their weighted squares sum to Takeuchi's (1976) tr(J⁻¹K). A parameter that is discrete or on a
     bound has a score of 0.
     """
-    scores = np.zeros((*batch.weights.shape, len(theta)))
+    scores = np.zeros((*batch.weights.shape, parameter_count(model)))
     for submodel in submodels(model):
         rows = np.flatnonzero(submodel.contains(theta))
         if len(rows) and submodel.priors:
             scores[rows, :, : len(submodel.priors)] = _of_submodel(
-                submodel.stabilised(batch), batch.take(rows), theta[submodel.free][:, rows]
+                submodel.stabilised(batch), batch.take(rows), submodel.coordinates_of(theta[:, rows])
             )
     return np.nan_to_num(scores, posinf=0, neginf=0)
 

@@ -32,7 +32,7 @@ def starting_points(objective: LogLikelihood, known: Array | None) -> Array:
     if known is not None:
         return np.repeat(known[:, None], count, axis=1)
     if isinstance(submodel.model, HasStart):
-        return submodel.model.start(objective.batch)[submodel.free]
+        return submodel.coordinates_of(submodel.model.start(objective.batch))
     u = lattices(d, 1, _SCREENED, np.random.default_rng(0))[:, 0]
     # A vague prior can hide the mode in a corner, so half of the points crowd toward the ends.
     u[:, ::2] = (np.tanh(9 * u[:, ::2] - 4.5) + 1) / 2

@@ -1,16 +1,21 @@
 """A model as a sum of smooth submodels: one for each combination of its discrete parameters."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong.core.batch import Array, Batch, chunks
 from equallywrong.core.errors import InputError, ModelError
+from equallywrong.core.layout import Block, Layout, layout_of
+from equallywrong.core.links import Link
 from equallywrong.core.models import ArrayModel
-from equallywrong.core.priors import Discrete, Parameter, Prior
-from equallywrong.core.protocols import CanPool, HasDerivatives, Model, pooled_counts
+from equallywrong.core.parameters import Parameter
+from equallywrong.core.priors import Discrete, Prior
+from equallywrong.core.protocols import CanPool, HasDerivatives, HasGradient, Model, pooled_counts
 from equallywrong.optimize.cancellation import Extrapolation, find_extrapolations
 
 MAX_SUBMODELS = 1000
@@ -28,6 +33,12 @@ class Box:
     high: Array
     scale: Array
 
+    @classmethod
+    def of(cls, priors: Sequence[Prior]) -> Self:
+        spreads = (np.diff(prior.quantile(np.array([0.16, 0.84])))[0] / 2 for prior in priors)
+        spans = [(p.low, p.high, spread) for p, spread in zip(priors, spreads, strict=True)]
+        return cls(*np.reshape(spans, (-1, 3)).T[..., None])
+
     def inner(self) -> tuple[Array, Array]:
         """Bounds just inside, since many densities are undefined on their own (sd = 0)."""
         margin = 1e-15 * self.scale
@@ -39,11 +50,58 @@ class Box:
         return np.where(theta <= low, self.low, np.where(theta >= high, self.high, theta))
 
 
+def _with_held(theta: Array, held: Mapping[int, float]) -> Array:
+    for j, value in held.items():
+        theta = np.insert(theta, j, value, axis=0)
+    return theta
+
+
+@frozen(eq=False)
+class Hierarchy:
+    """A submodel's dependent priors. Its axes are the submodel's, and then the hyperparameters'."""
+
+    layout: Layout
+    held: Mapping[int, float]
+
+    @property
+    def hyperpriors(self) -> list[Prior]:
+        later = (coordinate.prior for coordinate in self.layout.coordinates[self.layout.fitted :])
+        return [prior for prior in later if not isinstance(prior, Discrete)]
+
+    @property
+    def blocks(self) -> Iterator[tuple[Block, slice, Link]]:
+        """Each dependent parameter after its parents, with its axes and its link."""
+        for block in self.layout.dependent:
+            first, prior = block.rows.start, self.layout.coordinates[block.rows.start].prior
+            shift = sum(j < first for j in self.held)
+            assert not isinstance(prior, Discrete)
+            yield block, slice(first - shift, block.rows.stop - shift), Link(prior.low, prior.high)
+
+    def with_held(self, theta: Array) -> Array:
+        """All of the layout's coordinates, as a new array."""
+        return _with_held(theta.copy(), self.held)
+
+
+@frozen(eq=False, slots=False)
+class InCoordinates:
+    """A base for models of a submodel's continuous coordinates, which keep its dependent priors."""
+
+    hierarchy: Hierarchy | None = field(default=None, kw_only=True)
+
+
+@frozen(eq=False)
+class _Continuous(ArrayModel, InCoordinates):
+    pass
+
+
 @frozen(eq=False)
 class Submodel:
-    """A model with its discrete parameters fixed. `theta` here is the continuous ones alone."""
+    """A model with its discrete parameters fixed. `theta` here is its continuous coordinates."""
 
     model: Model
+    layout: Layout
+    hierarchy: Hierarchy | None
+    """If there is one, some of the `priors` are only stand-ins, which must not be integrated."""
     priors: tuple[Prior, ...]
     box: Box
     held: dict[int, float]
@@ -67,41 +125,68 @@ class Submodel:
         if not isinstance(self.model, CanPool):
             return self, batch
         model = self.model.per_draw
-        per_draw = evolve(self, model=model, differentiable=isinstance(model, HasDerivatives))
+        per_draw = evolve(self, model=model, differentiable=isinstance(model, HasDerivatives | HasGradient))
         return per_draw, pooled_counts(self.model, batch)
 
     @property
     def free(self) -> list[int]:
         return [j for j in range(len(self.priors) + len(self.held)) if j not in self.held]
 
+    def with_held(self, theta: Array) -> Array:
+        return _with_held(theta, self.held)
+
     def complete(self, theta: Array) -> Array:
-        """All of the model's parameters."""
-        for j, value in self.held.items():
-            theta = np.insert(theta, j, value, axis=0)
-        return theta
+        """All of the model's parameters, as it takes them."""
+        return self.layout.values(self.with_held(theta))
+
+    def coordinates_of(self, theta: Array) -> Array:
+        """The inverse of `complete`."""
+        return self.layout.coordinates_of(theta)[self.free]
 
     def contains(self, theta: Array) -> Array:
-        """(R,): which of the whole model's fits, (d, R), have its discrete values."""
-        return np.asarray((self.complete(theta[self.free]) == theta).all(axis=0))
+        """(R,): which of the whole model's fits have its discrete values."""
+        coordinates = self.layout.coordinates_of(theta)
+        return np.asarray((self.with_held(coordinates[self.free]) == coordinates).all(axis=0))
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """Its continuous coordinates."""
+        names = (self.layout.coordinates[j].name for j in self.free)
+        return list(map(Parameter, names, self.priors))
 
     def as_model(self) -> Model:
         """The model with its held parameters certain."""
-        parameters = [
-            Parameter(parameter.name, Discrete([self.held[j]])) if j in self.held else parameter
-            for j, parameter in enumerate(self.model.parameters)
-        ]
-        return (
-            ArrayModel(self.model.name, parameters, self.model.log_density)
-            if self.held
-            else self.model
+        if not self.held:
+            return self.model
+        return _Continuous(
+            self.model.name,
+            self.parameters,
+            lambda x, theta: self.model.log_density(x, self.complete(theta)),
+            hierarchy=self.hierarchy,
         )
 
     def describe(self, theta: Array) -> dict[str, float]:
-        names = (parameter.name for parameter in self.model.parameters)
-        return dict(zip(names, self.complete(theta).tolist(), strict=True))
+        return dict(zip(self.layout.names, self.complete(theta).tolist(), strict=True))
+
+    @property
+    def prior_dimension(self) -> int:
+        """The continuous coordinates, with the hyperparameters'."""
+        return len(self.priors) + (len(self.hierarchy.hyperpriors) if self.hierarchy else 0)
+
+    def from_prior(self, u: Array) -> Array:
+        """Points (d, ...) of the joint prior, from points (`prior_dimension`, ...) of the cube."""
+        if (hierarchy := self.hierarchy) is None:
+            return self.quantile(u)
+        priors, layout = [*self.priors, *hierarchy.hyperpriors], hierarchy.layout
+        values = np.array([prior.quantile(row) for prior, row in zip(priors, u, strict=True)])
+        values = hierarchy.with_held(values)
+        for block, axes, _ in hierarchy.blocks:
+            drawn = layout.conditional(block, values).quantile(np.moveaxis(u[axes], 0, -1))
+            values[block.rows] = np.moveaxis(drawn, -1, 0)
+        return values[self.free]
 
     def quantile(self, u: Array) -> Array:
-        """Points of the prior, from points (d, ...) of the unit cube."""
+        """Points of the independent `priors`, from points (d, ...) of the unit cube."""
         values = [prior.quantile(row) for prior, row in zip(self.priors, u, strict=True)]
         return np.reshape(values, u.shape)
 
@@ -171,33 +256,36 @@ class Submodel:
 
 
 def submodels(model: Model) -> list[Submodel]:
-    priors, choices, spans = [], [], []
-    for j, parameter in enumerate(model.parameters):
-        prior = parameter.prior
+    layout, priors, choices = layout_of(model), [], []
+    for j, coordinate in enumerate(layout.coordinates[: layout.fitted]):
+        prior = coordinate.prior
         if isinstance(prior, Discrete):
             shares = np.divide(prior.weights, sum(prior.weights))
             choices.append([(j, *choice) for choice in zip(prior.values, shares, strict=True)])
         else:
             priors.append(prior)
-            first, last = prior.quantile(np.array([0.16, 0.84]))
-            spans.append((prior.low, prior.high, (last - first) / 2))
     if math.prod(map(len, choices)) > MAX_SUBMODELS:
         raise ModelError(
             f"The discrete parameters of model {model.name!r} have more than "
             f"{MAX_SUBMODELS} combinations."
         )
-    box = Box(*np.reshape(spans, (-1, 3)).T[..., None])
-    return [
-        Submodel(
-            model,
-            tuple(priors),
-            box,
-            held={j: value for j, value, _ in choice},
-            log_weight=sum(math.log(share) for _, _, share in choice),
-            differentiable=isinstance(model, HasDerivatives),
+    box, found = Box.of(priors), []
+    inherited = model.hierarchy if isinstance(model, InCoordinates) else None
+    for choice in product(*choices):
+        held = {j: value for j, value, _ in choice}
+        found.append(
+            Submodel(
+                model,
+                layout,
+                Hierarchy(layout, held) if layout.dependent else inherited,
+                tuple(priors),
+                box,
+                held,
+                log_weight=sum(math.log(share) for _, _, share in choice),
+                differentiable=isinstance(model, HasDerivatives | HasGradient),
+            )
         )
-        for choice in product(*choices)
-    ]
+    return found
 
 
 def log_density_at(model: Model, theta: Array, batch: Batch) -> Array:
@@ -206,6 +294,6 @@ def log_density_at(model: Model, theta: Array, batch: Batch) -> Array:
     for submodel in submodels(model):
         held = submodel.contains(theta)
         if held.any():
-            inside = theta[submodel.free][:, held].clip(*submodel.box.inner())
+            inside = submodel.coordinates_of(theta)[:, held].clip(*submodel.box.inner())
             values[held] = submodel.stabilised(batch).log_density(batch, inside[:, None])[0]
     return values

@@ -13,6 +13,7 @@ from equallywrong.core.batch import Batch
 from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import InputError, ModelError
 from equallywrong.core.protocols import is_multimodal
+from equallywrong.core.layout import parameter_count
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.marginal.grid_selection import choose_grids
@@ -107,7 +108,7 @@ def schedule_of(comparison: Comparison, n: int) -> Schedule:
     if _needs_smc(comparison):
         return Schedule(1, 1, shared=True)
     batch = reference_sample(comparison, n)
-    cost = batch.weights.size * sum((len(m.parameters) + 1) ** 5 for m in comparison.models)
+    cost = batch.weights.size * sum((parameter_count(m) + 1) ** 5 for m in comparison.models)
     largest, affordable = _fitting_in_memory(batch), _round(_BUDGET // cost)
     if affordable >= largest:
         return Schedule(largest, _smallest(largest), shared=largest > 1)

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from equallywrong.core.comparison import Comparison, attributing_errors
 from equallywrong.core.errors import InputError
+from equallywrong.core.layout import layout_of
 from equallywrong.core.priors import Discrete, Prior
 from equallywrong.core.problem import Value
 from equallywrong.methods.method import Method
@@ -56,9 +57,11 @@ def fingerprint(comparison: Comparison, n: int) -> list[float]:
         numbers = [comparison.precision, *comparison.weights]
         for model in comparison.models:
             # Unequal quantiles, since equal parameters can make rival models alike.
-            levels = np.linspace(0.3, 0.6, len(model.parameters))
-            theta = [_quantile(p.prior, u) for p, u in zip(model.parameters, levels, strict=True)]
-            values = model.log_density(points, np.reshape(theta, (len(theta), 1, 1, 1)))
+            layout = layout_of(model)
+            levels = np.linspace(0.3, 0.6, len(layout.coordinates))
+            theta = [_quantile(c.prior, u) for c, u in zip(layout.coordinates, levels, strict=True)]
+            at = layout.values(np.reshape(theta[: layout.fitted], (layout.fitted, 1, 1, 1)))
+            values = model.log_density(points, at)
             terms = (np.ravel(values) * batch.weights[0])[seen]
             numbers += [np.sum(theta), terms[np.isfinite(terms)].sum()]
     return [float(number) for number in numbers]

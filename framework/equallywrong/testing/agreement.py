@@ -58,7 +58,7 @@ def derivatives_match(case: Case) -> None:
             require(
                 not wrong.any(),
                 f"The {name} of {model_at(fit, theta[:, wrong.argmax()])} differs "
-                "from finite differences of its log_density. Look at derivatives.",
+                "from finite differences of its log_density. Look at derivatives or gradient.",
             )
 
 

@@ -11,6 +11,7 @@ import scipy
 from equallywrong.asymptotics.expectations import Nodes
 from equallywrong.asymptotics.local_fit import LocalFit
 from equallywrong.core.batch import Array, Batch
+from equallywrong.core.layout import layout_of
 from equallywrong.core.priors import Discrete
 from equallywrong.core.protocols import CanPool, HasDensity, TrueDistribution
 from equallywrong.core.truths import Categorical
@@ -29,8 +30,8 @@ def priors_normalised(case: Case) -> None:
     u = scipy.special.expit(np.linspace(-9, 9, 181))
     nodes, weights = np.polynomial.legendre.leggauss(12)
     for model in case.comparison.models:
-        for parameter in model.parameters:
-            if isinstance(prior := parameter.prior, Discrete):
+        for name, prior in layout_of(model).typical_priors():
+            if isinstance(prior, Discrete):
                 continue
             x = prior.quantile(u)
             half = np.diff(x)[:, None] / 2
@@ -39,7 +40,7 @@ def priors_normalised(case: Case) -> None:
             worst = np.argmax(np.nan_to_num(abs(mass - np.diff(u)), nan=np.inf))
             require(
                 abs(mass - np.diff(u)).sum() < 0.003 and prior.low <= x[0] and x[-1] <= prior.high,
-                f"The prior of {parameter.name!r} in model {model.name!r} has total mass "
+                f"The prior of {name!r} in model {model.name!r} has total mass "
                 f"{mass.sum():.4g}, and strays most from its quantiles near {x[worst]:.4g}. "
                 "Look at the constant in its log_density, its bounds, and its quantile.",
             )

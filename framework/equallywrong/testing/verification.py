@@ -9,7 +9,7 @@ from equallywrong.core.comparison import Comparison, Theory, as_comparison, attr
 from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.core.problem import Problem, Setting, Value, show
-from equallywrong.core.protocols import Experiment, HasDerivatives, HasMarginal
+from equallywrong.core.protocols import Experiment, HasDerivatives, HasGradient, HasMarginal
 from equallywrong.core.threads import single_threaded
 from equallywrong.registry.by_name import problem_named
 from equallywrong.testing import agreement, normalisation
@@ -27,7 +27,7 @@ class _Check:
     applies: Callable[[Comparison], bool] = lambda _: True
 
 
-def _offers(capability: type) -> Callable[[Comparison], bool]:
+def _offers(*capability: type) -> Callable[[Comparison], bool]:
     return lambda c: any(isinstance(model, capability) and model.parameters for model in c.models)
 
 
@@ -39,7 +39,7 @@ _CHECKS = (
     _Check("priors-normalised", normalisation.priors_normalised, 10),
     _Check("densities-normalised", normalisation.densities_normalised, 10),
     _Check("sampler-matches", normalisation.sampler_matches, 10, _fixed),
-    _Check("derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives)),
+    _Check("derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives, HasGradient)),
     _Check("closed-form-matches", agreement.closed_form_matches, 6, _offers(HasMarginal)),
     _Check("seed-repeats", agreement.seed_repeats, 4),
     _Check("best-fit-is-minimum", agreement.best_fit_is_minimum, 10),
