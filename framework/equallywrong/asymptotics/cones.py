@@ -11,6 +11,7 @@ import scipy
 
 from equallywrong.asymptotics.expectations import SIGMAS, Nodes
 from equallywrong.asymptotics.local_fit import LocalFit
+from equallywrong.asymptotics.quadratic import quadratic, stack_quadratics
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import ComputationError
 from equallywrong.marginal.evidence import evidence
@@ -26,10 +27,12 @@ several times as far again.
 """
 _RIDGE_SHARPNESS = 5000
 """At `ridge_size`, the prior variance is this many times the posterior's across the ridge."""
-_SPAN = 30
-"""The ratio of the sizes between which a dimension is measured."""
+_SIZES = np.geomspace(1, 30, 3)
+"""The relative sizes at which a dimension is measured."""
 _HIERARCHY_SIZE = 1e8
 """The size up to which a hierarchy's is, unless the error of θ* would show by then."""
+_HIERARCHY_ERROR = 5
+"""The error of that measurement times √n, for the terms that it leaves out."""
 
 
 class Dimension(NamedTuple):
@@ -50,21 +53,33 @@ def dimension(fit: LocalFit, nodes: Nodes) -> Dimension:
     identified = abs(curved).max(axis=1, initial=0) > 1e-6 * fit.submodel.box.scale[:, 0]
     total = curved.shape[1] + (2 * (1 + fit.powers[fit.pressed])).sum()
     total += fit.powers[identified].sum()
-    if not (flat.size or (fit.submodel.hierarchy and len(fit.theta))):
-        return Dimension(round(float(total), 2), 0.0)
+    counted = Dimension(round(float(total), 2), 0.0)
+    if not flat.size:
+        hierarchical = fit.submodel.hierarchy and len(fit.theta)
+        return _of_hierarchy(fit, nodes, counted) if hierarchical else counted
     # A smooth ridge of maxima leaves the count right. Ridges that cross, and directions that are
-    # flat only to second order, do not; nor does a hierarchy whose groups are all alike, where its
-    # prior has a pole. So measure the slope of the log marginal against log n.
-    first = ridge_size(fit) if flat.size else 1 / (_SPAN * max(fit.noise, 1 / _HIERARCHY_SIZE))
-    sizes = first * np.geomspace(1, _SPAN, 3)
+    # flat only to second order, do not; so measure the slope of the log marginal against log n.
+    sizes = ridge_size(fit) * _SIZES
     logs = [expected_log_marginal(fit, nodes, n) for n in sizes]
     early, late = -2 * np.diff(logs) / np.diff(np.log(sizes))
     if abs((measured := (early + late) / 2) - total) <= _RATE_TOLERANCE:
-        return Dimension(round(float(total), 2), 0.0)
-    if not flat.size and abs(late - total) < 0.5:  # A pole is worth at least one parameter.
-        return Dimension(round(float(total), 2), 0.0)
+        return counted
     drift = max(float(abs(late - early)) - _DRIFT_NOISE, 0)
     return Dimension(round(float(measured), 1), _DRIFT_FACTOR * drift)
+
+
+def _of_hierarchy(fit: LocalFit, nodes: Nodes, counted: Dimension) -> Dimension:
+    """Where its groups are all alike, a hierarchical prior has a pole that lowers the count.
+
+    The error of θ* moves it off the pole, which costs a term in n beside that in log n.
+    """
+    sizes = _SIZES / _SIZES[-1] / max(fit.noise, 1 / _HIERARCHY_SIZE)
+    logs = [quadratic_log_marginal(fit, nodes, n) for n in sizes]
+    _, measured, _ = np.linalg.solve(np.c_[np.ones(3), -np.log(sizes) / 2, sizes], logs)
+    error = _HIERARCHY_ERROR / np.sqrt(sizes[0])
+    if abs(measured - counted.value) <= _RATE_TOLERANCE + error:
+        return counted
+    return Dimension(round(float(measured), 1), float(error))
 
 
 def ridge_size(fit: LocalFit) -> float:
@@ -83,6 +98,12 @@ def expected_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
             "the integral over them failed."
         )
     return float(found.log_marginal[0, 0] - n * nodes.mean(fit.log_density))
+
+
+def quadratic_log_marginal(fit: LocalFit, nodes: Nodes, n: float) -> float:
+    """The same for the quadratic expansion of its log-likelihood."""
+    expansion = quadratic(fit, nodes, n, n * np.r_[0, fit.slope][None])
+    return float(evidence(*stack_quadratics([expansion])).log_marginal[0, 0])
 
 
 def same_cone(first: LocalFit, second: LocalFit, nodes: Nodes) -> bool:

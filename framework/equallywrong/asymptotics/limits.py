@@ -8,7 +8,7 @@ them, each log-likelihood is a quadratic, which is integrated against the prior 
 import numpy as np
 import scipy
 
-from equallywrong.asymptotics.cones import expected_log_marginal, ridge_size
+from equallywrong.asymptotics.cones import expected_log_marginal, quadratic_log_marginal, ridge_size
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.asymptotics.quadratic import quadratic, stack_quadratics
 from equallywrong.core.batch import Array
@@ -25,6 +25,9 @@ _WEAK_CURVATURE, _MAX_LIMITING_SIZE = 1e-6, 1e13
 _LOG_DENSITY_WEIGHT = 10
 """Log-densities outweigh scores in ordering the principal axes, since they pick the winner."""
 TOLERANCE = Tolerance(posterior=0.003, log_marginal=np.inf, effort=2**13)
+_HIERARCHY_TOLERANCE, _HIERARCHY_THINNING = Tolerance(0.01, np.inf, 2**13), 4
+"""Each draw of a hierarchy needs an integral over all its parameters, so it gets fewer and rougher
+ones. Their errors then match."""
 
 
 def _gaussian_sums(
@@ -67,10 +70,7 @@ def _ridge_correction(pseudo_true: PseudoTrueFits, i: int, n: float) -> float:
         return 0.0
     size = min(n, ridge_size(fit))
     exact = expected_log_marginal(fit, pseudo_true.nodes, size)
-    sums = size * np.r_[0, fit.slope][None]
-    approximate = evidence(
-        *stack_quadratics([quadratic(fit, pseudo_true.nodes, size, sums)])
-    ).log_marginal[0, 0]
+    approximate = quadratic_log_marginal(fit, pseudo_true.nodes, size)
     flat_part = pseudo_true.dimension(i) - fit.directions()[0].shape[1] - 2 * fit.pressed.sum()
     return float(exact - approximate - flat_part / 2 * np.log(n / size))
 
@@ -86,6 +86,10 @@ def degenerate_posteriors(
     return posterior, np.zeros(draws, dtype=bool)
 
 
+def _has_hierarchy(pseudo_true: PseudoTrueFits, members: list[int]) -> bool:
+    return any(pseudo_true.fits[i].submodel.hierarchy for i in members)
+
+
 def local_posteriors(
     pseudo_true: PseudoTrueFits, members: list[int], sums: list[Array], n: float
 ) -> tuple[Array, Array]:
@@ -98,14 +102,20 @@ def local_posteriors(
     for i, (_, data) in zip(members, parts, strict=True):
         data[:, 0] += pseudo_true.fits[i].submodel.log_weight + _ridge_correction(pseudo_true, i, n)
     weights = [comparison.weights[fit.model] for fit in fits]
-    result = evidence(*stack_quadratics(parts), weights=weights, tolerance=TOLERANCE)
+    tolerance = _HIERARCHY_TOLERANCE if _has_hierarchy(pseudo_true, members) else TOLERANCE
+    result = evidence(*stack_quadratics(parts), weights=weights, tolerance=tolerance)
     return result.levelled @ membership, result.failed
 
 
 def posteriors(
     pseudo_true: PseudoTrueFits, n: float, draws: int, seed: int = 0
 ) -> tuple[Array, Array]:
-    """Draws (R, K) of the posterior at size n, which may be infinite; and which of them failed."""
+    """Draws (R, K) of the posterior at size n, which may be infinite; and which of them failed.
+
+    R is `draws`, or fewer if they are costly.
+    """
+    if _has_hierarchy(pseudo_true, pseudo_true.rivals(n)):
+        draws //= _HIERARCHY_THINNING
     if np.isinf(n):
         return _limit(pseudo_true, draws, seed)
     if (degenerate := degenerate_posteriors(pseudo_true, pseudo_true.rivals(n), draws)) is not None:

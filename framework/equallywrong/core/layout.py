@@ -135,7 +135,6 @@ class Layout:
         return found
 
 
-
 def _element(name: str, index: tuple[int, ...]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
@@ -222,7 +221,9 @@ def _with_marginals(layout: Layout, model: Model) -> Layout:
         for j in range(block.rows.start, block.rows.stop):
             first, last = np.quantile(link.free(draws[j]), ONE_SIGMA).tolist()
             marginal = Normal((first + last) / 2, (last - first) / 2)
-            coordinates[j] = evolve(coordinates[j], prior=LinkedNormal(link.low, link.high, marginal))
+            coordinates[j] = evolve(
+                coordinates[j], prior=LinkedNormal(link.low, link.high, marginal)
+            )
     return evolve(layout, coordinates=tuple(coordinates))
 
 
@@ -237,9 +238,10 @@ def _drawn(layout: Layout, block: Block, draws: Array, u: Array) -> tuple[Link, 
     prior = layout.conditional(block, draws)
     values = prior.quantile(u.T)
     backwards = layout.conditional(block, draws[:, ::-1]).quantile(u.T[::-1])[::-1]
-    if np.isnan(values + prior.log_density(values)).any() or not (
-        prior.quantile(np.array(0.6)) >= prior.quantile(np.array(0.4))
-    ).all():
+    if (
+        np.isnan(values + prior.log_density(values)).any()
+        or not (prior.quantile(np.array(0.6)) >= prior.quantile(np.array(0.4))).all()
+    ):
         raise InputError(
             "It is undefined at some values that its parents' priors allow, as a normal is at a "
             "negative scale. Bound those priors."

@@ -114,7 +114,7 @@ def _enumerable(pseudo_true: PseudoTrueFits, n: int) -> HasOutcomes | None:
 def _without_simulation(pseudo_true: PseudoTrueFits, n: int, count: int, seed: int) -> Draws:
     if (truth := _enumerable(pseudo_true, n)) is None:
         posterior, failed = posteriors(pseudo_true, n, count, seed)
-        return Draws(posterior, np.full(count, 1 / count), failed, "approximation")
+        return Draws(posterior, np.full(len(failed), 1 / len(failed)), failed, "approximation")
     values, probabilities, failures = zip(*exact_posteriors(pseudo_true, truth, n), strict=True)
     probability = np.concatenate(probabilities, axis=1)[0]
     return Draws(np.concatenate(values), probability, np.concatenate(failures), "exact")

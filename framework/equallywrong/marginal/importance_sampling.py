@@ -19,7 +19,7 @@ from equallywrong.core.batch import Array, chunks, log_sum_exp, normalise
 from equallywrong.marginal.estimate import COMPONENTS, Estimate
 from equallywrong.marginal.integrator import Integrand, Key, Rounds
 from equallywrong.marginal.laplace import proposal, transport
-from equallywrong.marginal.student_mixture import fit_mixture
+from equallywrong.marginal.student_mixture import fit_mixture, freedom_for
 from equallywrong.optimize.lattices import lattices
 from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.objectives import LogLikelihood
@@ -153,14 +153,9 @@ def _growth(before: Array, after: Array) -> Array:
     return np.asarray(np.maximum(growth - 4 / math.sqrt(min(before.shape[2], after.shape[2])), 0))
 
 
-def _freedom(d: int) -> int:
-    """Degrees of freedom that keep the tails heavy, yet waste few points in many dimensions."""
-    return d + 3
-
-
 def _student(u: Array) -> Array:
     """Standard Student points (K, d, S), from points (d + 1, K, S) of the unit cube."""
-    freedom = _freedom(len(u) - 1)
+    freedom = freedom_for(len(u) - 1)
     normal = scipy.special.ndtri(u)
     # Interpolated, since the exact quantiles would cost more than the likelihoods.
     grid = np.linspace(-8, 8, 513)
@@ -197,7 +192,7 @@ def _sample(
     free, slope = softplus.unfold(theta)
     cauchy = slope / (np.pi * reach * (1 + ((free - middle) / reach) ** 2))
     log_defensive = np.log(far * np.exp(log_priors) + (1 - far) * cauchy).sum(axis=1)
-    log_mixture = mixture.log_student_density(free, _freedom(d)) + np.log(slope).sum(axis=1)
+    log_mixture = mixture.log_student_density(free, freedom_for(d)) + np.log(slope).sum(axis=1)
     log_proposal = log_sum_exp(np.stack([log_mixture, log_defensive + np.log(_DEFENSIVE)]), axis=0)
 
     each = student.shape[2]

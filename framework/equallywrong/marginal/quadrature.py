@@ -17,7 +17,7 @@ from equallywrong.optimize.objectives import CubeRoot, LogLikelihood, Objective
 
 _MOST_VARIANCE = 0.1
 """Of a log integral. Above this the null rules themselves cannot be trusted."""
-_CUBE_ROOT_TAIL = 4
+CUBE_ROOT_TAIL = 4
 """Cube roots hide the skew that would betray a plateau, so their tails are probed from here."""
 _PROBES_PER_AXIS = 6
 """A sample with fewer points than this for each axis is not probed: that would be most of the
@@ -67,7 +67,7 @@ def _in_roots(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate:
     estimate = _integrate(roots, mode, rule)
     if rule.skew is None and len(rule.lead_of) < _PROBES_PER_AXIS * len(mode.theta):
         return estimate
-    return _allowing_for(tail_mass(roots, mode, _CUBE_ROOT_TAIL), estimate)
+    return _allowing_for(tail_mass(roots, mode, CUBE_ROOT_TAIL), estimate)
 
 
 def _allowing_for(tails: Array, estimate: Estimate) -> Estimate:
@@ -83,7 +83,7 @@ def in_cube_roots(objective: LogLikelihood, mode: Mode) -> tuple[CubeRoot, Mode]
     return roots, Newton(spread).maximise(roots, start, MODE_TOLERANCE / 10)
 
 
-def _value_within(objective: Objective, theta: Array) -> Array:
+def value_within(objective: Objective, theta: Array) -> Array:
     """The objective at `theta`, (d, R, S), which may stray past a bound: there it is -inf."""
     low, high = (bound[..., None] for bound in objective.box.inner())
     flat = theta.reshape(len(theta), -1)
@@ -100,7 +100,7 @@ def _integrate(objective: Objective, mode: Mode, rule: Rule) -> Estimate:
         plan = proposal(mode, objective.box)
         for rows in chunks(len(mode.value), d * size, 2**17):
             theta, log_weight = transport(plan, rows, rule.points, rule.leads, rule.lead_of)
-            log_weight += _value_within(objective.take(rows), theta)
+            log_weight += value_within(objective.take(rows), theta)
             top = log_weight[:, : len(rule.leads)].max(axis=1)
             log_weight -= top[:, None]
             sums = np.exp(log_weight) @ rule.weights

@@ -10,6 +10,7 @@ from equallywrong.core.batch import Array, chunks
 from equallywrong.marginal.error_budget import ErrorBudget
 from equallywrong.marginal.importance_sampling import ImportanceSampling
 from equallywrong.marginal.integrator import Integrand, Integrator
+from equallywrong.marginal.moment_matching import MomentMatching
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.marginal.quadrature import Quadrature
 from equallywrong.marginal.quadrature_rules import Antithetic, SphericalRadial
@@ -58,7 +59,7 @@ def schedule_for(d: int, tolerance: Tolerance) -> list[Stage]:
     thorough, effort = tolerance.log_marginal < _THOROUGH, tolerance.effort
     rules: list[tuple[SphericalRadial | Antithetic, bool]]
     if d > (_MOST_AXES_FOR_ODDS if np.isinf(tolerance.log_marginal) else _MOST_AXES):
-        rules = [(Antithetic(48 * 4**step), True) for step in range(2 * thorough, 5 + thorough)]
+        rules = [(Antithetic(48 * 4**step), True) for step in ((2, 3) if thorough else range(5))]
     elif thorough:
         rules = [(SphericalRadial(8, 3, 6), False), (SphericalRadial(10, 3, 12), True)]
     else:
@@ -78,6 +79,9 @@ def schedule_for(d: int, tolerance: Tolerance) -> list[Stage]:
         )
         for place, (rule, roots) in enumerate(rules)
     ]
+
+    if d > _MOST_AXES and (sizes := [2**p for p in (13, *range(13, 19)) if 2**p <= effort]):
+        stages.append(Stage("moment matching", MomentMatching(sizes), most_at_once=16))
 
     # The sizes of the rounds that only adapt the proposal, and of those that count, as powers of 2.
     warm_up, counted = (range(10, 11), range(12, 20))

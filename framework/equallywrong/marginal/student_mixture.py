@@ -9,6 +9,11 @@ from equallywrong.core.batch import Array, chunks, normalise
 from equallywrong.optimize.linalg import cholesky, covariance, diagonal
 
 
+def freedom_for(d: int) -> int:
+    """Degrees of freedom that keep the tails heavy, yet waste few points in many dimensions."""
+    return d + 3
+
+
 @frozen(eq=False)
 class Mixture:
     """K components for each of R samples, in coordinates that standardise the whole sample."""

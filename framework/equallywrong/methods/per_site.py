@@ -46,7 +46,9 @@ def prior_predictive(model: Model, points: Array, seed: int = 0) -> Array:
         size = int(np.clip(2**20 // len(points), 2**8, 2**16)) if submodel.priors else 1
         u = lattices(submodel.prior_dimension, _GROUPS, size, np.random.default_rng(seed))
         for group, theta in enumerate(
-            submodel.from_prior(u).clip(*(b[..., None] for b in submodel.box.inner())).swapaxes(0, 1)
+            submodel.from_prior(u)
+            .clip(*(b[..., None] for b in submodel.box.inner()))
+            .swapaxes(0, 1)
         ):
             for part in chunks(size, len(points), 2**16):
                 density = np.exp(

@@ -214,7 +214,9 @@ def _after_the_first(
     repeats = found.converged[later] & (found.take(later).distance(ends.theta) < 1)
     if len(new := later[~repeats]):
         others = Newton(spread[:, new])
-        found.put(new, others.maximise(objective.take(rows[new]), ends.theta[:, ~repeats], tolerance))
+        found.put(
+            new, others.maximise(objective.take(rows[new]), ends.theta[:, ~repeats], tolerance)
+        )
     return found
 
 

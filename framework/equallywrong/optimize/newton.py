@@ -122,7 +122,9 @@ class BFGS(_DampedAscent):
     approach = 0.6
     first_damping = 0.3
 
-    def gradient(self, objective: Objective, theta: Array, last: Mode | None) -> tuple[Array, Array]:
+    def gradient(
+        self, objective: Objective, theta: Array, last: Mode | None
+    ) -> tuple[Array, Array]:
         return cast(LogLikelihood, objective).gradient(theta)
 
     def expand(
@@ -147,7 +149,9 @@ class BFGS(_DampedAscent):
 class BFGSByDifferences(BFGS):
     """For many parameters and no derivatives."""
 
-    def gradient(self, objective: Objective, theta: Array, last: Mode | None) -> tuple[Array, Array]:
+    def gradient(
+        self, objective: Objective, theta: Array, last: Mode | None
+    ) -> tuple[Array, Array]:
         width = widths(self.precision if last is None else last.precision, objective.box)
         return slopes(objective.value, theta, _GRADIENT_STEP * width, objective.box)[:2]
 

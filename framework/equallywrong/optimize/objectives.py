@@ -55,7 +55,9 @@ class LogLikelihood:
         """The log-likelihood (R,) and its gradient (d, R), from a model that has them."""
         submodel, model = self.submodel, self.submodel.model
         stated = (
-            model.gradient if isinstance(model, HasGradient) else cast(HasDerivatives, model).derivatives
+            model.gradient
+            if isinstance(model, HasGradient)
+            else cast(HasDerivatives, model).derivatives
         )
         value, gradient, *_ = stated(self.batch, values := submodel.complete(theta))
         if np.shape(gradient) != values.shape:

@@ -25,7 +25,9 @@ def standardised_scores(model: Model, batch: Batch, theta: Array) -> Array:
         rows = np.flatnonzero(submodel.contains(theta))
         if len(rows) and submodel.priors:
             scores[rows, :, : len(submodel.priors)] = _of_submodel(
-                submodel.stabilised(batch), batch.take(rows), submodel.coordinates_of(theta[:, rows])
+                submodel.stabilised(batch),
+                batch.take(rows),
+                submodel.coordinates_of(theta[:, rows]),
             )
     return np.nan_to_num(scores, posinf=0, neginf=0)
 

@@ -125,7 +125,9 @@ class Submodel:
         if not isinstance(self.model, CanPool):
             return self, batch
         model = self.model.per_draw
-        per_draw = evolve(self, model=model, differentiable=isinstance(model, HasDerivatives | HasGradient))
+        per_draw = evolve(
+            self, model=model, differentiable=isinstance(model, HasDerivatives | HasGradient)
+        )
         return per_draw, pooled_counts(self.model, batch)
 
     @property

@@ -12,8 +12,8 @@ from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import Batch
 from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import InputError, ModelError
-from equallywrong.core.protocols import is_multimodal
 from equallywrong.core.layout import parameter_count
+from equallywrong.core.protocols import is_multimodal
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.marginal.grid_selection import choose_grids

@@ -39,7 +39,9 @@ _CHECKS = (
     _Check("priors-normalised", normalisation.priors_normalised, 10),
     _Check("densities-normalised", normalisation.densities_normalised, 10),
     _Check("sampler-matches", normalisation.sampler_matches, 10, _fixed),
-    _Check("derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives, HasGradient)),
+    _Check(
+        "derivatives-match", agreement.derivatives_match, 10, _offers(HasDerivatives, HasGradient)
+    ),
     _Check("closed-form-matches", agreement.closed_form_matches, 6, _offers(HasMarginal)),
     _Check("seed-repeats", agreement.seed_repeats, 4),
     _Check("best-fit-is-minimum", agreement.best_fit_is_minimum, 10),
