@@ -11,7 +11,7 @@ from attrs import field, frozen
 from equallywrong.core.batch import MAX_SIZE
 from equallywrong.core.errors import InputError, ModelError, unknown
 from equallywrong.core.layout import layout_of
-from equallywrong.core.priors import floats, impropriety
+from equallywrong.core.priors import floats, require_proper
 from equallywrong.core.protocols import Experiment, Model, TrueDistribution
 from equallywrong.core.truths import as_truth
 
@@ -54,10 +54,7 @@ def check_models(models: Sequence[Model], weights: Sequence[float]) -> None:
         if not isinstance(model, Model):
             raise InputError(f"{model!r} is not a Model: it needs name, parameters, log_density.")
         for name, prior in layout_of(model).typical_priors():
-            if cause := impropriety(prior):
-                raise InputError(
-                    f"The prior of {name!r} in model {model.name!r} is improper: {cause}."
-                )
+            require_proper(prior, name, model.name)
     if len(models) < 2:
         raise InputError(f"A comparison needs at least two models, not {len(models)}.")
     name, count = Counter(model.name for model in models).most_common(1)[0]

@@ -17,7 +17,7 @@ from equallywrong.core.errors import InputError, ModelError, unknown
 from equallywrong.core.joint_priors import Independent, JointPrior
 from equallywrong.core.links import ONE_SIGMA, Link, LinkedNormal
 from equallywrong.core.parameters import Dependent, Parameter
-from equallywrong.core.priors import Discrete, Normal, Prior, Uniform, quantile_of
+from equallywrong.core.priors import Discrete, Normal, Prior, Uniform, quantile_of, require_proper
 from equallywrong.core.protocols import Model
 
 _DRAWS = 500
@@ -207,6 +207,8 @@ def _in_order(blocks: Sequence[Block], model: str) -> tuple[Block, ...]:
 def _with_marginals(layout: Layout, model: Model) -> Layout:
     """Test each dependent prior on draws of its parents, and give its coordinates stand-ins."""
     coordinates = list(layout.coordinates)
+    for coordinate in coordinates:
+        require_proper(coordinate.prior, coordinate.name, model.name)
     u = np.random.default_rng(0).uniform(0.001, 0.999, (len(coordinates), _DRAWS))
     draws = np.array([quantile_of(c.prior, row) for c, row in zip(coordinates, u, strict=True)])
     for block in layout.dependent:

@@ -189,6 +189,8 @@ def scipy_prior(
     (0.0, inf)
     """
     wrapped = Distribution(distribution)
+    if not wrapped.univariate:
+        raise InputError("A multivariate prior cannot be truncated. Give it without scipy_prior.")
     if wrapped.discrete:
         values = wrapped.likely_values()
         if len(values) >= MAX_VALUES and high > values[-1]:
@@ -208,6 +210,11 @@ def quantile_of(prior: Prior | Discrete, u: Array) -> Array:
         return prior.quantile(u)
     mass = np.cumsum(prior.weights)
     return np.asarray(np.take(prior.values, mass.searchsorted(u * mass[-1])))
+
+
+def require_proper(prior: Prior | Discrete, name: str, model: str) -> None:
+    if cause := impropriety(prior):
+        raise InputError(f"The prior of {name!r} in model {model!r} is improper: {cause}.")
 
 
 def impropriety(prior: Prior | Discrete) -> str | None:

@@ -1,11 +1,12 @@
 """Branch-length mixtures on a user's alignment, and the partitions that their classes suggest."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from attrs import evolve
 
-from equallywrong import Array, Diagnosis, InputError, fit
+from equallywrong import Array, Diagnosis, InputError, Prior, fit
 from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.methods.internal_branches import strict_consensus
@@ -80,4 +81,5 @@ def class_log_probabilities(mixture: TreeModel, theta: Array, patterns: Array) -
 
 def _one_class(mixture: TreeModel) -> TreeModel:
     sites = SiteModel((evolve(mixture.sites.parts[0], classes=1),))
-    return tree_model(mixture.name, mixture.topology, sites, mixture.parameters[0].prior)
+    prior = cast(Prior, mixture.parameters[0].prior)
+    return tree_model(mixture.name, mixture.topology, sites, prior)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from attrs import frozen
 
-from equallywrong import Array, Batch, Discrete, Parameter
+from equallywrong import Array, Batch, Discrete, Parameter, Prior
 from equallywrong_phylo.substitution.eigensystem import EigenSystem
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.topology import Topology, Traversal
@@ -50,7 +50,7 @@ class TreeLikelihood:
     @cached_property
     def bounds(self) -> Array:
         """(2, d): each parameter's lower and upper bound."""
-        priors = [parameter.prior for parameter in self.parameters]
+        priors = [cast(Prior | Discrete, parameter.prior) for parameter in self.parameters]
         ends = [(0, np.inf) if isinstance(p, Discrete) else (p.low, p.high) for p in priors]
         return np.array(ends, dtype=float).T
 
