@@ -238,6 +238,12 @@ _NOT_ELEMENTWISE = (
 
 def _drawn(layout: Layout, block: Block, draws: Array, u: Array) -> tuple[Link, Array]:
     prior = layout.conditional(block, draws)
+    low, high = np.unique(prior.low), np.unique(prior.high)
+    if len(low[~np.isnan(low)]) > 1 or len(high[~np.isnan(high)]) > 1:
+        raise InputError(
+            "Its bounds move with other parameters. Give a fixed prior to its distance from the "
+            "bound, or to its fraction of the range, and compute it in the log-density."
+        )
     values = prior.quantile(u.T)
     backwards = layout.conditional(block, draws[:, ::-1]).quantile(u.T[::-1])[::-1]
     if (
@@ -252,11 +258,5 @@ def _drawn(layout: Layout, block: Block, draws: Array, u: Array) -> tuple[Link, 
         raise InputError(
             "It mixes up the values that it is given. Here a vector's elements are on the last "
             "axis, so write v[..., [0]] for the first; and give `vector_prior` the right size."
-        )
-    low, high = np.unique(prior.low), np.unique(prior.high)
-    if len(low) + len(high) > 2:
-        raise InputError(
-            "Its bounds move with other parameters. Give a fixed prior to its distance from the "
-            "bound, or to its fraction of the range, and compute it in the log-density."
         )
     return Link(float(low[0]), float(high[0])), values.T

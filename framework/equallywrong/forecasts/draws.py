@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import Array
-from equallywrong.core.layout import parameter_count
+from equallywrong.core.layout import layout_of
 from equallywrong.core.truths import Sampled
 from equallywrong.marginal.precision import Tolerance
 from equallywrong.simulation.blocks import Source, blocks, largest_block, reference_sample
@@ -37,7 +37,7 @@ def affordable(pseudo_true: PseudoTrueFits, n: float) -> int:
     drawing = n if isinstance(comparison.truth, Sampled) else 0
     if np.isinf(n) or drawing > _WORK / 1000:
         return 0
-    size = sum((parameter_count(model) + 1) ** 3 for model in comparison.models)
+    size = sum((len(layout_of(model).coordinates) + 1) ** 3 for model in comparison.models)
     points = max(reference_sample(comparison, int(n)).weights.size, _MIN_POINTS)
     return int(_WORK // max(points * size, 10 * drawing))
 

@@ -12,7 +12,7 @@ from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.core.batch import Batch
 from equallywrong.core.comparison import Comparison
 from equallywrong.core.errors import InputError, ModelError
-from equallywrong.core.layout import parameter_count
+from equallywrong.core.layout import layout_of, parameter_count
 from equallywrong.core.protocols import is_multimodal
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.analysis import Analysis
@@ -26,6 +26,8 @@ QUICK_METHODS = frozenset({"posterior", "calibrated", "ml", "aic", "bic", "vuong
 """Those that cost about one fit. Any other may cost hundreds, and so gets smaller pieces."""
 _BUDGET = 3_500_000_000
 """The estimated cost of a few seconds' work, in points times (parameters + 1)⁵."""
+_HIERARCHY_COST = 50_000_000
+"""In those units: a hierarchy's posterior is far from normal at any n, and takes some 20 ms."""
 _FIRST_BLOCK, _LAST_BLOCK = 100, 10_000
 """Blocks start small, so that a short run wastes little, and grow to amortise overheads."""
 _BLOCK_POINTS = 150_000
@@ -109,6 +111,7 @@ def schedule_of(comparison: Comparison, n: int) -> Schedule:
         return Schedule(1, 1, shared=True)
     batch = reference_sample(comparison, n)
     cost = batch.weights.size * sum((parameter_count(m) + 1) ** 5 for m in comparison.models)
+    cost += _HIERARCHY_COST * sum(bool(layout_of(m).dependent) for m in comparison.models)
     largest, affordable = _fitting_in_memory(batch), _round(_BUDGET // cost)
     if affordable >= largest:
         return Schedule(largest, _smallest(largest), shared=largest > 1)

@@ -6,8 +6,10 @@ from attrs import frozen
 from scipy import special, stats
 
 import equallywrong as ew
+from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.core.layout import layout_of
 from equallywrong.extending import Analysis, prior_predictive
+from equallywrong.forecasts.forecast import predict
 from equallywrong.optimize.submodels import submodels
 from toys import normal
 
@@ -139,9 +141,9 @@ def test_a_bounded_hierarchy_with_empty_cells():
 def test_the_prior_predictive_is_that_of_the_joint_prior():
     model = ew.density_model("m", normal, mean=lambda s: ew.Normal(0, s), s=ew.Uniform(0.1, 6))
     s, x = np.linspace(0.1, 6, 2001)[1::2, None], np.array([0.0, 3, 9])
-    found = prior_predictive(model, ew.Batch(x, np.ones(3)), 0)
+    found = prior_predictive(model, x)
     exact = stats.norm.pdf(x, 0, np.hypot(1, s)).mean(axis=0)
-    assert np.exp(found).mean(axis=0) == pytest.approx(exact, rel=0.02)
+    assert found.mean(axis=0) == pytest.approx(exact, rel=0.02)
 
 
 @frozen
@@ -200,9 +202,13 @@ def test_a_hierarchy_is_classified_and_forecast(chances, winner, dimension):
     found = ew.classify(experiment)
     assert (found.winner, found.models[0].dimension) == (winner, dimension)
     assert list(found.models[0].best_fit) == ["logits[0]", "logits[1]", "logits[2]"]
-    outcomes = {outcome.check: outcome.status for outcome in ew.verify(experiment).outcomes}
-    assert "failed" not in outcomes.values()
-    assert outcomes["forecast-matches-simulation"] == "passed"
+    predicted, seen = (
+        predict(fit_to_truth(experiment), 5000, 0),
+        ew.run(experiment, n=5000, replicates=50),
+    )
+    (row,) = (row for row in predicted.rows if row.statistic == "mean:pooled")
+    other = seen.row("mean:pooled")
+    assert abs(row.value - other.value) < 3 * np.hypot(row.error, other.error) < 0.1
 
 
 @pytest.mark.parametrize(

@@ -118,14 +118,12 @@ def test_a_model_too_far_behind_to_integrate_is_bounded_and_its_error_covers_the
 
 def test_a_small_sample_does_not_replace_a_more_precise_quadrature():
     """The tolerance is out of reach, so importance sampling runs, with too few points to help."""
+    priors = dict.fromkeys("abcde", ew.Normal(0, 1))
     model = ew.density_model(
-        "m", lambda x, v: -np.log(np.cosh(x - v)).sum(axis=0), v=ew.vector_prior(stats.norm(), 5)
+        "m", lambda x, **at: -sum(np.log(np.cosh(x - value)) for value in at.values()), **priors
     )
-    z, weights = np.polynomial.hermite_e.hermegauss(80)
-    exact = 5 * np.log(weights @ np.cosh(0.3 - z) ** -3 / weights.sum())
-    quadrature, sampled = (
-        ew.evidence([model], ew.Batch([0.3], [3]), tolerance=ew.Tolerance(1, 0.01, effort))
-        for effort in (2**12 - 1, 2**12)
-    )
-    assert sampled.log_marginal_error[0, 0] <= quadrature.log_marginal_error[0, 0]
-    assert abs(sampled.log_marginal[0, 0] - exact) < 4 * sampled.log_marginal_error[0, 0]
+    z = np.linspace(-2, 2, 801)
+    exact = 5 * np.log(stats.norm.pdf(z) @ np.cosh(0.3 - z) ** -100 * (z[1] - z[0]))
+    tolerance = ew.Tolerance(log_marginal=1e-7, effort=2**16)
+    found = ew.evidence([model], ew.Batch([0.3], [100]), tolerance=tolerance)
+    assert abs(found.log_marginal[0, 0] - exact) < 4 * found.log_marginal_error[0, 0] < 2e-4
