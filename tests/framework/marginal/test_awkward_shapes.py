@@ -124,6 +124,10 @@ def test_a_small_sample_does_not_replace_a_more_precise_quadrature():
     )
     z = np.linspace(-2, 2, 801)
     exact = 5 * np.log(stats.norm.pdf(z) @ np.cosh(0.3 - z) ** -100 * (z[1] - z[0]))
-    tolerance = ew.Tolerance(log_marginal=1e-7, effort=2**16)
-    found = ew.evidence([model], ew.Batch([0.3], [100]), tolerance=tolerance)
-    assert abs(found.log_marginal[0, 0] - exact) < 4 * found.log_marginal_error[0, 0] < 2e-4
+    alone, sampled = (
+        ew.evidence([model], ew.Batch([0.3], [100]), tolerance=ew.Tolerance(1, 1e-7, effort))
+        for effort in (2**16 - 1, 2**16)
+    )
+    error = sampled.log_marginal_error[0, 0]
+    assert abs(sampled.log_marginal[0, 0] - exact) < 4 * error
+    assert error <= alone.log_marginal_error[0, 0]
