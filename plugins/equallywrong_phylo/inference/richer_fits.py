@@ -85,7 +85,7 @@ def _weighted(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> tupl
     weights /= weights.sum()
     mixtures = [evolve(part, fixed={"profiles": weights.tolist()}) for part in parts]
     value = counts @ (np.log(weights @ likelihoods) + logs.max(axis=0))
-    return float(value), _target(target.data, mixtures, target.prior)
+    return float(value), target.with_values(mixtures)
 
 
 def _best_mixture(data: SiteData, prior: Prior, tree: LinkedTree) -> tuple[Target, list[PartFit]]:

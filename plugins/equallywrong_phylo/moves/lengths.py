@@ -26,6 +26,8 @@ _MOST_STEP = 6
 _OVERRELAXED, _LEAST_SHAPE, _CORRELATION = 0.9, 3.0, -0.8
 """So many updates are overrelaxed (Adler 1981), where the gamma is nearly normal in cube roots.
 That follows ridges faster, and successive lengths' effects on a clade's odds partly cancel."""
+_FARTHEST = 4.0
+"""Standard deviations. A length that lies farther out, as in the burn-in, is drawn afresh."""
 SHORTEST = 1e-30
 """Keeps the logarithm of a proposed length finite."""
 
@@ -102,15 +104,22 @@ def _prior_over_proposal(s: Sampler, k: int, t: float) -> float:
 
 
 @kernel
-def _overrelax(s: Sampler, k: int, t: float) -> tuple[float, float]:
-    """A length across the mean from t, and what that adds to the log of the ratio of weights."""
+def _overrelax(s: Sampler, k: int, t: float, drawn: float) -> tuple[float, float]:
+    """A length across the mean from t, or else the one that was `drawn`; and what that choice
+    adds to the log of the ratio of weights."""
     shape, mean = s.gammas[0, k], s.gammas[0, k] / s.gammas[1, k]
+    if shape < _LEAST_SHAPE:
+        return drawn, 0.0
     (centre, spread), root = cube_root_moments(shape), (t / mean) ** (1 / 3)
     score = (root - centre) / spread
+    near = abs(score) < _FARTHEST
+    if not (near and uniform() < _OVERRELAXED):
+        drawn_near = abs((drawn / mean) ** (1 / 3) - centre) < _FARTHEST * spread
+        return drawn, (int(drawn_near) - int(near)) * math.log(1 - _OVERRELAXED)
     new_score = _CORRELATION * score + math.sqrt(1 - _CORRELATION**2) * normal()
-    new_root = centre + spread * new_score
-    if new_root <= 0:
+    if abs(new_score) >= _FARTHEST:
         return t, 0.0
+    new_root = centre + spread * new_score
     new = mean * new_root**3
     hastings = (new_score**2 - score**2) / 2 + 2 * math.log(new_root / root)
     return new, hastings + _log_proposal(s, k, new) - _log_proposal(s, k, t)
@@ -136,9 +145,7 @@ def update_lengths(s: Sampler, edge: int) -> float:
     draw_lengths(s, trial)
     corrections, correction = s.trials[1], 0.0
     for k in range(len(trial)):
-        corrections[k] = 0
-        if s.gammas[0, k] > _LEAST_SHAPE and uniform() < _OVERRELAXED:
-            trial[k], corrections[k] = _overrelax(s, k, lengths[k])
+        trial[k], corrections[k] = _overrelax(s, k, lengths[k], trial[k])
         correction += corrections[k]
     gain = log_weight(s, trial) - weight
     outdate(w, edge)

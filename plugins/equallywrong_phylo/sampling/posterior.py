@@ -140,13 +140,14 @@ def sample_trees(
             common = estimates.keys[estimates.rows[:, 0] >= _RAREST_NAMED]
             _name_splits(masks, common, together([*ensemble.chains, *ensemble.heated]).trees)
             done, worst = done + rounds[-1].sweeps, estimates.rows[:, 1].max()
-            growth = max((worst / precision) ** 2, 2 * _drifting(kept[_after_burn_in(rounds) :]))
+            drifting = _drifting(kept[_after_burn_in(rounds) :])
+            growth = max((worst / precision) ** 2, 2 * drifting)
             needed = _sweeps_needed(ensemble, done * growth, precision)
             progress(min(done / needed, 1))
             if done >= needed:
                 break
-            if done >= _sweeps_for(ensemble, _UNIFORM_COST, _UNIFORM_SWEEPS):
-                ensemble.errors = Keyed(estimates.keys, estimates.rows[:, 1:])
+            uniform = drifting or done < _sweeps_for(ensemble, _UNIFORM_COST, _UNIFORM_SWEEPS)
+            ensemble.errors = None if uniform else Keyed(estimates.keys, estimates.rows[:, 1:])
             longest = _sweeps_for(ensemble, _ROUND_COSTS[1], _ROUND_SWEEPS)
             sweeps = min(_GROWTH * sweeps, longest, max(needed - done, done / 8, _ROUND_SWEEPS[0]))
     except KeyboardInterrupt:

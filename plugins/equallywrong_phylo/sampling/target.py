@@ -2,11 +2,12 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from equallywrong import Array, Exponential, Prior
 from equallywrong_phylo.branch_priors import GammaDirichlet
@@ -14,6 +15,7 @@ from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.evaluation import columns_of, workspace_for
 from equallywrong_phylo.likelihood.workspace import Workspace, workspace_bytes
 from equallywrong_phylo.moves.state import LengthPrior
+from equallywrong_phylo.substitution.models import Substitution
 
 _FIXED_COST, _COST_PER_BYTE_AND_STATE = 1200, 0.04
 _MOST_IN_SINGLE_PRECISION = 200_000
@@ -24,7 +26,7 @@ _MOST_IN_SINGLE_PRECISION = 200_000
 class Target:
     data: SiteData
     prior: Prior
-    _local: threading.local = field(factory=threading.local, init=False)
+    _local: threading.local = field(factory=threading.local)
 
     @property
     def taxa(self) -> int:
@@ -96,6 +98,11 @@ class Target:
         work.weights[self._local.places] = self.counts if counts is None else counts
         work.part_rates[:] = 1
         return work
+
+    def with_values(self, parts: Sequence[Substitution]) -> "Target":
+        """Under models that differ only in their fixed values, which can share the workspaces."""
+        data = evolve(self.data, sites=evolve(self.data.sites, parts=tuple(parts)))
+        return evolve(self, data=data, local=self._local)
 
     @property
     def places(self) -> Array:

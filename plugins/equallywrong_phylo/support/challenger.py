@@ -78,8 +78,9 @@ class Challenger:
         def fit(variant: Variant, wholly: bool) -> Array:
             found = self._fits.fitted(variant)
             if wholly and cheap:
-                # On a copy, since the others' fits go on in this target's workspace.
-                _, found = refitted(evolve(self.target), found.tree, found.fits)
+                # In another workspace, since the others' fits go on in this target's.
+                other = Target(self.target.data, self.target.prior)
+                _, found = refitted(other, found.tree, found.fits)
             return found.pointwise
 
         return Rivals(
