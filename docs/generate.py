@@ -9,14 +9,22 @@ import click
 
 import equallywrong
 import equallywrong_phylo
+import equallywrong_regression
 from equallywrong import extending, terminal, testing
 from equallywrong.core.problem import show
 from equallywrong.reports.problems import allowed_text
 from equallywrong.terminal.main import command_group
 
 NOTE = "This page is made from the code by `python docs/generate.py`.\n"
-BUILT_IN = ("coin", "gaussian", "phylo")
-PUBLIC_MODULES = equallywrong, testing, extending, terminal, equallywrong_phylo
+BUILT_IN = ("coin", "gaussian", "phylo", "regression")
+PUBLIC_MODULES = (
+    equallywrong,
+    testing,
+    extending,
+    terminal,
+    equallywrong_phylo,
+    equallywrong_regression,
+)
 VALUES = {
     "Array": "The type of a NumPy array.",
     "PRECISE": "The `Tolerance` for the analysis of one data set.",

@@ -15,6 +15,7 @@ from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
+from equallywrong.io.tables.columns import Columns, read_columns
 from equallywrong.io.writing import check_output, write_whole
 from equallywrong.methods.method import Method, Support
 from equallywrong.methods.per_site import prior_predictive
@@ -29,6 +30,7 @@ __all__ = [
     "Adequacy",
     "Analysis",
     "Chart",
+    "Columns",
     "Dependence",
     "Design",
     "Displayable",
@@ -58,6 +60,7 @@ __all__ = [
     "printable",
     "prior_predictive",
     "probit_fit",
+    "read_columns",
     "rivalry",
     "single_threaded",
     "unknown",

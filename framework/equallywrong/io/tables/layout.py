@@ -117,6 +117,8 @@ def _ends_with_summary(rows: list[str], separator: str) -> bool:
     if not _SUMMARY.match(rows[-1]):
         return False
     label, *cells = _trimmed(rows[-1], separator)
+    if label.lower() == "average" and any(split(r, separator)[0] == label for r in rows[:-1]):
+        return False  # It is a level of a factor.
     if not (cells and re.search(r"\w", _SUMMARY.sub("", label))):
         return True
     column = []

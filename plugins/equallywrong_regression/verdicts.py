@@ -1,0 +1,80 @@
+"""The verdict on one predictor: does the best subset that has it beat each way of lacking it?"""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from equallywrong.extending import Dependence, dependence_of, methods_named
+from equallywrong_regression.data import RegressionData, Subset
+from equallywrong_regression.fits import Pair, fitted_pair, score_test
+from equallywrong_regression.subsets import Subsets
+
+Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "disfavoured"]
+
+STRONG = 0.95
+"""The conventional threshold of strong support."""
+LEAST_BAGGED = 0.9
+"""Resamples repeat the whole search, which calibrated support does not. With 0.95, a t statistic of
+7 would fall short in over a tenth of large data sets."""
+_STANDS_IN = 0.5
+"""A predictor with a smaller partial correlation carries under a quarter of another's effect."""
+
+
+@frozen
+class Contest:
+    """A subset that has the predictor, against one that lacks it."""
+
+    leader: Subset
+    rival: Subset
+    calibrated: float
+
+
+def verdict(posterior: float, bagged: float, calibrated: float) -> Verdict:
+    """On a predictor that is more likely in than out."""
+    if posterior <= STRONG:
+        return "unresolved"
+    return "stable" if calibrated > STRONG and bagged > LEAST_BAGGED else "overconfident"
+
+
+def closest_contest(subsets: Subsets, best: Subset, predictor: int) -> tuple[Contest, Dependence]:
+    """The contest in which the predictor has the least calibrated support."""
+    data, best = subsets.data, best | {predictor}
+    pairs = dict.fromkeys([(best, best - {predictor}), *_swaps(subsets, best, predictor)])
+    contests = [Contest(*pair, _calibrated(fitted_pair(data, *pair))) for pair in pairs]
+    (rival,) = subsets.without(predictor).posterior(0.5, leading=1).leading
+    if (best, rival) not in pairs:
+        # It may differ from the best in much else, so it also loses if the predictor improves it.
+        tests = fitted_pair(data, best, rival), score_test(data, rival, predictor)
+        contests.append(Contest(best, rival, max(map(_calibrated, tests))))
+    closest = min(contests, key=lambda contest: contest.calibrated)
+    return closest, dependence_of(fitted_pair(data, closest.leader, closest.rival), 0, 1, "row")
+
+
+def _calibrated(pair: Pair) -> float:
+    (method,) = methods_named(["calibrated"])
+    return float(method.compute(pair).values[0, 0])
+
+
+def _swaps(subsets: Subsets, best: Subset, predictor: int) -> Iterator[tuple[Subset, Subset]]:
+    """The predictor against each that could stand in for it, with the rest of `best` beside both."""
+    for other in subsets.without(predictor).candidates:
+        both, alone, swapped = best | {other}, best - {other}, (best | {other}) - {predictor}
+        if _partial_correlation(subsets.data, predictor, other, alone & swapped) < _STANDS_IN:
+            continue
+        # If the other is needed as well, then nothing is being chosen between them.
+        odds = subsets.log_weight(both)[0] - subsets.log_weight(alone)[0]
+        likely = odds > math.log(STRONG / (1 - STRONG))
+        if not (likely and _calibrated(score_test(subsets.data, alone, other)) > STRONG):
+            yield alone, swapped
+
+
+def _partial_correlation(data: RegressionData, first: int, second: int, given: Subset) -> float:
+    """For factors, the largest canonical correlation."""
+    columns = data.columns([*given, first, second])
+    a, b = data.widths[first], data.widths[second]
+    root = np.linalg.cholesky(data.gram[np.ix_(columns, columns)])
+    basis, _ = np.linalg.qr(root[-b:, -a - b :].T)
+    return float(np.linalg.norm(basis[:a], 2))
