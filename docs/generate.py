@@ -27,6 +27,7 @@ PUBLIC_MODULES = (
 )
 VALUES = {
     "Array": "The type of a NumPy array.",
+    "CALIBRATED": "The `Method` that gives calibrated support.",
     "PRECISE": "The `Tolerance` for the analysis of one data set.",
     "SIMULATION": "The looser `Tolerance` for each of many simulated data sets.",
     "Starts": "The type of the starting points for one model's search for modes.",

@@ -17,6 +17,7 @@ from equallywrong.io.escaping import printable
 from equallywrong.io.tables import Reader, Scores
 from equallywrong.io.tables.columns import Columns, read_columns
 from equallywrong.io.writing import check_output, write_whole
+from equallywrong.methods.calibrated import CALIBRATED
 from equallywrong.methods.method import Method, Support
 from equallywrong.methods.per_site import prior_predictive
 from equallywrong.methods.probit import probit_fit
@@ -27,6 +28,7 @@ from equallywrong.registry.loading import Registry
 from equallywrong.reproduction.exhibits import Chart, Exhibit, Finding, Panel
 
 __all__ = [
+    "CALIBRATED",
     "Adequacy",
     "Analysis",
     "Chart",

@@ -1,9 +1,10 @@
 """The mean posterior over bootstrap resamples, each fitted afresh (Huggins and Miller 2023)."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from equallywrong import Array
 from equallywrong.extending import Dependence, bootstrap_counts, dependence_of
@@ -11,8 +12,8 @@ from equallywrong_regression.data import COLLINEAR, RegressionData, Subset
 from equallywrong_regression.fits import LinearFit, Pair, perturbation
 from equallywrong_regression.subsets import Subsets, regressed
 
-_TOLERANCE = 1e-3
-"""Of one resample's posterior. It is a bound, and far below the error of a mean of resamples."""
+Resampled: TypeAlias = Literal["rows", "groups", "runs"]
+
 _FEWEST, _MOST, _WORK = 100, 1000, 4 * 10**7
 """The default number of resamples lies between the first two, and is as many as visit about so
 many subsets, which takes a second."""
@@ -47,11 +48,20 @@ def default_resamples(data: RegressionData) -> int:
     return min(max(count // _FEWEST * _FEWEST, _FEWEST), _MOST)
 
 
-def sampling_unit(data: RegressionData) -> tuple[Pair, Dependence]:
-    """What to resample, as a comparison for `bootstrap_counts`, and its description.
+@frozen(eq=False)
+class SamplingUnit:
+    """What resamples draw."""
 
-    Resamples serve every predictor, so the unit is that of the most dependent coefficient. Along
-    the order they draw runs: the effective number of rows may be too few to fit a regression to.
+    comparison: Pair
+    """For `bootstrap_counts`, which draws the groups of its design if they show any dependence."""
+    drawn: Resampled
+    dependence: Dependence
+
+
+def sampling_unit(data: RegressionData) -> SamplingUnit:
+    """Resamples serve every predictor, so the unit is that of the most dependent coefficient.
+
+    Along the order they draw runs: the effective number of rows may be too few to fit a regression.
     """
     full, design = LinearFit(data, frozenset(range(len(data.names)))), data.design
 
@@ -61,13 +71,17 @@ def sampling_unit(data: RegressionData) -> tuple[Pair, Dependence]:
     scores = max(map(full.influence, full.subset), key=widening)
     found = dependence_of(perturbation(scores, design), 0, 1, "row")
     found = Dependence(found.basis, found.unit, found.count, found.widening)
+    drawn: Resampled
     if design and design.by_group:
         # Predictors of whole groups can absorb all the spread that the coefficients would show.
-        return perturbation(max(scores, data.values[:, -1], key=widening), design), found
-    if design and found.widening > _CLEAR_WIDENING:
-        runs = design.labelled(np.arange(data.n) * _RUNS // data.n)
-        return perturbation(scores, runs), found
-    return perturbation(scores, None), found
+        scores, drawn = max(scores, data.values[:, -1], key=widening), "groups"
+    elif design and found.widening > _CLEAR_WIDENING:
+        design, drawn = design.labelled(np.arange(data.n) * _RUNS // data.n), "runs"
+    else:
+        design, drawn = None, "rows"
+    return SamplingUnit(
+        perturbation(scores, design), drawn if widening(scores) > 1 else "rows", found
+    )
 
 
 def bag(
@@ -79,13 +93,13 @@ def bag(
     progress: Callable[[float], None],
 ) -> Bagged:
     data, rng = subsets.data, np.random.default_rng(seed)
-    step = max(1, _CELLS // max(data.n, data.gram.size, 2 ** len(data.names) // 16))
+    step = max(1, _CELLS // max(data.n, data.gram.size, 2 ** len(data.names) * 2))
     inclusion, shares, singular = [], [], 0
     for start in range(0, count, step):
         counts = bootstrap_counts(unit, rng, min(step, count - start))
         grams = np.stack([_correlations(data.values, row) for row in counts], axis=2)
-        resampled = evolve(subsets, grams=grams, n=counts.sum(axis=1).astype(float))
-        found = resampled.posterior(_TOLERANCE)
+        resampled = Subsets.of(data, subsets.log_prior, grams, counts.sum(axis=1).astype(float))
+        found = resampled.posterior(1 / count)  # Which is within the Monte Carlo error.
         inclusion.append(found.inclusion)
         shares.append(np.exp([resampled.log_weight(s) - found.log_total for s in leading]).T)
         singular += _singular(grams)

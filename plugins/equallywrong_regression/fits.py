@@ -133,20 +133,6 @@ def fitted_pair(data: RegressionData, first: Subset, second: Subset) -> FittedPa
     return FittedPair((a.log_densities, b.log_densities), data.design, regressions=fits)
 
 
-def score_test(data: RegressionData, subset: Subset, predictor: int) -> Pair:
-    """A pair whose first model leads if the predictor improves the subset.
-
-    The lead is the robust score statistic, which has twice the standard errors of a nested lead in
-    likelihood. A factor has no single score, so it is judged by the likelihood.
-    """
-    if data.widths[predictor] > 1:
-        return fitted_pair(data, subset | {predictor}, subset)
-    weights = LinearFit(data, subset | {predictor}).row_weights(predictor)
-    scores = weights * LinearFit(data, subset).residuals
-    scores /= np.copysign(np.linalg.norm(scores) or 1, scores.sum())
-    return Pair((scores, np.zeros(data.n)), data.design)
-
-
 def perturbation(scores: Array, design: Design | None) -> Pair:
     """A fit, and one a standard error away along `scores`: their lead depends as the scores do."""
     scores = scores / (np.linalg.norm(scores) or 1)

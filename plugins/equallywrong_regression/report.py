@@ -103,8 +103,10 @@ def _unit(result: Selection) -> str:
 
 
 def _methods(result: Selection) -> str:
-    dependence, count = result.dependence, len(result.predictors)
-    unit = f"the {dependence.count:,} groups" if dependence.basis == "groups" else "the rows"
+    count, groups = len(result.predictors), f"the {result.dependence.count:,} groups"
+    unit = {"rows": "the rows", "groups": groups, "runs": "runs of neighbouring rows"}[
+        result.resampled
+    ]
     return (
         f"Methods: linear regressions of {result.response} on every subset of {count} "
         f"predictor{'s' * (count > 1)} (n = {result.n:,}), under Zellner's prior with g = n and "

@@ -5,6 +5,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from equallywrong.extending import Dependence, Displayable
+from equallywrong_regression.bagging import Resampled
 from equallywrong_regression.verdicts import Verdict
 
 
@@ -69,6 +70,8 @@ class Selection(Displayable):
         How many were bagged.
     singular_resamples : int
         Those in which a column was constant or collinear, or the fit was perfect.
+    resampled : {"rows", "groups", "runs"}
+        What they drew. Runs are of neighbouring rows, and are drawn if these are clearly dependent.
     dependence : Dependence
         The sampling unit, and the most that dependence widened any coefficient's error.
     notices : tuple of str
@@ -84,6 +87,7 @@ class Selection(Displayable):
     models: tuple[LeadingModel, ...]
     resamples: int
     singular_resamples: int
+    resampled: Resampled
     dependence: Dependence
     notices: tuple[str, ...]
 

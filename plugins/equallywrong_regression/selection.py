@@ -8,11 +8,12 @@ from attrs import evolve
 from numpy.typing import ArrayLike
 
 from equallywrong import InputError
-from equallywrong.extending import dependence_of, single_threaded
+from equallywrong.extending import single_threaded
 from equallywrong_regression.bagging import bag, default_resamples, mean_and_error, sampling_unit
 from equallywrong_regression.data import regression_data
-from equallywrong_regression.fits import LinearFit, perturbation
+from equallywrong_regression.fits import LinearFit
 from equallywrong_regression.result import LeadingModel, Predictor, Selection
+from equallywrong_regression.slopes import slope_of
 from equallywrong_regression.subsets import Subsets, log_model_prior
 from equallywrong_regression.verdicts import closest_contest, verdict
 
@@ -100,13 +101,14 @@ def select(
         table = regression_data(
             data, str(response), _names(columns), _names(factors) or (), groups, independent
         )
-        subsets = Subsets.of(table, log_model_prior(model_prior, len(table.names)))
+        log_prior = log_model_prior(model_prior, len(table.names))
+        subsets = Subsets.of(table, log_prior, table.gram[..., None], np.array([float(table.n)]))
         found = subsets.posterior(_TOLERANCE, _LEADING)
         log_weights = {subset: subsets.log_weight(subset)[0] for subset in found.leading}
         shares = {subset: np.exp(w - found.log_total[0]) for subset, w in log_weights.items()}
         leading = [subset for subset, share in shares.items() if share > _TOLERANCE]
-        count, (unit, dependence) = resamples or default_resamples(table), sampling_unit(table)
-        bagged = bag(subsets, unit, leading, count, seed, progress or (lambda _: None))
+        count, unit = resamples or default_resamples(table), sampling_unit(table)
+        bagged = bag(subsets, unit.comparison, leading, count, seed, progress or (lambda _: None))
         support = np.column_stack([found.inclusion[0], *mean_and_error(bagged.inclusion)]).tolist()
         best = LinearFit(table, leading[0])
         predictors = tuple(_predictor(subsets, best, j, *row) for j, row in enumerate(support))
@@ -136,7 +138,8 @@ def select(
         models,
         count,
         bagged.singular,
-        dependence,
+        unit.drawn,
+        unit.dependence,
         notices,
     )
 
@@ -168,11 +171,5 @@ def _predictor(
 
 
 def _coefficient(best: LinearFit, j: int) -> tuple[float, float]:
-    """In the table's units, with its HC3 standard error, widened for dependence."""
-    data = best.data
-    fit = best if j in best.subset else LinearFit(data, best.subset | {j})
-    (column,), influence = data.columns([j]), fit.influence(j)
-    scale = data.lengths[-1] / data.lengths[column]
-    widening = dependence_of(perturbation(influence, data.design), 0, 1).widening
-    slope = fit.slopes[fit.columns.index(column)]
-    return float(scale * slope), float(scale * widening * np.linalg.norm(influence))
+    slope = slope_of(best if j in best.subset else LinearFit(best.data, best.subset | {j}), j)
+    return slope.value, slope.error

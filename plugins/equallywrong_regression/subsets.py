@@ -20,7 +20,7 @@ from equallywrong import Array
 from equallywrong.extending import unknown
 from equallywrong_regression.data import COLLINEAR, RegressionData, Subset
 
-_UNPRUNED = 6
+_UNPRUNED = 7
 """The last so many levels are expanded whole, since there a bound costs more than it saves."""
 _CELLS = 2**17
 """The numbers in one array of nodes, which then stays in the processor's cache."""
@@ -43,20 +43,26 @@ def log_bayes_factor(unexplained: Array, width: Array | int, n: Array) -> Array:
     return np.asarray((n - 1 - width) * (np.log1p(n) / 2) - (n - 1) / 2 * fit)
 
 
-def regressed(gram: Array, count: int) -> Array:
+def regressed(gram: Array, count: int, out: Array | None = None) -> Array:
     """Gram matrices (m, m, S), after regression on their first `count` columns.
 
     A column that is constant or collinear, as it may be in a resample, explains nothing.
     """
-    for _ in range(count):
+    for left in reversed(range(count)):
         pivot, row = gram[0, 0], gram[0, 1:]
-        gram = gram[1:, 1:] - row[:, None] * (row / np.where(pivot > COLLINEAR, pivot, np.inf))
+        slopes = row / np.where(pivot > COLLINEAR, pivot, np.inf)
+        explained = np.multiply(row[:, None], slopes, out=None if left else out)
+        gram = np.subtract(gram[1:, 1:], explained, out=explained)
     return gram
 
 
 def _branched(gram: Array, width: int) -> Array:
     """From (m, m, S) to 2S nodes: those without the next predictor, and then those with it."""
-    return np.concatenate([gram[width:, width:], regressed(gram, width)], axis=2)
+    m, count = len(gram) - width, gram.shape[2]
+    both = np.empty((m, m, 2 * count))
+    both[..., :count] = gram[width:, width:]
+    regressed(gram, width, out=both[..., count:])
+    return both
 
 
 @frozen(eq=False)
@@ -71,9 +77,9 @@ class _Nodes:
     width: Array
     """The columns that are in."""
 
-    def take(self, which: Array | slice) -> Self:
+    def take(self, which: Array) -> Self:
         parts = self.data_set[which], self.members[which], self.width[which]
-        return type(self)(np.ascontiguousarray(self.gram[..., which]), *parts)
+        return type(self)(self.gram.compress(which, axis=2), *parts)
 
     def branched(self, predictor: int, width: int) -> Self:
         return type(self)(
@@ -111,13 +117,18 @@ class Subsets:
     """In the order of forward selection, so that good subsets are met early."""
 
     @classmethod
-    def of(cls, data: RegressionData, log_prior: Array) -> Self:
-        """On the data themselves."""
-        subsets = cls(data, log_prior, data.gram[..., None], np.array([float(data.n)]), [])
-        order: list[int] = []
-        while rest := [j for j in range(len(data.names)) if j not in order]:
-            order.append(max(rest, key=lambda j: subsets.log_weight(frozenset([*order, j]))[0]))
-        return evolve(subsets, candidates=order)
+    def of(cls, data: RegressionData, log_prior: Array, grams: Array, n: Array) -> Self:
+        """With the predictors ordered by forward selection on the data sets' mean."""
+        gram, rest = grams.mean(axis=2), list(range(len(data.names)))
+        owners, order = np.repeat(rest, data.widths), []
+        while rest:
+            pivots = np.diag(gram)[:-1]
+            gains = gram[-1, :-1] ** 2 / np.where(pivots > COLLINEAR, pivots, np.inf)
+            order.append(rest.pop(np.bincount(owners, gains)[rest].argmax()))
+            for c in data.columns(order[-1:]):
+                if gram[c, c] > COLLINEAR:
+                    gram = gram - np.outer(gram[c], gram[c] / gram[c, c])
+        return cls(data, log_prior, grams, n, order)
 
     def without(self, predictor: int) -> Self:
         return evolve(self, candidates=[j for j in self.candidates if j != predictor])
@@ -199,7 +210,8 @@ class Subsets:
         while stack:
             depth, nodes = stack.pop()
             if nodes.gram.size > _CELLS and (half := len(nodes.members) // 2):
-                stack += [(depth, nodes.take(part)) for part in (slice(half), slice(half, None))]
+                first = np.arange(len(nodes.members)) < half
+                stack += [(depth, nodes.take(first)), (depth, nodes.take(~first))]
             elif len(order) - depth > _UNPRUNED:
                 nodes = nodes.branched(order[depth], self.data.widths[order[depth]])
                 own, bound = self._bounds(nodes, len(order) - depth - 1)
@@ -207,7 +219,7 @@ class Subsets:
                 # The shares 2^-depth of the dropped nodes sum to at most 1 (Kraft's inequality).
                 kept = bound > best[nodes.data_set] + math.log(tolerance / 2 ** (depth + 1))
                 if kept.any():
-                    stack.append((depth + 1, nodes.take(kept)))
+                    stack.append((depth + 1, nodes if kept.all() else nodes.take(kept)))
             else:
                 gram = nodes.gram
                 for j in order[depth:]:

@@ -7,9 +7,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from equallywrong.extending import Dependence, dependence_of, methods_named
+from equallywrong.extending import CALIBRATED, Dependence, dependence_of
 from equallywrong_regression.data import RegressionData, Subset
-from equallywrong_regression.fits import Pair, fitted_pair, score_test
+from equallywrong_regression.fits import LinearFit, fitted_pair
+from equallywrong_regression.slopes import slope_of
 from equallywrong_regression.subsets import Subsets
 
 Verdict: TypeAlias = Literal["stable", "overconfident", "unresolved", "disfavoured"]
@@ -19,6 +20,10 @@ STRONG = 0.95
 LEAST_BAGGED = 0.9
 """Resamples repeat the whole search, which calibrated support does not. With 0.95, a t statistic of
 7 would fall short in over a tenth of large data sets."""
+_WALD_CAUTION = 1000
+"""On large samples the likelihood asks a t statistic of just over 4 of a predictor. With its p-value
+multiplied by this, Wald's test asks as much, and so matters only where outliers or few rows blunt
+the likelihood."""
 _STANDS_IN = 0.5
 """A predictor with a smaller partial correlation carries under a quarter of another's effect."""
 
@@ -42,20 +47,29 @@ def verdict(posterior: float, bagged: float, calibrated: float) -> Verdict:
 def closest_contest(subsets: Subsets, best: Subset, predictor: int) -> tuple[Contest, Dependence]:
     """The contest in which the predictor has the least calibrated support."""
     data, best = subsets.data, best | {predictor}
-    pairs = dict.fromkeys([(best, best - {predictor}), *_swaps(subsets, best, predictor)])
-    contests = [Contest(*pair, _calibrated(fitted_pair(data, *pair))) for pair in pairs]
+    dropped = best - {predictor}
+    contests = [Contest(best, dropped, _improves(data, dropped, predictor, _WALD_CAUTION))]
+    contests += [Contest(*s, _calibrated(data, *s)) for s in _swaps(subsets, best, predictor)]
     (rival,) = subsets.without(predictor).posterior(0.5, leading=1).leading
-    if (best, rival) not in pairs:
+    if rival != dropped:
         # It may differ from the best in much else, so it also loses if the predictor improves it.
-        tests = fitted_pair(data, best, rival), score_test(data, rival, predictor)
-        contests.append(Contest(best, rival, max(map(_calibrated, tests))))
+        support = max(_calibrated(data, best, rival), _improves(data, rival, predictor))
+        contests.append(Contest(best, rival, support))
     closest = min(contests, key=lambda contest: contest.calibrated)
     return closest, dependence_of(fitted_pair(data, closest.leader, closest.rival), 0, 1, "row")
 
 
-def _calibrated(pair: Pair) -> float:
-    (method,) = methods_named(["calibrated"])
-    return float(method.compute(pair).values[0, 0])
+def _calibrated(data: RegressionData, leader: Subset, rival: Subset) -> float:
+    return float(CALIBRATED.compute(fitted_pair(data, leader, rival)).values[0, 0])
+
+
+def _improves(data: RegressionData, subset: Subset, predictor: int, caution: float = 1) -> float:
+    """The support for adding the predictor, by the likelihood or by the test of its slope."""
+    larger = subset | {predictor}
+    by_likelihood = _calibrated(data, larger, subset)
+    if data.widths[predictor] > 1:
+        return by_likelihood
+    return max(by_likelihood, 1 - caution * slope_of(LinearFit(data, larger), predictor).p_value)
 
 
 def _swaps(subsets: Subsets, best: Subset, predictor: int) -> Iterator[tuple[Subset, Subset]]:
@@ -67,7 +81,7 @@ def _swaps(subsets: Subsets, best: Subset, predictor: int) -> Iterator[tuple[Sub
         # If the other is needed as well, then nothing is being chosen between them.
         odds = subsets.log_weight(both)[0] - subsets.log_weight(alone)[0]
         likely = odds > math.log(STRONG / (1 - STRONG))
-        if not (likely and _calibrated(score_test(subsets.data, alone, other)) > STRONG):
+        if not (likely and _improves(subsets.data, alone, other) > STRONG):
             yield alone, swapped
 
 

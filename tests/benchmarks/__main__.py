@@ -16,6 +16,7 @@ import studies  # noqa: F401
 import theory  # noqa: F401
 import tree_space  # noqa: F401
 import trees  # noqa: F401
+import variable_selection  # noqa: F401
 from measure import ALL_CORES, BENCHMARKS
 from threadpoolctl import threadpool_limits
 

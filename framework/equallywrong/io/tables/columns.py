@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
@@ -18,7 +18,9 @@ from equallywrong.io.tables.scores import Scores
 
 _MISSING = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", ".", "?"
 """As R, pandas, SAS, databases and spreadsheets write it. "None" is often a real level."""
-_WAY_OUT = "Fill in or delete such rows, or leave the column out with --columns."
+_WAY_OUT = (
+    "Delete rows with missing values or fill them in, or leave the column out with --columns."
+)
 
 
 @frozen(eq=False)
@@ -85,7 +87,8 @@ def read_columns(
 
 def _is_index(name: str, column: Array) -> bool:
     """A column such as `NO` or `row` may well hold measurements, which repeat or have fractions."""
-    if not INDEX.fullmatch(name) or (column.dtype.kind == "f" and (column % 1).any()):
+    named_so = INDEX.fullmatch(name) or name.lower() in ("obs", "case")
+    if not named_so or (column.dtype.kind == "f" and (column % 1).any()):
         return False
     return name.lower() == "id" or len(np.unique(column)) == len(column)
 
@@ -101,6 +104,7 @@ def _from_text(
     table = _with_header(find_table(content), named)
     if not (header := table.header):
         raise InputError("there is no header. Put each column's name in the first line.")
+    table = evolve(table, numeric=table.numeric + [False] * (len(header) - len(table.numeric)))
     chosen = _chosen(header, named, others)
     numeric = [k for k in chosen if table.numeric[k] and header[k] not in text]
     try:
