@@ -1,7 +1,6 @@
 """Linear regressions on two correlated predictors, when the truth is not linear.
 
-An observation is the row (x1, x2, y). Every density is of the whole row, and all share the true
-distribution of the predictors, which cancels from every comparison.
+An observation is the row (x1, x2, y). Every density is that of y, given the predictors.
 """
 
 from functools import cache
@@ -26,8 +25,8 @@ from equallywrong import (
 _COEFFICIENT, _SD = Normal(0, 2), Exponential(2)
 _ORDERS = 9, 7
 """Of Gauss-Hermite rules. The first is exact for the fourth moment of a log-density."""
-_STEPS = np.linspace(-9, 9, 37)
-"""The trapezoid rule for log sd, in standard errors from its estimate."""
+_STEPS = np.linspace(-8, 10, 37)
+"""The trapezoid rule for log sd, in standard errors about its estimate."""
 _FEWEST_ROWS, _NEGLIGIBLE = 20, 1e-7
 """With fewer rows, or more weight at either end of that rule, the engine integrates instead."""
 
@@ -61,15 +60,8 @@ class CurvedTruth:
         x2 = self.correlation * x1 + np.sqrt(1 - self.correlation**2) * z[..., 1]
         return np.stack([x1, x2, self._mean(x1, x2) + z[..., 2]], axis=-1)
 
-    def log_density_of_predictors(self, x: Array) -> Array:
-        rest = x[..., 1] - self.correlation * x[..., 0]
-        return np.asarray(
-            _log_normal(x[..., 0], 1) + _log_normal(rest, np.sqrt(1 - self.correlation**2))
-        )
-
     def log_density(self, x: Array) -> Array:
-        noise = x[..., 2] - self._mean(x[..., 0], x[..., 1])
-        return np.asarray(self.log_density_of_predictors(x) + _log_normal(noise, 1))
+        return _log_normal(x[..., 2] - self._mean(x[..., 0], x[..., 1]), 1)
 
     def draw(self, rng: "np.random.Generator", n: int, replicates: int) -> Batch:
         sampled = Sampled(lambda rng, size: self.rows(rng.standard_normal((size, 3))))
@@ -87,6 +79,7 @@ class LinearModel:
 
     columns: tuple[int, ...]
     truth: CurvedTruth
+    """It gives the predictors of simulated rows."""
 
     @property
     def name(self) -> str:
@@ -102,8 +95,7 @@ class LinearModel:
         return np.asarray(sum(terms, theta[0]))
 
     def log_density(self, x: Array, theta: Array) -> Array:
-        of_response = _log_normal(x[..., 2] - self._mean(x, theta), theta[-1])
-        return np.asarray(of_response + self.truth.log_density_of_predictors(x))
+        return _log_normal(x[..., 2] - self._mean(x, theta), theta[-1])
 
     def simulate(self, rng: "np.random.Generator", theta: Array, like: Batch) -> Batch:
         z = rng.standard_normal((len(like), round(like.n[0]), 3))
@@ -131,15 +123,14 @@ class LinearModel:
         scales, axes = np.linalg.eigh(gram)
         scales, along = scales.clip(0), (slopes[:, None] @ axes)[:, 0]
         unit = 1 / np.sqrt(2 * (n - len(self.columns)).clip(1))
-        sd = np.sqrt(squares / n) * np.exp(np.outer(_STEPS + 1, unit))
+        sd = np.sqrt(squares / n) * np.exp(np.outer(_STEPS, unit))
         spread = sd[..., None] ** 2 + _COEFFICIENT.sd**2 * scales
         occam = (np.log(spread / sd[..., None] ** 2) + scales * along**2 / spread).sum(axis=2) / 2
         fit = -squares / sd**2 / 2 - n * np.log(sd * np.sqrt(2 * np.pi))
         terms = fit - occam + _SD.log_density(sd) + np.log(sd * unit * (_STEPS[1] - _STEPS[0]))
         total = np.logaddexp.reduce(terms, axis=0)
         exact = (n >= _FEWEST_ROWS) & (terms[[0, -1]].max(axis=0) < total + np.log(_NEGLIGIBLE))
-        shared = (batch.weights * self.truth.log_density_of_predictors(batch.points)).sum(axis=1)
-        return np.where(exact, total + shared, np.nan)
+        return np.where(exact, total, np.nan)
 
 
 def regression(

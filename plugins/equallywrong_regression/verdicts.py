@@ -21,9 +21,9 @@ LEAST_BAGGED = 0.9
 """Resamples repeat the whole search, which calibrated support does not. With 0.95, a t statistic of
 7 would fall short in over a tenth of large data sets."""
 _WALD_CAUTION = 1000
-"""On large samples the likelihood asks a t statistic of just over 4 of a predictor. With its p-value
-multiplied by this, Wald's test asks as much, and so matters only where outliers or few rows blunt
-the likelihood."""
+"""On large samples the likelihood asks a t statistic of just over 4 of a predictor. With its
+p-value multiplied by this, Wald's test asks as much, and so matters only where outliers or few rows
+blunt the likelihood."""
 _STANDS_IN = 0.5
 """A predictor with a smaller partial correlation carries under a quarter of another's effect."""
 
@@ -73,7 +73,7 @@ def _improves(data: RegressionData, subset: Subset, predictor: int, caution: flo
 
 
 def _swaps(subsets: Subsets, best: Subset, predictor: int) -> Iterator[tuple[Subset, Subset]]:
-    """The predictor against each that could stand in for it, with the rest of `best` beside both."""
+    """The predictor against each that could stand in for it, beside the rest of `best`."""
     for other in subsets.without(predictor).candidates:
         both, alone, swapped = best | {other}, best - {other}, (best | {other}) - {predictor}
         if _partial_correlation(subsets.data, predictor, other, alone & swapped) < _STANDS_IN:

@@ -1,6 +1,5 @@
 """The speed of `select`, and the level and power of its verdict."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from measure import Figure, benchmark, command
 from equallywrong_regression import select
 from regression_data import brute_force, linear, named, strong, tie
 
-DATA_SETS = int(os.environ.get("DATA_SETS", 500))
+DATA_SETS = 500
 TIES = {
     "n = 100, correlation 0.9, t = 1": (100, 0.9, 1),
     "n = 1,000, correlation 0.3, t = 2": (1000, 0.3, 2),

@@ -4,6 +4,8 @@ The variance that groups or the order show is used only where it exceeds that of
 observations. Its degrees of freedom are Satterthwaite's, for the excess alone.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from equallywrong.core.batch import Array
@@ -40,14 +42,20 @@ def excess_variance(design: Design, sums: Array, independent: Array) -> tuple[Ar
     return excess + _for_skew(residuals, sums.sum(axis=0), independent, excess), np.array(between)
 
 
+@lru_cache(maxsize=1)
+def _cosines(sizes: tuple[float, ...]) -> Array:
+    """Kept, since one data set's comparisons all use the same, and it costs more than they do."""
+    middles = (np.cumsum(sizes) - np.divide(sizes, 2)) / sum(sizes)
+    frequencies = np.arange(1, min(8 * _COSINES + 1, len(sizes)))
+    return np.asarray(np.cos(np.pi * np.outer(frequencies, middles)))
+
+
 def _by_cosines(sizes: Array, residuals: Array) -> tuple[Array, Array]:
     """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018).
 
     Where the spectrum falls steeply, dependence is slow, and only the slowest cosines see it all.
     """
-    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
-    frequencies = np.arange(1, min(8 * _COSINES + 1, len(sizes)))
-    spectrum = 2 * (np.cos(np.pi * np.outer(frequencies, middles)) @ residuals) ** 2
+    spectrum = 2 * (_cosines(tuple(sizes.tolist())) @ residuals) ** 2
     variance, freedom = spectrum[:_COSINES].mean(axis=0), min(_COSINES, len(spectrum))
     low, high = np.split(spectrum, [2 * _COSINES])
     steep = len(high) >= 2 * _COSINES and low.mean(axis=0) > _STEEP * high.mean(axis=0)
