@@ -14,6 +14,8 @@ MAX_PREDICTORS, MAX_COEFFICIENTS = 30, 200
 """Each further predictor can double the time, which also grows with the cube of the second."""
 COLLINEAR = 1e-11
 """A column is a linear function of others if they leave less than this share of its variance."""
+_NEARLY_COLLINEAR = 1e-8
+"""A predictor with less is refused too: what is left is the rounding of a file with five digits."""
 _ROUNDING = 1e-14
 """A column whose range is within this share of its size is constant."""
 _SPARE_ROWS = 3
@@ -205,13 +207,14 @@ def _standardised(values: Array) -> tuple[Array, Array]:
 
 def _check_rank(data: RegressionData) -> None:
     """Refuse the first column that is a linear function of those before it."""
-    triangle = np.linalg.qr(data.values, mode="r")
-    if not (dependent := np.diag(triangle) ** 2 < COLLINEAR).any():
+    triangle = np.asarray(np.linalg.qr(data.values, mode="r"))
+    least = np.r_[np.full(len(triangle) - 1, _NEARLY_COLLINEAR), COLLINEAR]
+    if not (dependent := np.diag(triangle) ** 2 < least).any():
         return
     at = int(dependent.argmax())
     owners = [*np.repeat(data.names, data.widths).tolist(), data.response]
     slopes = abs(np.linalg.solve(triangle[:at, :at], triangle[:at, at]))
-    used = np.flatnonzero(slopes > 1e-4 * slopes.max())
+    used = np.flatnonzero(slopes > 1e-3 * slopes.max())
     others = list(dict.fromkeys(repr(owners[c]) for c in used if owners[c] != owners[at]))
     listed = ", ".join(others[:_NAMED]) + " and others" * (len(others) > _NAMED)
     if at == len(owners) - 1:
@@ -221,5 +224,6 @@ def _check_rank(data: RegressionData) -> None:
         )
     raise InputError(
         f"The predictor {owners[at]!r} is collinear with {listed}, so no data can tell their "
-        f"effects apart. Leave one of them {_LEAVE_OUT}."
+        f"effects apart. Leave one of them {_LEAVE_OUT}, or centre a column before taking its "
+        "powers."
     )

@@ -30,7 +30,7 @@ def describe_selection(result: Selection, title: str = "") -> Report:
         if one.dependence
         for table in group_table(one.dependence, one.name, _rival(one))
     ]
-    blocks = [
+    blocks: list[str | Table] = [
         _summary(result),
         *map(_why_overconfident, overconfident),
         Table(

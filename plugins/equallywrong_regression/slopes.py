@@ -18,7 +18,7 @@ class Slope:
 
     value: float
     error: float
-    """HC3 (MacKinnon and White 1985), widened for dependence."""
+    """By the HC3 sandwich, widened for dependence."""
     freedom: float
 
     @property

@@ -5,7 +5,7 @@ A node holds the Gram matrix of the undecided columns and the response, after re
 taken in. So a leaf costs a few operations, and a whole level of nodes is one array.
 
 No subset fits better than one that contains it, which bounds the posterior of all that lie under a
-node (compare Furnival and Wilson 1974). Nodes whose bound is negligible are dropped.
+node. Nodes whose bound is negligible are dropped.
 """
 
 import math
@@ -135,12 +135,12 @@ class Subsets:
 
     def _gram(self, predictors: Sequence[int]) -> Array:
         columns = [*self.data.columns(predictors), -1]
-        return self.grams[np.ix_(columns, columns)]
+        return np.asarray(self.grams[np.ix_(columns, columns)])
 
     def unexplained(self, subset: Subset) -> Array:
         """(R,): 1 - R²."""
         gram = self._gram(sorted(subset))
-        return regressed(gram, len(gram) - 1)[0, 0]
+        return np.asarray(regressed(gram, len(gram) - 1)[0, 0])
 
     def log_weight(self, subset: Subset) -> Array:
         """(R,): the logarithm of prior times Bayes factor."""

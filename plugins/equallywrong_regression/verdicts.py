@@ -24,6 +24,9 @@ _WALD_CAUTION = 1000
 """On large samples the likelihood asks a t statistic of just over 4 of a predictor. With its
 p-value multiplied by this, Wald's test asks as much, and so matters only where outliers or few rows
 blunt the likelihood."""
+_SWAP_CAUTION = 10**7
+"""Likewise, this asks a t statistic of about 6 beside a stand-in. Of two equal predictors, one
+seldom gets so far unless the other is plainly needed too."""
 _STANDS_IN = 0.5
 """A predictor with a smaller partial correlation carries under a quarter of another's effect."""
 
@@ -49,7 +52,9 @@ def closest_contest(subsets: Subsets, best: Subset, predictor: int) -> tuple[Con
     data, best = subsets.data, best | {predictor}
     dropped = best - {predictor}
     contests = [Contest(best, dropped, _improves(data, dropped, predictor, _WALD_CAUTION))]
-    contests += [Contest(*s, _calibrated(data, *s)) for s in _swaps(subsets, best, predictor)]
+    for alone, swapped in _swaps(subsets, best, predictor):
+        needed = _by_wald(data, swapped, predictor, _SWAP_CAUTION)
+        contests.append(Contest(alone, swapped, max(_calibrated(data, alone, swapped), needed)))
     (rival,) = subsets.without(predictor).posterior(0.5, leading=1).leading
     if rival != dropped:
         # It may differ from the best in much else, so it also loses if the predictor improves it.
@@ -63,13 +68,17 @@ def _calibrated(data: RegressionData, leader: Subset, rival: Subset) -> float:
     return float(CALIBRATED.compute(fitted_pair(data, leader, rival)).values[0, 0])
 
 
-def _improves(data: RegressionData, subset: Subset, predictor: int, caution: float = 1) -> float:
-    """The support for adding the predictor, by the likelihood or by the test of its slope."""
-    larger = subset | {predictor}
-    by_likelihood = _calibrated(data, larger, subset)
+def _by_wald(data: RegressionData, subset: Subset, predictor: int, caution: float) -> float:
+    """The support for adding the predictor, by the test of its slope. A factor has no one slope."""
     if data.widths[predictor] > 1:
-        return by_likelihood
-    return max(by_likelihood, 1 - caution * slope_of(LinearFit(data, larger), predictor).p_value)
+        return 0.0
+    return 1 - caution * slope_of(LinearFit(data, subset | {predictor}), predictor).p_value
+
+
+def _improves(data: RegressionData, subset: Subset, predictor: int, caution: float = 1) -> float:
+    """The support for adding the predictor, by the likelihood or by its slope."""
+    by_likelihood = _calibrated(data, subset | {predictor}, subset)
+    return max(by_likelihood, _by_wald(data, subset, predictor, caution))
 
 
 def _swaps(subsets: Subsets, best: Subset, predictor: int) -> Iterator[tuple[Subset, Subset]]:

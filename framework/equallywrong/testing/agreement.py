@@ -71,7 +71,9 @@ def closed_form_matches(case: Case) -> None:
         general, compared = ArrayModel(model.name, model.parameters, model.log_density), False
         for n in (3, 50, 2000):
             batch = case.comparison.truth.draw(case.rng, n, 2)
-            found, stated = evidence([general], batch, seed=case.seed), model.log_marginal(batch)
+            if np.isnan(stated := model.log_marginal(batch)).all():
+                continue
+            found = evidence([general], batch, seed=case.seed)
             integral, error = found.log_marginal[:, 0], found.log_marginal_error[:, 0]
             usable = ~np.isnan(stated) & ~found.failed & (error <= _MAX_ERROR)
             with np.errstate(invalid="ignore"):

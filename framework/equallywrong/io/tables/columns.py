@@ -1,5 +1,6 @@
 """Named columns of numbers or text, from a file, a data frame or a mapping."""
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -18,6 +19,7 @@ from equallywrong.io.tables.scores import Scores
 
 _MISSING = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", ".", "?"
 """As R, pandas, SAS, databases and spreadsheets write it. "None" is often a real level."""
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _WAY_OUT = (
     "Delete rows with missing values or fill them in, or leave the column out with --columns."
 )
@@ -150,7 +152,18 @@ def _typed(column: Any, name: str, as_text: bool) -> Array:
     numbers = array.dtype.kind in "biuf" or all(isinstance(v, Real | np.bool_) for v in array)
     if numbers and not as_text:
         return array.astype(float)
-    return np.array(["" if value is None else str(value).strip() for value in array], dtype=str)
+    words = np.array(["" if value is None else str(value).strip() for value in array], dtype=str)
+    return words if as_text else _unless_numbers(words, name)
+
+
+def _unless_numbers(words: Array, name: str) -> Array:
+    """Text that mostly spells decimal numbers is numbers, as when one bad cell spoiled its type."""
+    if 2 * sum(map(bool, map(_DECIMAL.fullmatch, words))) <= len(words):
+        return words
+    try:
+        return np.where(np.isin(words, _MISSING), "nan", words).astype(float)
+    except ValueError as error:
+        raise InputError(f"Column {name!r} mixes numbers and text ({error}). {_WAY_OUT}") from None
 
 
 def _check_cells(values: Mapping[str, Array], noun: str, places: Sequence[int]) -> None:
