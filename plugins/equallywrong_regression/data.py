@@ -162,7 +162,7 @@ def _levels(name: str, column: Array, notices: list[str]) -> Array | None:
         )
     spellings: dict[str, str] = {}
     for level in map(str, levels):
-        if (other := spellings.setdefault(level.casefold(), level)) != level:
+        if (other := spellings.setdefault(level.casefold().rstrip("."), level)) != level:
             notices.append(f"In {name!r}, {other!r} and {level!r} count as different levels.")
     return levels
 

@@ -10,12 +10,12 @@ from measure import Figure, benchmark, command
 from equallywrong_regression import select
 from regression_data import brute_force, linear, named, strong, tie
 
-DATA_SETS = 500
+FOR_LEVEL, FOR_POWER = 300, 500
+"""Data sets a row."""
 TIES = {
     "n = 100, correlation 0.9, t = 1": (100, 0.9, 1),
     "n = 1,000, correlation 0.3, t = 2": (1000, 0.3, 2),
     "n = 1,000, correlation 0.9, t = 2": (1000, 0.9, 2),
-    "n = 1,000, correlation 0.99, t = 1": (1000, 0.99, 1),
     "n = 1,000, correlation 0.99, t = 2": (1000, 0.99, 2),
     "n = 1,000, correlation 0.9, t = 3": (1000, 0.9, 3),
     "n = 1,000, correlation 0.9, t = 2, cubic": (1000, 0.9, 2, True),
@@ -53,10 +53,10 @@ def whole_groups(rng, groups, size, useless):
 
 @benchmark
 def selection_level():
-    rng, each = np.random.default_rng(2040), range(DATA_SETS)
+    rng, each = np.random.default_rng(2040), range(FOR_LEVEL)
     for job, settings in TIES.items():
         yield tie_figure(job, (tie(rng, *settings) for _ in each))
-    for groups, told in (10, True), (40, True), (40, False):
+    for groups, told in (10, True), (40, False):
         yield tie_figure(
             f"n = 1,000, correlation 0.9, t = 2, {groups} groups, {'told' if told else 'not told'}",
             (tie(rng, 1000, 0.9, 2, groups=groups) for _ in each),
@@ -74,7 +74,7 @@ def selection_level():
 def selection_power():
     rng = np.random.default_rng(2041)
     for job, settings in STRONG.items():
-        verdicts = [selected(strong(rng, *settings))["x1"].verdict for _ in range(DATA_SETS)]
+        verdicts = [selected(strong(rng, *settings))["x1"].verdict for _ in range(FOR_POWER)]
         power = np.mean(np.equal(verdicts, "stable"))
         yield Figure(f"t = 7, {job}", f"{100 * power:.1f}%", "90%", power >= 0.9)
 

@@ -68,10 +68,13 @@ def _has_atom(log_density: LogDensity, nodes: Nodes, column: int) -> bool:
     for atom in spaces.atoms(values, nodes.weights):
         distances = values[values != atom] - atom
         step = _ATOM_OFFSET * np.median(abs(distances)) * np.unique(np.sign(distances))
-        rule = np.r_[atom, atom + step], np.ones(1)
+        rule = np.r_[atom, atom + step, atom + 2 * step], np.ones(1)
         x, _ = spaces.along(flat[np.argmax(values == atom)], column, rule)
         at, *beside = _mass(log_density, x.reshape(-1, *nodes.points.shape[1:]), np.ones(1))
-        if not np.isclose(beside, at, rtol=_JUMP, atol=0).any():
+        near, far = np.split(np.array(beside), 2)
+        # Far in a tail a smooth density is steep too, but its logarithm goes on in a line.
+        extrapolated = near * (near / np.where(far > 0, far, np.inf))
+        if not np.isclose([near, extrapolated], at, rtol=_JUMP, atol=0).any():
             return True
     return False
 

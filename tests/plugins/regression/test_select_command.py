@@ -57,6 +57,12 @@ def test_numbers_are_levels_if_the_user_says_so(frame, saved):
     assert select(frame.astype({"dose": "category"}), "y", resamples=20)["dose"].levels == 4
 
 
+def test_spellings_of_a_level_are_joined_or_pointed_out(frame):
+    result = select(frame.assign(f=["\u00e9", "e\u0301", "b", "B."] * 10), "y", resamples=20)
+    assert result["f"].levels == 3
+    assert result.notices == ("In 'f', 'B.' and 'b' count as different levels.",)
+
+
 def test_an_index_is_skipped_but_a_measurement_of_the_same_name_is_not(frame):
     result = select(frame.assign(Obs=range(40), NO=frame.x1**2), "y", resamples=20)
     assert [one.name for one in result.predictors] == ["x1", "x2", "x3", "NO"]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import equallywrong as ew
+from equallywrong.testing.case import Case
+from equallywrong.testing.normalisation import densities_normalised
 from equallywrong_regression import select
 from regression_data import linear, strong, tie
 
@@ -71,6 +73,10 @@ def test_the_problem_is_ugly_and_its_forecast_holds():
     assert seen.value == pytest.approx(
         predicted.value, abs=3 * np.hypot(seen.error, predicted.error)
     )
+
+
+def test_steep_tails_of_the_problem_are_not_taken_for_atoms():
+    densities_normalised(Case(ew.experiment("regression", subsets="all"), 0))
 
 
 def test_the_problem_has_the_marginal_likelihood_of_its_density():

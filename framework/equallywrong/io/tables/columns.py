@@ -1,6 +1,7 @@
 """Named columns of numbers or text, from a file, a data frame or a mapping."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -82,9 +83,17 @@ def read_columns(
         values, notices = _from_frame(data, named, text, others), ()
     indexes = [name for name in values if name not in named and _is_index(name, values[name])]
     return Columns(
-        {name: column for name, column in values.items() if name not in indexes},
+        {name: _normalised(column) for name, column in values.items() if name not in indexes},
         notices + tuple(f"Column {name!r} is an index, not data." for name in indexes),
     )
+
+
+def _normalised(column: Array) -> Array:
+    """With one spelling of each accented letter, so that text that looks equal is."""
+    if column.dtype.kind == "f":
+        return column
+    words, index = np.unique(column, return_inverse=True)
+    return np.array([unicodedata.normalize("NFKC", word) for word in words], dtype=str)[index]
 
 
 def _is_index(name: str, column: Array) -> bool:
