@@ -32,7 +32,7 @@ def describe_selection(result: Selection, title: str = "") -> Report:
     ]
     blocks: list[str | Table] = [
         _summary(result),
-        *map(_why_overconfident, overconfident),
+        *_reasons(overconfident),
         Table(
             f"Predictors of {result.response}",
             ["predictor", "posterior", "bagged", "calibrated", "verdict", "coefficient"],
@@ -61,6 +61,18 @@ def _summary(result: Selection) -> str:
 
 def _rival(one: Predictor) -> str:
     return f"{' + '.join(one.replaced_by)} in its place" if one.replaced_by else "leaving it out"
+
+
+def _reasons(overconfident: list[Predictor]) -> list[str]:
+    """A sentence for each, but one for all that have no rival but their own absence."""
+    plain = [one for one in overconfident if not one.replaced_by]
+    if len(plain) < 2:
+        return list(map(_why_overconfident, overconfident))
+    names = ", ".join(one.name for one in plain)
+    return [
+        *(_why_overconfident(one) for one in overconfident if one.replaced_by),
+        f"{names}: each has a posterior above {STRONG}, but new data could well drop it.",
+    ]
 
 
 def _why_overconfident(one: Predictor) -> str:

@@ -56,6 +56,13 @@ def test_a_useless_predictor_of_whole_groups_is_stable_only_if_rows_are_independ
         assert result["x"].bagged < 0.95
 
 
+def test_predictors_that_nothing_replaces_share_one_sentence():
+    table = linear(np.random.default_rng(4), 200, 1, [1])
+    table |= {name: np.arange(200) % 70 == k for name, k in (("a", 5), ("b", 6))}
+    table["y"] += 5 * (table["a"] | table["b"])
+    assert str(selected(table)).count("a posterior") == 1
+
+
 def test_resamples_that_lack_a_rare_level_are_counted():
     table = linear(np.random.default_rng(5), 50, 1, [1]) | {"kind": ["a", "b"] * 24 + ["a", "c"]}
     result = select(table, "y", resamples=400)
