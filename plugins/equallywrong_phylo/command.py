@@ -227,7 +227,8 @@ def trees_command(
     report = getattr(reports := import_module(module), describe)(result, title)
     command = _command_line(click.get_current_context())
     paragraph = methods_paragraph(result, command, options["seed"])
-    terminal.emit(evolve(report, blocks=[*report.blocks, paragraph]), form)
+    report = evolve(report, blocks=[*report.blocks, paragraph])
+    terminal.emit(evolve(report, data={**report.data, "methods_paragraph": paragraph}), form)
     figures = []
     audited = result if isinstance(result, Audit) else result.summary
     if audited and (annotate or plot or page):
@@ -255,7 +256,7 @@ def trees_command(
         elif plot_genes:
             terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
     if page:
-        blocks = [*report.blocks, paragraph, *reports.clade_lists(result)]
+        blocks = [*report.blocks, *reports.clade_lists(result)]
         terminal.save_page(evolve(report, blocks=blocks), page, *figures)
     if audited and audited.unfinished:
         raise KeyboardInterrupt

@@ -53,16 +53,22 @@ class Adequacy:
         The model that was checked.
     discrepancies : tuple of Discrepancy
         Each has a `name`, its `observed` and `expected` values, an `sd` and a `p_value`.
+    failed : tuple of str
+        The names of those whose p-value, adjusted for their number, is at most 0.025.
     poor : bool
-        Whether any p-value, adjusted for their number, is at most 0.025.
+        Whether there is any such.
     """
 
     model: str
     discrepancies: tuple[Discrepancy, ...]
 
     @property
+    def failed(self) -> tuple[str, ...]:
+        return tuple(one.name for one in self.discrepancies if one.p_value <= LEVEL)
+
+    @property
     def poor(self) -> bool:
-        return any(one.p_value <= LEVEL for one in self.discrepancies)
+        return bool(self.failed)
 
 
 def check_fit(

@@ -86,6 +86,12 @@ class Analysis(FittedModels):
             grids=self.grids,
         )
 
+    def with_evidence(self, found: Evidence) -> Self:
+        """A copy with marginal likelihoods from elsewhere. Any copy of that integrates again."""
+        copy = evolve(self)
+        object.__setattr__(copy, "evidence", found)
+        return copy
+
     @cached_property
     def fits(self) -> list[Fit]:
         pairs = zip(self.models, self.starts or [None] * len(self.models), strict=True)

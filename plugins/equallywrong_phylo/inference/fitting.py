@@ -8,8 +8,12 @@ from equallywrong import Array, Batch, fit
 from equallywrong.extending import fit_by_gradient
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 
+from .profile_fits import fit_profile_mixture, is_separable, with_one_matrix, with_profile_hessian
+
 _SUBSAMPLE = 2000
 """A large alignment is first fitted on about so many sites, and takes its Hessians from them."""
+_ROUGH = 3
+"""The tolerance in log-likelihood of a fit that is only a start."""
 _LEAST_CURVATURE = 0.01
 """Of a standardised Hessian: keeps the first steps along a flat direction short."""
 
@@ -34,6 +38,9 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
         if tree.sites.is_mixture:
             found.append(fit(tree, batch).theta[:, 0])
             continue
+        if is_separable(tree):
+            found.append(_fit_profiles(tree, batch))
+            continue
         if len(batch.points) > 1.5 * _SUBSAMPLE:
             found.append(_fit_large(tree, batch))
             continue
@@ -42,6 +49,21 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
             start = _borrowed(tree, trees[0], found[0], start)
         found.append(_fit_small(tree, batch, start))
     return found
+
+
+def with_hessian(tree: TreeModel, batch: Batch, theta: Array) -> TreeModel:
+    """A copy that reuses a Hessian at its fit, if computing one is costly."""
+    if is_separable(tree):
+        return with_profile_hessian(tree, batch, theta)
+    return tree.with_reference(batch, theta)
+
+
+def _fit_profiles(tree: TreeModel, batch: Batch) -> Array:
+    plain = with_one_matrix(tree)
+    start = plain.start(batch)[:, 0, 0]
+    rough = fit_by_gradient(plain, batch, start, precision_at(plain, batch, start), _ROUGH)
+    start = _off_the_bounds(plain, rough, start)
+    return inside(tree, fit_profile_mixture(tree, batch, start, precision_at(plain, batch, start)))
 
 
 def _fit_small(tree: TreeModel, batch: Batch, start: Array) -> Array:
@@ -57,7 +79,7 @@ def _fit_large(tree: TreeModel, batch: Batch) -> Array:
     few = np.random.default_rng(0).multivariate_hypergeometric(counts, _SUBSAMPLE)
     subsample = Batch(batch.points[few > 0], few[few > 0])
     start = tree.start(batch)[:, 0, 0]
-    rough = fit_by_gradient(tree, subsample, start, precision_at(tree, subsample, start), 3)
+    rough = fit_by_gradient(tree, subsample, start, precision_at(tree, subsample, start), _ROUGH)
     start = _off_the_bounds(tree, rough, start)
 
     precision = precision_at(tree, subsample, start) * sites / _SUBSAMPLE

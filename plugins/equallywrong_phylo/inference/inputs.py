@@ -42,6 +42,8 @@ class Inputs:
     notices: tuple[str, ...] = ()
     sampling: Design | None = None
     """The sites' order and genes; None if they are taken as independent."""
+    outgroup: tuple[str, ...] = ()
+    """A MrBayes block's, if it is among the taxa."""
 
     @property
     def is_pruned(self) -> bool:
@@ -163,13 +165,15 @@ def prepare_inputs(
     by_model = [evolve(data, pattern_of=data.pattern_of[kept]) for data in whole]
     notices += dict.fromkeys(notice for data in by_model for notice in data.notices)
     analysed = loaded if kept.all() else loaded.at_sites(kept)
+    outgroup = tuple(name for name in loaded.names if block and name in block.outgroup)
+    inputs = Inputs(analysed, prior, by_model, tuple(notices), outgroup=outgroup)
     if independent:
-        return Inputs(analysed, prior, by_model, tuple(notices))
+        return inputs
     genes, remarks = find_genes(loaded, groups, chosen, kept)
     design = Design(by_model[0].pattern_of, group_noun="gene")
     if genes:
         design = evolve(design, groups=genes.of_site, group_names=genes.names)
-    return Inputs(analysed, prior, by_model, (*notices, *remarks), design)
+    return evolve(inputs, notices=(*notices, *remarks), sampling=design)
 
 
 def _partitions(

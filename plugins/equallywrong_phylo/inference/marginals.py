@@ -13,12 +13,15 @@ from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.topology import every_topology
 
-from .fitting import fit_trees
+from .fitting import fit_trees, with_hessian
 from .gamma_dirichlet import under_gamma_dirichlet
 from .site_data import SiteData
 
 _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of SMC for two classes, and of one for six."""
+_HARD, _ROUGH = (9, 10), Tolerance(posterior=0.1, log_marginal=0.3, effort=200)
+"""With so many substitution parameters, or for a quartet the second number, small trees' integrals
+are slow to refine. They are then only taken roughly, to see whether the contest is close."""
 _MODE_EFFORT = 200, 800
 """Likelihood evaluations for each mode of a mixture, at least and at most."""
 _MOST_PRECISE = 20
@@ -46,11 +49,28 @@ def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) 
     else:
         thetas = fit_trees(trees, batch)
         starts = [[theta[:, None]] for theta in thetas]
-        models = [t.with_reference(batch, theta) for t, theta in zip(trees, thetas, strict=True)]
+        models = [with_hessian(t, batch, theta) for t, theta in zip(trees, thetas, strict=True)]
     analysis = Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
     if isinstance(prior, GammaDirichlet):
         return under_gamma_dirichlet(analysis, trees, prior)
     return analysis
+
+
+def sampled_if_hard(
+    analysis: Analysis, trees: Sequence[TreeModel], data: SiteData, prior: Prior
+) -> Analysis:
+    """For every topology of the taxa, with posteriors by MCMC if that is the quicker way."""
+    if len(data.sites.start) < _HARD[len(trees) <= 3] or data.sites.is_mixture:
+        return analysis
+    from equallywrong_phylo.sampling.target import Target
+
+    from .tree_frequencies import PRECISION, sampled_evidence
+
+    found = evolve(analysis, tolerance=_ROUGH).evidence
+    if found.failed[0] or found.posterior_error.max() > PRECISION:
+        topologies, rng = [tree.topology for tree in trees], analysis.rng("trees")
+        found = sampled_evidence(Target(data, prior), topologies, found, rng)
+    return analysis.with_evidence(found)
 
 
 def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:

@@ -22,6 +22,7 @@ from equallywrong_phylo.substitution.models import Substitution
 from equallywrong_phylo.substitution.richer import PROFILES, with_free_rates, with_profiles
 from equallywrong_phylo.topology import Topology
 
+from .profile_fits import fitted_weights
 from .site_data import SiteData
 from .variant_fits import FittedTree, fit_whole
 
@@ -31,7 +32,6 @@ _MOST_BYTES = 1.5e9
 """The larger mixture is tried only where its partial likelihoods take less."""
 _SCREENED = tuple(product((0.5, 1.2), (1.0, 1.5)))
 """The gamma shapes and rates at which mixtures are compared. They imply longer branches."""
-_EM_STEPS, _LEAST_WEIGHT = 100, 1e-4
 
 
 @frozen(eq=False)
@@ -58,9 +58,8 @@ def _by_profile(system: EigenSystem, rate: float) -> EigenSystem:
 def _weighted(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> tuple[float, Target]:
     """The log-likelihood at the best weights of the profiles, and the mixture with those."""
     parts, counts = target.data.sites.parts, target.counts
-    single = _target(
-        target.data, [evolve(part, profiles=0, fixed={}) for part in parts], target.prior
-    )
+    plain = [evolve(part, profiles=0, fixed={}) for part in parts]
+    single = _target(target.data, plain, target.prior)
     systems = np.hstack(
         [
             packed(
@@ -76,15 +75,9 @@ def _weighted(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> tupl
     logs = np.empty((len(systems), len(work.pointwise)))
     log_likelihoods(work, tree.take(None), systems, np.empty((len(logs), len(parts))), logs)
     logs = logs[:, single.places]
-    likelihoods, weights = np.exp(logs - logs.max(axis=0)), np.array(parts[0].fixed["profiles"])
-    for _ in range(_EM_STEPS):
-        weights = np.maximum(
-            weights * (likelihoods @ (counts / (weights @ likelihoods))) / counts.sum(),
-            _LEAST_WEIGHT,
-        )
-    weights /= weights.sum()
+    weights = fitted_weights(logs, counts, np.array(parts[0].fixed["profiles"]))
     mixtures = [evolve(part, fixed={"profiles": weights.tolist()}) for part in parts]
-    value = counts @ (np.log(weights @ likelihoods) + logs.max(axis=0))
+    value = counts @ np.logaddexp.reduce(logs + np.log(weights)[:, None])
     return float(value), target.with_values(mixtures)
 
 

@@ -1,7 +1,7 @@
 """Run the kernels on one partition of an alignment. Importing this module imports Numba."""
 
 import threading
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,13 @@ class PartitionLikelihood:
 
     def pointwise(self, system: EigenSystem, lengths: Array) -> Array:
         """(B, P): the log-likelihood of each pattern."""
+        if self.substitution.profiles:  # One profile at a time stays in the CPU cache.
+            single = evolve(self, substitution=evolve(self.substitution, profiles=0))
+            each = (system.of_matrix(m) for m in range(self.substitution.matrices))
+            return reduce(np.logaddexp, (single._pointwise(one, lengths) for one in each))
+        return self._pointwise(system, lengths)
+
+    def _pointwise(self, system: EigenSystem, lengths: Array) -> Array:
         count, patterns = len(lengths), len(self.masks)
         pointwise, no_products = np.empty((count, patterns)), np.empty((0,) * 5)
         found = Outputs(np.zeros(count), pointwise, no_products, np.empty((0, 0, 0)))

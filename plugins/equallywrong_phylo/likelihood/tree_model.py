@@ -35,15 +35,17 @@ class ReferenceHessian:
     """
 
     batch: Batch
-    theta: Array
+    theta: Array | None
+    """None if it is to serve everywhere."""
     hessian: Array
 
     def applies(self, batch: Batch, theta: Array, bounds: Array) -> bool:
         errors = (abs(np.diagonal(self.hessian).T) + 1) ** -0.5
         room = np.minimum(theta - bounds[0, :, None], bounds[1, :, None] - theta)
         radius = errors.clip(*(fraction * room for fraction in _REUSE_RANGE))
+        moved = 0 if self.theta is None else abs(theta - self.theta)
         return (
-            bool((abs(theta - self.theta) <= np.maximum(radius, _NEGLIGIBLE * errors)).all())
+            bool((moved <= np.maximum(radius, _NEGLIGIBLE * errors)).all())
             and np.array_equal(batch.weights, self.batch.weights)
             and np.array_equal(batch.points, self.batch.points)
         )

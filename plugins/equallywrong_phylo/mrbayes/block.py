@@ -36,6 +36,7 @@ class Block:
     subsets: list[Subset]
     excluded: Mask
     deleted: list[str]
+    outgroup: list[str]
     starts_chain: bool
     unfollowed: list[str]
     """Commands, as they are written."""
@@ -49,7 +50,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
     taxa, sites = alignment.selected_from or alignment.names, alignment.states.shape[1]
     chains = [place for place, command in enumerate(commands) if command.name in _CHAINS]
     end = chains[-1] + 1 if chains else len(commands)
-    subsets, unfollowed = _by_alphabet(alignment), []
+    subsets, unfollowed, outgroup = _by_alphabet(alignment), [], []
     excluded, deleted = np.zeros(sites, dtype=bool), np.zeros(len(taxa), dtype=bool)
     for command in commands[:end]:
         with naming(f"In {_written(command)!r}"):
@@ -58,6 +59,8 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
                 excluded[listed] = command.name == "exclude"
             elif command.name in ("delete", "restore"):
                 deleted[_taxa(command.text, script, taxa)] = command.name == "delete"
+            elif command.name == "outgroup":
+                outgroup = [taxa[row] for row in _taxa(command.text, script, taxa)]
             elif scheme := partition_set_by(command):
                 # MrBayes then sets every model and prior back to its default.
                 subsets = _subsets(subsets_of(script, scheme, sites), alignment)
@@ -78,7 +81,7 @@ def read_block(script: Sequence[Command], alignment: Alignment) -> Block | None:
         if command.name not in (*RUN_COMMANDS, *DEFINITIONS)
     ]
     names = [name for name, gone in zip(taxa, deleted, strict=True) if gone]
-    return Block(subsets, excluded, names, bool(chains), unfollowed)
+    return Block(subsets, excluded, names, outgroup, bool(chains), unfollowed)
 
 
 def _written(command: Command) -> str:

@@ -18,6 +18,8 @@ _RAREST = 0.001
 """Splits that are sampled less often are not estimated."""
 _PERIODS = 4
 """Each chain is also cut into so many batches."""
+STUDENT = 1.18
+"""Widens the error between eight chains, so that two of it make a 95% interval."""
 _DAMPING = 4
 """Added to a round's flow, so that a split which has hardly changed keeps about its count."""
 
@@ -65,7 +67,7 @@ def split_posteriors(rounds: Sequence[Round]) -> Keyed:
     batches = (sums[..., 0] + shares * (1 - shares) * sums[..., 1]) / (chains * ends[-1])
     values = batches.sum(axis=(1, 2))
     residuals = batches - np.outer(values, sweeps / (chains * ends[-1]))[..., None]
-    between_chains = residuals.sum(axis=1).var(axis=1, ddof=1) * chains
+    between_chains = residuals.sum(axis=1).var(axis=1, ddof=1) * chains * STUDENT**2
     between_batches = residuals.var(axis=(1, 2), ddof=1) * residuals[0].size
     # A split that no sweep lacked may still be lacking in about one of as many again.
     errors = np.sqrt(np.maximum(between_chains, between_batches)).clip(1 / (chains * ends[-1]), 0.5)

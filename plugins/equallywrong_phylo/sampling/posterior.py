@@ -34,6 +34,8 @@ _LEAST_COST, _LEAST_SWEEPS = 1e9, (40, 2000)
 _SPARE_COST, _SPARE_SWEEPS = 1e10, (0, 6000)
 """Up to this, a run goes on to half of the errors that were asked for: about ten seconds.
 An error that is itself estimated, and that ended the run by being small, needs that margin."""
+_PILOT_SWEEPS = 100
+"""Enough to learn the proposals of a small tree."""
 _MOST_COST, _MOST_SWEEPS = 3e12, (1000, 50_000)
 """It is given up after so much, at a precision of 0.01: about an hour, or far longer than any
 alignment has needed on which the chains mix at all."""
@@ -118,8 +120,13 @@ def sample_trees(
     rng: np.random.Generator,
     map: Map,
     progress: Callable[[float], None],
+    *,
+    thorough: bool = True,
 ) -> TreeSample:
-    """After Ctrl-C, the result is what the finished rounds give."""
+    """After Ctrl-C, the result is what the finished rounds give.
+
+    Unless it is `thorough`, a run spends no time to spare on finding other peaks.
+    """
     ensemble = _warmed_up(target, rng, map)
     explored = [explore_resamples(ensemble, design)]
     sweeps = _sweeps_for(ensemble, _ROUND_COSTS[0], _ROUND_SWEEPS)
@@ -143,6 +150,7 @@ def sample_trees(
             drifting = _drifting(kept[_after_burn_in(rounds) :])
             growth = max((worst / precision) ** 2, 2 * drifting)
             needed = _sweeps_needed(ensemble, done * growth, precision)
+            needed = needed if thorough else min(needed, max(done * growth, _PILOT_SWEEPS))
             progress(min(done / needed, 1))
             if done >= needed:
                 break

@@ -24,6 +24,13 @@ class EigenSystem:
     weights: Array
     """(B, H, M, G)"""
 
+    def of_matrix(self, m: int) -> "EigenSystem":
+        """One part of the mixture, whose weights sum to its own."""
+        arrays = self.frequencies, self.eigenvalues, self.right, self.left
+        frequencies, eigenvalues, right, left = (array[:, m, None] for array in arrays)
+        weights = self.weights[:, :, m, None]
+        return EigenSystem(frequencies, eigenvalues, right, left, self.rates, weights)
+
     @property
     def root(self) -> Array:
         """(B, H, M G, S): the joint probability of each class, category and state."""

@@ -152,7 +152,7 @@ def audit_tree(
         partition_scheme=partition_scheme,
         ignore_block=ignore_block,
     )
-    root = outgroup_taxa(inputs.alignment, outgroup)
+    root = outgroup_taxa(inputs.alignment, outgroup or inputs.outgroup)
     chosen = methods_named(["posterior", "calibrated", *methods_named(methods)])
     given, remarks = (None, []) if tree is None else _given(inputs, tree, prune=inputs.is_pruned)
     if by_class:

@@ -1,5 +1,6 @@
 """The candidate topologies of a comparison, each with a unique name."""
 
+import math
 from collections.abc import Sequence
 
 from equallywrong import InputError
@@ -17,6 +18,10 @@ def every_candidate(taxa: tuple[str, ...]) -> dict[str, Topology]:
             "trees."
         )
     return {_spelled(topology): topology for topology in every_topology(taxa)}
+
+
+def is_exhaustive(candidates: int, taxa: int) -> bool:
+    return candidates == math.prod(range(3, 2 * taxa - 4, 2))
 
 
 def distinct_candidates(

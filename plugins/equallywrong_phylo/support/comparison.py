@@ -1,6 +1,5 @@
 """The posterior of each candidate tree for a user's own alignment, and a verdict on the winner."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, TypeAlias
@@ -23,7 +22,7 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import prior_name
 from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
 from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
-from equallywrong_phylo.inference.marginals import analysis_of_trees
+from equallywrong_phylo.inference.marginals import analysis_of_trees, sampled_if_hard
 from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
 from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
@@ -31,7 +30,7 @@ from equallywrong_phylo.partitions import Partition
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files import GivenTree, newick
 
-from .candidates import distinct_candidates, every_candidate
+from .candidates import distinct_candidates, every_candidate, is_exhaustive
 from .challenge import CONFIDENT, Challenge
 from .enumerated import Enumerated, enumerated_summary, split_posteriors
 from .given_trees import candidates_for
@@ -203,7 +202,7 @@ def compare_trees(
         ignore_block=ignore_block,
     )
     loaded, chosen = inputs.alignment, [with_joint_prior(m) for m in methods_named(methods)]
-    root = outgroup_taxa(loaded, outgroup)
+    root = outgroup_taxa(loaded, outgroup or inputs.outgroup)
     if candidates is None:
         named, remarks = every_candidate(loaded.names), list[str]()
     else:
@@ -220,14 +219,13 @@ def compare_trees(
         if data.sites.is_mixture:
             notices += imprecision_notice(data.sites.name, analyses[-1].diagnosis)
         progress(len(analyses) / len(inputs.by_model))
-    exhaustive = len(named) == math.prod(range(3, 2 * len(loaded.names) - 4, 2))
     summary = enumerated_summary(inputs, fitted, challenge) if candidates is None else None
     found = summary.challenge if summary else _challenge(inputs, fitted[0]) if challenge else None
     analyses[0] = _after(analyses[0], found)
     shown = summary.topology if summary else named[analyses[0].diagnosis.winner]
     return TreeComparison(
         tuple(analyses),
-        exhaustive,
+        is_exhaustive(len(named), len(loaded.names)),
         (*notices, *outgroup_notice(shown, root)),
         prior_name(inputs.prior),
         summary and rooted_audit(summary, root),
@@ -271,6 +269,8 @@ def _analyse(
     ]
     analysis = analysis_of_trees(trees, data, prior)
     analysis = evolve(analysis, seed=seed, resamples=resamples, design=inputs.design(data))
+    if is_exhaustive(len(named), len(data.taxa)):
+        analysis = sampled_if_hard(analysis, trees, data, prior)
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
     thetas = [fit.theta[:, 0] for fit in analysis.fits]
     lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]

@@ -9,13 +9,11 @@ from equallywrong_phylo.likelihood.simulation import COMPOSITION, composition_by
 _MOST_NAMED = 3
 _STANDS_OUT = 2
 """A taxon is named if its χ² is at least so many times the median."""
-_POOR = 0.025
-"""As in `Adequacy.poor`."""
 
 
 def advice(data: SiteData, fit: Adequacy | None) -> str:
     """Sentences for the report; none if the fit is adequate."""
-    failed = {one.name for one in fit.discrepancies if one.p_value <= _POOR} if fit else set()
+    failed = {*fit.failed} if fit else set()
     part, sentences = data.sites.parts[0], []
     if COMPOSITION in failed:
         masks = data.batch.points[:, : len(data.taxa)]

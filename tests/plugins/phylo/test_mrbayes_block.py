@@ -211,6 +211,13 @@ def test_deleted_taxa(nexus, block):
     assert prepared(nexus(block), taxa=list("DCBA")).alignment.names == tuple("DCBA")
 
 
+def test_the_outgroup_roots_the_trees_unless_it_is_left_out(nexus):
+    path, options = nexus("outgroup 3;"), {"model": "JC", "challenge": False}
+    assert compare_trees(path, taxa=list("ABCD"), **options).outgroup == ("C",)
+    assert compare_trees(path, taxa=list("ABCD"), outgroup="B", **options).outgroup == ("B",)
+    assert compare_trees(path, taxa=list("ABDE"), **options).outgroup == ()
+
+
 def test_options_override(nexus, tmp_path):
     path = nexus(f"{THREE} exclude 1; lset app=(1) nst=2; lset app=(2,3) nst=mixed; {APART}")
     inputs = prepared(path, model="JC")

@@ -6,21 +6,24 @@ from functools import cache
 import numpy as np
 import pytest
 from attrs import evolve
-from scipy import stats
+from scipy import special, stats
 
+from equallywrong import Exponential
 from equallywrong_phylo import audit_tree, compare_trees, read_trees
 from equallywrong_phylo.branch_priors import parse_branch_prior
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.linked_tree import key_of
+from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.moves.state import LENGTH, NNI, REDRAW, SPR_ABOVE, SPR_BELOW
 from equallywrong_phylo.partitions import Partition
-from equallywrong_phylo.sampling import marginal, parameter_draws
+from equallywrong_phylo.sampling import marginal, parameter_draws, posterior
 from equallywrong_phylo.sampling.chains import advance
 from equallywrong_phylo.sampling.clades import clades_in
 from equallywrong_phylo.sampling.posterior import sample_trees
 from equallywrong_phylo.sampling.target import Target
+from equallywrong_phylo.topology import every_topology
 from oracles.prior_sampling import weighted_draws
-from tree_data import alignment_of, simulated
+from tree_data import alignment_of, names, simulated
 
 Z = 4
 """Standard errors. These tests make some hundreds of comparisons."""
@@ -107,6 +110,67 @@ def test_the_posterior_is_that_of_enumeration():
         audit, {c: (p, analysis.clade_errors[c]) for c, p in analysis.clades.items()}
     )
     assert_agree(*(result.by_model[0].log_marginal for result in (audit, summary)), MARGINAL_ERROR)
+
+
+@pytest.mark.parametrize("unlinked", [False, True])
+def test_well_known_lengths_have_their_posterior_spread(unlinked):
+    """Such lengths are overrelaxed, and mapped between neighbours in a redraw."""
+    alignment = simulated("((t0:.3,t1:.1):.004,t2:.3,t3:.1);", 400, seed=3)
+    halves = [Partition("a", np.arange(200)), Partition("b", np.arange(200, 400))] * unlinked
+    data, prior = site_data(alignment, "JC", halves, unlinked=unlinked), Exponential(0.2)
+    rng, target = np.random.default_rng(0), Target(data, prior)
+    run = sample_trees(target, None, 0.05, rng, map, lambda _: None)
+    trees = advance(target, run.chains[0], run.proposals, 40_000, 1, rng).states.trees
+    keys = clades_in(trees)
+
+    # The reference is by importance sampling of each tree, from wide independent gammas.
+    tips = np.stack([trees.lengths[keys == key_of(split, 4)] for split in (14, 2, 4, 8)], axis=1)
+    sets, draws = 1 + unlinked, 60_000
+    means = np.r_[np.full((1, sets), 0.03), tips.mean(axis=0)].T.reshape(-1, 1)
+    spread = np.r_[np.ones((1, sets)), 1.2 * tips.std(axis=0) / tips.mean(axis=0)]
+    shapes = spread.T.reshape(-1, 1) ** -2
+    proposal = stats.gamma(shapes, scale=means / shapes)
+    theta = proposal.rvs((5 * sets, draws), rng)
+    ratio = (prior.log_density(theta) - proposal.logpdf(theta)).sum(axis=0)
+    topologies = list(every_topology(data.taxa))
+    models = [tree_model("", topology, data.sites, prior) for topology in topologies]
+    logs = [m.log_density(data.batch.points, theta[..., None]) @ target.counts for m in models]
+    weights = special.softmax(logs + ratio)
+
+    def expected(values):
+        mean = (weights * values).sum()
+        return mean, np.linalg.norm((weights * (values - mean)).sum(axis=0))
+
+    for k, topology in enumerate(topologies):
+        found = batch_mean((keys == key_of(topology.splits[0], 4)).any(axis=1))
+        assert_agree(found, expected(np.eye(3)[k, :, None]), 0.015)
+    for tip in range(4):
+        for power in 1, 2:
+            centre, unit = means[1 + tip, 0], tips[:, tip, 0].std()
+            found = batch_mean(((tips[:, tip, 0] - centre) / unit) ** power)
+            assert_agree(found, expected(((theta[1 + tip] - centre) / unit) ** power), 0.04)
+
+
+@pytest.mark.parametrize(
+    ("alignment", "model", "options"),
+    [(FIVE, "GTR+I+G4", {}), (FIVE.select(names(4)), "HKY+G4", {"partitions": PARTS})],
+    ids=["five", "partitions"],
+)
+def test_every_small_tree_has_its_posterior_under_a_rich_model(alignment, model, options):
+    result = compare_trees(alignment, model=model, challenge=False, **options)
+    exact = weighted_draws(site_data(alignment, model, **options), GAMMA_DIRICHLET, 250_000)
+    assert not result.failed
+    summary = result.summary
+    assert_clades_agree(summary, {summary.topology.clade(s): p for s, p in exact.splits.items()})
+    assert_agree(summary.by_model[0].log_marginal, exact.log_marginal, MARGINAL_ERROR)
+
+
+def test_chains_reach_the_peak_of_a_long_alignment_in_the_warm_up():
+    alignment = simulated("((t0:.9,t1):.1,t2,((t3:.7,t4),t5));", 150_000, length=0.3)
+    target = Target(site_data(alignment, "JC"), parse_branch_prior(GAMMA_DIRICHLET))
+    ensemble = posterior._warmed_up(target, np.random.default_rng(0), map)
+    ensemble.run(3)
+    assert np.ptp([chain.log_likelihoods[-1] for chain in ensemble.chains]) < 20
 
 
 def rooted_trees(taxa):
