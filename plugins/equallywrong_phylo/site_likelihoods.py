@@ -58,11 +58,6 @@ def _read_phyml(text: str) -> Scores:
             if int(number) != len(tables[-1]) + 1 or not cells:
                 raise InputError(f"line {line} is not that of site {len(tables[-1]) + 1:,}.")
             tables[-1].append(_log(line, cells[0]))
-    if len(tables) < 2:
-        raise InputError(
-            "PhyML writes one tree's likelihoods to a file. Run it on each tree, and join the "
-            "files: cat first_phyml_lk.txt second_phyml_lk.txt > trees.txt."
-        )
     if len(sizes := dict.fromkeys(f"{len(table):,}" for table in tables)) > 1:
         raise InputError(f"the trees have different numbers of sites: {' and '.join(sizes)}.")
     Scores.check_size(len(tables) * len(tables[0]))

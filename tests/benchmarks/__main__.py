@@ -6,6 +6,7 @@ import sys
 import challenge  # noqa: F401
 import clade_calibration  # noqa: F401
 import dependent_data  # noqa: F401
+import given_fits  # noqa: F401
 import long_branches  # noqa: F401
 import model_sizes  # noqa: F401
 import remedies  # noqa: F401

@@ -11,6 +11,7 @@ from equallywrong.core.batch import Array
 from equallywrong.core.display import Displayable
 from equallywrong.core.errors import InputError
 from equallywrong.diagnosis.adequacy import Adequacy, check_fit
+from equallywrong.diagnosis.cross_validation import CrossValidation, cross_validations
 from equallywrong.diagnosis.dependence import Dependence, dependence_of
 from equallywrong.diagnosis.flips import flip_chances, ties
 from equallywrong.diagnosis.rivalry import (
@@ -22,11 +23,13 @@ from equallywrong.diagnosis.rivalry import (
 from equallywrong.fitted.analysis import Analysis
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.fitted.likelihood_ratios import IMPOSSIBLE
+from equallywrong.fitted.table import FittedTable
 from equallywrong.methods.bayesian import POSTERIOR
 from equallywrong.methods.calibrated import CALIBRATED, size_to_settle
 from equallywrong.methods.method import Method, Support
 
 Verdict: TypeAlias = Literal["stable", "simpler", "model-dependent", "overconfident", "unresolved"]
+PosteriorSource: TypeAlias = Literal["integration", "given", "Schwarz", "pseudo-BMA"]
 STRONG = 0.95
 """The conventional threshold of strong support."""
 _INFLUENTIAL_ROWS = 5
@@ -40,13 +43,16 @@ class ModelSupport:
     name: str
     parameters: int
     log_likelihood: float
+    """The maximum; for posterior draws, the leave-one-out log predictive density."""
     log_marginal: float | None
-    """None where only maximised likelihoods were given."""
+    """None where it was neither integrated nor given."""
     log_marginal_error: float | None
     best_fit: Mapping[str, float]
     support: Mapping[str, float]
     """Each method's number."""
     errors: Mapping[str, float]
+    loo: CrossValidation | None = None
+    """For posterior draws."""
 
     @property
     def posterior(self) -> float:
@@ -83,7 +89,8 @@ class Diagnosis(Displayable):
         The models with the highest and the second highest posterior.
     models : tuple of ModelSupport
         In the order of the input. Each has `name`, `log_likelihood`, `log_marginal`, `best_fit`,
-        `posterior`, `calibrated`, and `support` and `errors` by the name of the method.
+        `posterior`, `calibrated`, and `support` and `errors` by the name of the method. For
+        posterior draws, `loo` has `elpd_loo`, `elpd_diff`, `elpd_diff_se`, `p_loo` and diagnostics.
     methods : tuple of Method
         Those that were computed.
     flip_chance, flip_chance_error : float
@@ -99,7 +106,7 @@ class Diagnosis(Displayable):
     fit : Adequacy or None
         The check of the winner's fit; None if it could be neither simulated nor enumerated.
     failed : tuple of str
-        The methods that did not reach their usual precision.
+        The methods, and the models' leave-one-out, that did not reach their usual precision.
     notices : tuple of str
         What was skipped or assumed in reading the data.
     tied_with : tuple of str
@@ -110,6 +117,11 @@ class Diagnosis(Displayable):
         How the winner and the runner-up look.
     needs_parameters : bool
         Whether a table's lead was discounted because its numbers of parameters were not given.
+    posterior_from : {"integration", "given", "Schwarz", "pseudo-BMA"}
+        Whether `posterior` rests on marginal likelihoods from here or from the user, or is only
+        Schwarz's approximation, or weights from leave-one-out densities.
+    refitted : bool
+        Whether resamples refit the models. If not, they reweight the rows at the original fits.
     """
 
     reporter: ClassVar[str] = "equallywrong.reports.diagnosis:describe_diagnosis"
@@ -133,6 +145,8 @@ class Diagnosis(Displayable):
     dependence: Dependence
     rivals: Rivalry
     needs_parameters: bool
+    posterior_from: PosteriorSource
+    refitted: bool
 
 
 def verdict(posterior: float, calibrated: float) -> Verdict:
@@ -207,7 +221,7 @@ def assess(
     outcome = verdict(posterior[winner], calibrated[winner])
     if outcome == "overconfident" and wins_by_size(analysis, winner, 1 - STRONG):
         outcome = "simpler"
-    models = tuple(_model_support(analysis, k, supports) for k in range(len(analysis.models)))
+    models = _model_supports(analysis, supports, labels)
     ratios = analysis.ratios
     lead = ratios.pointwise[0, :, winner] - ratios.pointwise[0, :, runner_up]
     weights = analysis.batch.weights[0]
@@ -228,7 +242,10 @@ def assess(
         influential=_influential(lead, weights, labels),
         carried_by=_carried_by(lead, weights) if lead @ weights > ratios.error[0] else None,
         fit=_fit_of(analysis, winner) if fit_check else None,
-        failed=tuple(name for name, support in supports.items() if support.failed[0]),
+        failed=(
+            *(name for name, support in supports.items() if support.failed[0]),
+            *(f"leave-one-out of {m.name}" for m in models if m.loo and m.loo.failed),
+        ),
         notices=tuple(notices),
         tied_with=tuple(models[k].name for k in np.flatnonzero(tied[0]) if k != winner),
         dependence=dependence_of(
@@ -236,7 +253,15 @@ def assess(
         ),
         rivals="distinct" if decided else rivalry(analysis, winner, runner_up),
         needs_parameters=outcome != "stable" and bool(analysis.unstated_parameters.any()),
+        posterior_from=_posterior_source(analysis),
+        refitted=analysis.can_refit,
     )
+
+
+def _posterior_source(fitted: FittedModels) -> PosteriorSource:
+    if fitted.integrated:
+        return "given" if isinstance(fitted, FittedTable) else "integration"
+    return "pseudo-BMA" if fitted.leave_one_out else "Schwarz"
 
 
 def _label(labels: Sequence[str] | None, point: int) -> str:
@@ -257,17 +282,31 @@ def _fit_of(fitted: FittedModels, k: int) -> Adequacy | None:
     return check_fit(fitted.models[k], theta, fitted.batch, fitted.space, fitted.rng("fit"))
 
 
-def _model_support(fitted: FittedModels, k: int, supports: Mapping[str, Support]) -> ModelSupport:
-    return ModelSupport(
-        fitted.models[k].name,
-        int(fitted.parameter_counts[k]),
-        float(fitted.fits[k].log_likelihood[0]),
-        float(fitted.evidence.log_marginal[0, k]) if fitted.integrated else None,
-        float(fitted.evidence.log_marginal_error[0, k]) if fitted.integrated else None,
-        fitted.estimates(k),
-        {name: float(support.values[0, k]) for name, support in supports.items()},
-        {name: float(support.error[0, k]) for name, support in supports.items()},
+def _model_supports(
+    fitted: FittedModels, supports: Mapping[str, Support], labels: Sequence[str] | None
+) -> tuple[ModelSupport, ...]:
+    sizes, evidence = fitted.in_sample.parameter_counts, fitted.evidence
+    values = np.transpose([support.values[0] for support in supports.values()]).tolist()
+    errors = np.transpose([support.error[0] for support in supports.values()]).tolist()
+    validations = cross_validations(fitted.leave_one_out, labels)
+    return tuple(
+        ModelSupport(
+            model.name,
+            int(sizes[k]),
+            float(fit.log_likelihood[0]),
+            float(evidence.log_marginal[0, k]) if fitted.integrated else None,
+            _known(evidence.log_marginal_error[0, k]) if fitted.integrated else None,
+            fitted.estimates(k),
+            dict(zip(supports, values[k], strict=True)),
+            dict(zip(supports, errors[k], strict=True)),
+            validations[k] if validations else None,
+        )
+        for k, (model, fit) in enumerate(zip(fitted.models, fitted.fits, strict=True))
     )
+
+
+def _known(error: float) -> float | None:
+    return None if math.isnan(error) else float(error)
 
 
 def _influential(

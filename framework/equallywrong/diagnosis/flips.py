@@ -50,10 +50,10 @@ def flip_chances(fitted: FittedModels) -> tuple[Array, Array]:
     tied, undetermined = ties(fitted)
     # Tied models are interchangeable, so they share their wins evenly.
     firsts = (
-        wins(posteriors.T)[:, group].sum(axis=1)[None]
-        for posteriors, group in zip(new, tied, strict=True)
+        [np.nan_to_num(wins(posteriors.T)[:, group].sum(axis=1))[None] for posteriors in batches]
+        for batches, group in zip(new, tied, strict=True)
     )
-    kept = averaged(map(np.nan_to_num, firsts), failed)
+    kept = averaged(firsts, failed)
     full = SmallSampleCorrection.of(fitted, fitted.log_posterior.argmax(axis=1), math.sqrt(2))
     correction = evolve(full, t_excess=full.t_excess * ~tied, sign_floor=full.sign_floor * ~tied)
     chance = 1 - correction.for_leader(kept.values)[:, 0] / np.maximum(tied.sum(axis=1), 1)

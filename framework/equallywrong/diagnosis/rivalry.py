@@ -30,15 +30,16 @@ _ASSUMED_PARAMETERS = 20
 """Those that two models are taken not to share, where their numbers are not given."""
 
 
-def _critical(freedom: float) -> float:
-    return float(scipy.special.chdtri(freedom, _LEVEL)) if freedom else 0.0
+def _critical(freedom: Array | float) -> Array:
+    distinct, places = np.unique(freedom, return_inverse=True)
+    return np.where(distinct > 0, scipy.special.chdtri(distinct, _LEVEL), 0.0)[places]
 
 
-def _looks_nested(gain: float, squares: float, extra: int, effect: float) -> bool:
+def _looks_nested(gain: Array, squares: Array, extra: Array, effect: Array) -> Array:
     """Whether the larger model's `gain` is what `extra` useless parameters give a true model."""
     smaller, larger = squares / 2 - gain, squares / 2 + gain
-    by_chance = max(larger, 2 * gain) <= effect * _critical(extra)
-    return by_chance and smaller <= _OVERLAP + _OVERLAP_SHARE * larger
+    by_chance = np.maximum(larger, 2 * gain) <= effect * _critical(extra)
+    return np.asarray((extra > 0) & by_chance & (smaller <= _OVERLAP + _OVERLAP_SHARE * larger))
 
 
 def _clear(variance: Variance) -> Array:
@@ -71,6 +72,7 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     >>> rivalry(Analysis(coins.models, coins.weights, tosses), 0, 1)
     'distinct'
     """
+    fitted = fitted.in_sample
     units, sizes = SamplingUnits(fitted), fitted.parameter_counts
     large, small = sorted([first, second], key=lambda k: (-sizes[k], -fitted.ratios.totals[0, k]))
     gains, squares, variance = units.lead_of(leader := np.array([large]))
@@ -80,7 +82,7 @@ def rivalry(fitted: FittedModels, first: int, second: int, unshared: int | None 
     overfitted = overfit.nested[0, small] and overfit.nested_p[0, small] > _LEVEL * NESTED_CAUTION
     if extra > sizes[large] - sizes[small]:
         return "undetermined"  # A true model leads a close rival just as an overfitted one does.
-    if overfitted or (extra and _looks_nested(gain, square, extra, _clear(variance)[small])):
+    if overfitted or _looks_nested(gain, square, extra, _clear(variance)[small]):
         return "nested"
     if unshared is None:
         unshared = sizes[large] + sizes[small] if fitted.parameters_known else _ASSUMED_PARAMETERS
@@ -99,14 +101,13 @@ def _nested_rivals(fitted: FittedModels, winner: int) -> tuple[Array, Array]:
         return extra > 0, np.ones(len(extra))
     leads, squares, variance = units.lead_of(np.array([winner]))
     effect = _clear(variance)
-    rivals = zip(-leads[0], squares[0], extra, effect, strict=True)
-    return np.array([k > 0 and _looks_nested(g, s, k, e) for g, s, k, e in rivals]), effect
+    return _looks_nested(-leads[0], squares[0], extra, effect), effect
 
 
 def wins_by_size(fitted: FittedModels, winner: int, level: float) -> bool:
     """Whether some larger models look nested with the winner, and it beats all others at
     `level`."""
-    if not (nested := _nested_rivals(fitted, winner)[0]).any():
+    if not (nested := _nested_rivals(fitted.in_sample, winner)[0]).any():
         return False
     return bool((nested | (p_values(SamplingUnits(fitted), np.array([winner]))[0] < level)).all())
 
@@ -116,7 +117,7 @@ def chance_of_overfitted_winner(fitted: FittedModels, winner: int) -> float:
 
     Resamples at the present fits cannot show this: the less a rival gains now, the less it moves.
     """
-    nested, effect = _nested_rivals(fitted, winner)
+    nested, effect = _nested_rivals(fitted := fitted.in_sample, winner)
     occam = fitted.ratios.totals[0, nested] - fitted.log_posterior[0, nested]
     occam -= fitted.ratios.totals[0, winner] - fitted.log_posterior[0, winner]
     extra = fitted.parameter_counts[nested] - fitted.parameter_counts[winner]

@@ -15,6 +15,8 @@ MIN_GROUPS = 5
 """Fewer cannot measure their spread: at a tie, four agree by chance one time in eight."""
 _MAX_BLOCKS = 1024
 """Neighbours are summed into at most so many blocks, which the slowest cosines barely notice."""
+_FEW_COLUMNS = 100
+"""So few are summed sooner one by one than SciPy's sparse matrices are imported."""
 
 
 @frozen(eq=False)
@@ -65,6 +67,10 @@ class Design:
 
     def block_sums(self, values: Array) -> Array:
         """From the rows' values (P, m) to the blocks' (B, m)."""
+        if np.array_equal(self.blocks, self.rows) and self.sizes.tolist() == [1] * len(values):
+            return values
+        if values.shape[1] > _FEW_COLUMNS:
+            return np.asarray(self._members @ values)
         return np.column_stack([np.bincount(self.blocks, v[self.rows]) for v in values.T])
 
     @cached_property

@@ -11,6 +11,7 @@ import numpy as np
 from equallywrong.core.batch import Array, Batch
 from equallywrong.fitted.design import Design
 from equallywrong.fitted.likelihood_ratios import LikelihoodRatios
+from equallywrong.io.fits.records import LeaveOneOut
 from equallywrong.marginal.precision import Evidence
 from equallywrong.optimize.fitting import Fit, Starts
 
@@ -47,7 +48,7 @@ class FittedModels(ABC):
     evidence : Evidence
         Log marginal likelihoods and posterior probabilities, with their errors.
     integrated : bool
-        False if `evidence` is only Schwarz's approximation. True by default.
+        False if `evidence` only stands in for marginal likelihoods. True by default.
     optimiser_error : float
         How far a log-likelihood may lie below its maximum. Fits that agree within it are identical.
     seed : int
@@ -62,11 +63,10 @@ class FittedModels(ABC):
         For one data set, its observations' order and groups. With None they count as independent.
     parameters_known : bool
         False if `parameter_counts` only stands in for numbers that were not given.
+    leave_one_out : sequence
+        If the `fits` are cross-validated and not maximised, each model's diagnostics. Else empty.
     """
 
-    has_scores: ClassVar[bool] = False
-    """Whether `scores` exists."""
-    integrated: ClassVar[bool] = True
     optimiser_error: ClassVar[float] = 1e-5
     """The default is ample for `fit`, whose Newton steps stop at a far smaller gain."""
 
@@ -103,6 +103,19 @@ class FittedModels(ABC):
     def resamples(self) -> int | None: ...
 
     @property
+    def integrated(self) -> bool:
+        return True
+
+    @property
+    def leave_one_out(self) -> Sequence[LeaveOneOut]:
+        return ()
+
+    @property
+    def in_sample(self) -> "FittedModels":
+        """The same models, each scored on the observations that it was fitted to."""
+        return self
+
+    @property
     def in_simulation(self) -> bool:
         return False
 
@@ -122,6 +135,11 @@ class FittedModels(ABC):
     def unstated_parameters(self) -> Array:
         """(K,): by how many parameters the best fit may be larger than each model, unawares."""
         return np.zeros(len(self.models), dtype=int)
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether `scores` exists."""
+        return False
 
     def scores(self, k: int) -> Array:
         """(R, P, d): each row's score at model k's fit, standardised by the information."""
@@ -159,6 +177,11 @@ class FittedModels(ABC):
     def block_ratios(self) -> Array:
         """(B, K): the log-likelihood ratios, summed over each block of the `design`."""
         return cast(Design, self.design).block_sums(self.ratios.pointwise[0])
+
+    @cached_property
+    def excess_variances(self) -> dict[int, Array]:
+        """By leader, what dependence adds to the variance of its leads, once it is measured."""
+        return {}
 
     @property
     def log_likelihood(self) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from equallywrong.core.batch import Array
+from equallywrong.core.batch import Array, chunks
 from equallywrong.optimize.fitting import Fit
 
 IMPOSSIBLE = -1e9
@@ -15,6 +15,8 @@ _ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 1e-9, 1e-14
 """Floating-point error of a log-likelihood. The second is about 50 machine epsilons."""
 _ROUNDING_MARGIN = 10
 """Keeps a difference that is only floating-point error many standard errors from significant."""
+_CACHED_CELLS = 2**17
+"""Columns are interleaved in pieces that fit the processor's cache."""
 
 
 def same_fit(differences: Array, counts: Array, error: Array | float) -> Array:
@@ -36,6 +38,8 @@ class LikelihoodRatios:
     counts: Array
     """(R, P)"""
     optimiser_error: float
+    contenders: Array | None = None
+    """Of very many models, the places of those among which identical fits are looked for."""
 
     @cached_property
     def maxima(self) -> Array:
@@ -62,21 +66,29 @@ class LikelihoodRatios:
         """As `representative`, for another error (R,) in the log-likelihoods."""
         maxima = np.maximum(self.maxima, IMPOSSIBLE * 1e6)
         first = np.tile(np.arange(len(self.fits)), (len(maxima), 1))
-        for j in range(1, len(self.fits)):
-            close = abs(maxima[:, :j] - maxima[:, j, None]) < error[:, None]
-            for i in np.flatnonzero(close.any(axis=0))[::-1]:
-                earlier, later = (np.maximum(self.fits[k].pointwise, IMPOSSIBLE) for k in (i, j))
-                same = close[:, i] & same_fit(earlier - later, self.counts, error)
-                first[same, j] = first[same, i]
+        among = np.arange(len(self.fits)) if self.contenders is None else self.contenders
+        for place, j in enumerate(among.tolist()):
+            close = abs(maxima[:, among[:place]] - maxima[:, j, None]) < error[:, None]
+            if not (some := close.any(axis=0)).any():
+                continue
+            earlier = among[:place][some]
+            values = np.maximum([self.fits[k].pointwise for k in (*earlier, j)], IMPOSSIBLE)
+            same = close[:, some].T & same_fit(values[:-1] - values[-1], self.counts, error)
+            rows = np.flatnonzero(same.any(axis=0))
+            first[rows, j] = first[rows, earlier[same.argmax(axis=0)[rows]]]
         return first
 
     @cached_property
     def pointwise(self) -> Array:
         """(R, P, K): each row's log-likelihood ratio. Identical fits get equal values."""
-        values = np.maximum(np.stack([fit.pointwise for fit in self.fits], axis=2), IMPOSSIBLE)
-        values = np.take_along_axis(values, self.representative[:, None], axis=2)
-        best = self.maxima.argmax(axis=1)
-        return np.asarray(values - np.take_along_axis(values, best[:, None, None], axis=2))
+        values = np.empty((*self.counts.shape, len(self.fits)))
+        for part in chunks(len(self.fits), self.counts.size, _CACHED_CELLS):
+            values[..., part] = np.stack([fit.pointwise for fit in self.fits[part]], axis=2)
+        np.maximum(values, IMPOSSIBLE, out=values)
+        rows, copies = np.nonzero(self.representative != np.arange(len(self.fits)))
+        values[rows, :, copies] = values[rows, :, self.representative[rows, copies]]
+        values -= np.take_along_axis(values, self.maxima.argmax(axis=1)[:, None, None], axis=2)
+        return values
 
     @cached_property
     def totals(self) -> Array:

@@ -21,14 +21,16 @@ _SCREENING_ROWS = 20
 """So few rows dismiss nearly every candidate, and save a pass over the whole table."""
 
 
-def rounded_copies(scores: Scores, names: Sequence[str]) -> Iterator[tuple[int, int]]:
+def rounded_copies(scores: Scores, names: Sequence[str], among: Array) -> Iterator[tuple[int, int]]:
     """Pairs (i, j): column j differs from an earlier i in the last digit, and is the same fit.
 
     Differences of one unit may all be rounding, so the error is their largest possible sum.
-    Larger differences are allowed only a negligible error.
+    Larger differences are allowed only a negligible error. Both columns are `among` those given.
     """
-    values, head = scores.values, slice(_SCREENING_ROWS)
-    resolution = scores.resolution if np.any(scores.resolution) else _resolution(values)
+    part = slice(None) if len(among) == len(names) else among
+    values, head, names = scores.values[:, part], slice(_SCREENING_ROWS), [names[k] for k in among]
+    resolution = np.broadcast_to(scores.resolution, scores.values.shape)[:, part]
+    resolution = resolution if resolution.any() else np.asarray(_resolution(values))
     unit = np.broadcast_to(resolution, values.shape)
     for j in range(1, values.shape[1]):
         for i in _within_last_digit(values[head], unit[head], np.arange(j), j):
@@ -45,7 +47,7 @@ def rounded_copies(scores: Scores, names: Sequence[str]) -> Iterator[tuple[int, 
                     "Give the log-likelihoods with more digits."
                 )
             if same_fit(gap, counts, max(_NEGLIGIBLE, counts @ rounding if one_unit else 0)):
-                yield i, j
+                yield among[i], among[j]
                 break
 
 

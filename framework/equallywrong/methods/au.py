@@ -9,7 +9,7 @@ the estimate reverses direction. Over the distance that is left, the deficit is 
 import numpy as np
 import scipy
 
-from equallywrong.core.batch import Array
+from equallywrong.core.batch import Array, chunks
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.method import Method, Support
 from equallywrong.methods.pairwise_tests import corrected, deficit_to_best, tie_tolerance
@@ -27,13 +27,17 @@ _DEGENERATE = 2
 the error of a sound fit, so more resamples reach further into the tail."""
 _REVERSAL = 2
 """An estimate reverses if it moves the wrong way by so many standard errors."""
+_MODELS_AT_ONCE = 1000
+"""Bounds the memory of the fits."""
 
 
 def _au(fitted: FittedModels) -> Support:
     rng, count = fitted.rng("au"), resample_count(fitted, in_simulation=500, otherwise=30_000)
     parts = (_multiscale(sampler, rng, count) for sampler in SamplingUnits(fitted).rell_samplers())
     thresholds, proportions = map(np.array, zip(*parts, strict=True))
-    p, error = _extrapolate(thresholds, proportions, count)
+    p, error = np.empty((2, *thresholds.shape[:2]))
+    for part in chunks(p.shape[1], 1, _MODELS_AT_ONCE):
+        p[:, part], error[:, part] = _extrapolate(thresholds[:, part], proportions[:, part], count)
     return corrected(fitted, Support(p, np.maximum(error, 1 / count), fitted.unconverged))
 
 
@@ -41,17 +45,18 @@ def _multiscale(
     sampler: RellSampler, rng: "np.random.Generator", count: int
 ) -> tuple[Array, Array]:
     """Thresholds (K, steps) in standard deviations, and proportions of wins (K, steps, scales)."""
-    proportions = np.empty((len(sampler.totals), len(_STEPS), len(_SCALES)))
+    below, edges = np.zeros((len(sampler.totals), len(_STEPS), len(_SCALES))), None
     for j, scale in enumerate(_SCALES):
-        deficits = deficit_to_best(sampler.draw(rng, count, scale))
-        deficits.sort(axis=1)
-        if j == 0:
-            median, sd = deficits[:, [count // 2]], deficits.std(axis=1, keepdims=True) + 1e-9
-            thresholds = np.sign(median) * np.maximum(abs(median) - _STEPS * sd, 0)
-            # A tie is half a win.
-            edges = thresholds[:, None] + [[-1], [1]] * tie_tolerance(thresholds)[:, None]
-        below = [np.searchsorted(*pair) for pair in zip(deficits, edges, strict=True)]
-        proportions[..., j] = np.mean(below, axis=1) / count
+        for deficits in map(deficit_to_best, sampler.batches(rng, count, scale)):
+            if edges is None:
+                median = np.sort(deficits, axis=1)[:, [deficits.shape[1] // 2]]
+                sd = deficits.std(axis=1, keepdims=True) + 1e-9
+                thresholds = np.sign(median) * np.maximum(abs(median) - _STEPS * sd, 0)
+                # A tie is half a win.
+                edges = thresholds[:, None] + [[-1], [1]] * tie_tolerance(thresholds)[:, None]
+            wins = deficits[:, None, None] < edges[..., None]
+            below[..., j] += np.bitwise_count(np.packbits(wins, axis=-1)).sum(axis=(1, 3)) / 2
+    proportions = below / count
     return sampler.for_models(thresholds / sd), sampler.for_models(proportions)
 
 

@@ -1,12 +1,13 @@
 """Support from marginal likelihoods: the posterior, and its bootstrap average (BayesBag)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from equallywrong.core.batch import Array, normalise
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.method import Method, Support
+from equallywrong.methods.rell import RellSampler
 from equallywrong.methods.resampling import averaged, refitted, resample_count
 from equallywrong.methods.sampling_unit import SamplingUnits
 from equallywrong.methods.small_samples import SmallSampleCorrection
@@ -20,8 +21,8 @@ def _posterior(fitted: FittedModels) -> Support:
 
 def resampled_posteriors(
     fitted: FittedModels, rng: "np.random.Generator", count: int, *, predictive: bool = False
-) -> tuple[Iterable[Array], Array]:
-    """Each data set's posteriors (K, count) on resamples, and the share (R,) that failed.
+) -> tuple[Iterable[Iterable[Array]], Array]:
+    """Each data set's posteriors on resamples, in batches (K, some); and the share (R,) failed.
 
     `predictive` resamples stand for new data, and have twice the bootstrap's variance.
     """
@@ -29,14 +30,13 @@ def resampled_posteriors(
         return refitted(fitted, count, rng, POSTERIOR, predictive=predictive)
     # To first order, a log marginal likelihood changes as the maximised log-likelihood does.
     spread = np.sqrt(2) if predictive else 1
-    changes = (
-        sampler.for_models(spread * (sampler.draw(rng, count) - sampler.totals[:, None]))
-        for sampler in SamplingUnits(fitted).rell_samplers()
-    )
-    posteriors = (
-        normalise(log_posterior[:, None] + change, axis=0)
-        for log_posterior, change in zip(fitted.log_posterior, changes, strict=True)
-    )
+
+    def reweighted(log_posterior: Array, sampler: RellSampler) -> Iterator[Array]:
+        for sums in sampler.batches(rng, count):
+            change = sampler.for_models(spread * (sums - sampler.totals[:, None]))
+            yield normalise(log_posterior[:, None] + change, axis=0)
+
+    posteriors = map(reweighted, fitted.log_posterior, SamplingUnits(fitted).rell_samplers())
     return posteriors, 1.0 * (fitted.evidence.failed | fitted.unconverged)
 
 

@@ -29,12 +29,17 @@ def p_values(units: SamplingUnits, leader: Array) -> Array:
     This is Vuong's (1989) test, corrected for few, skewed, discrete or dependent observations, and
     for overfitting.
     """
-    n, d = units.n, units.differences(leader)
-    total = units.sum(d)
+    n = units.n
+
+    def moments(d: Array) -> list[Array]:
+        total = units.sum(d)
+        centred, squared = d - (total / n)[:, None], d * d
+        sums = [total, units.sum(squared), units.sum(abs(d) * squared)]
+        central = [units.sum(centred**2) / n, units.sum(centred**2 * centred) / n]
+        return [*sums, *central, units.sum(d > -IMPOSSIBLE / 2)]
+
+    total, squares, cubes, variance, third, impossible = units.summaries(leader, moments)
     mean = total / n
-    centred = d - mean[:, None]
-    squares, cubes = units.sum(d * d), units.sum(abs(d) * d * d)
-    variance, third = units.sum(centred**2) / n, units.sum(centred**2 * centred) / n
     varies = variance > 1e-12 * mean**2
     with np.errstate(all="ignore"):
         # A lead often comes from a shortage of rare observations that favour the rival, and then
@@ -55,7 +60,7 @@ def p_values(units: SamplingUnits, leader: Array) -> Array:
         p = two_sided(total - overfit.mean)
         if (overfit.nested_p < p).any():
             p = np.minimum(p, np.maximum(overfit.nested_p, two_sided(total - overfit.extra / 2)))
-    p[units.sum(d > -IMPOSSIBLE / 2) > 0] = _LEAST_P
+    p[impossible > 0] = _LEAST_P
     p[np.arange(len(leader)), leader] = 0
     return np.asarray(p)
 

@@ -1,26 +1,39 @@
 """Support from maximised likelihoods."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from equallywrong.core.batch import normalise, wins
+from equallywrong.core.batch import Array, normalise, wins
+from equallywrong.core.errors import InputError
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.method import Method, Support, exact_support
+from equallywrong.methods.rell import RellSampler
 from equallywrong.methods.resampling import averaged, refitted, resample_count
 from equallywrong.methods.sampling_unit import SamplingUnits
 from equallywrong.methods.small_samples import SmallSampleCorrection
 
 
+def _maxima(fitted: FittedModels, method: str) -> Array:
+    if fitted.leave_one_out:
+        raise InputError(
+            f"The method {method!r} needs maximised likelihoods, which posterior draws do not "
+            "give. Leave it out: leave-one-out has already allowed for the parameters."
+        )
+    return fitted.ratios.totals
+
+
 def _ml(fitted: FittedModels) -> Support:
-    return exact_support(fitted, wins(fitted.ratios.totals, fitted.ratios.rounding[:, None]))
+    return exact_support(fitted, wins(_maxima(fitted, "ml"), fitted.ratios.rounding[:, None]))
 
 
 def _aic(fitted: FittedModels) -> Support:
-    return exact_support(fitted, normalise(fitted.ratios.totals - fitted.parameter_counts))
+    return exact_support(fitted, normalise(_maxima(fitted, "aic") - fitted.parameter_counts))
 
 
 def _bic(fitted: FittedModels) -> Support:
     penalty = np.outer(np.log(fitted.batch.n), fitted.parameter_counts) / 2
-    return exact_support(fitted, normalise(fitted.ratios.totals - penalty))
+    return exact_support(fitted, normalise(_maxima(fitted, "bic") - penalty))
 
 
 def _bootstrap(fitted: FittedModels) -> Support:
@@ -30,11 +43,12 @@ def _bootstrap(fitted: FittedModels) -> Support:
         count = resample_count(fitted, in_simulation=200, otherwise=2000)
         return correction.proportions(averaged(*refitted(fitted, count, rng, ML)))
     count = resample_count(fitted, in_simulation=1000, otherwise=30_000)
-    samplers = SamplingUnits(fitted).rell_samplers()
-    first_places = (
-        wins(sampler.for_models(sampler.draw(rng, count), ruled_out=-np.inf).T, rounding).T
-        for sampler, rounding in zip(samplers, fitted.ratios.rounding, strict=True)
-    )
+
+    def won(sampler: RellSampler, rounding: float) -> Iterator[Array]:
+        for sums in sampler.batches(rng, count):
+            yield wins(sampler.for_models(sums, ruled_out=-np.inf).T, rounding).T
+
+    first_places = map(won, SamplingUnits(fitted).rell_samplers(), fitted.ratios.rounding)
     return correction.proportions(averaged(first_places, 1.0 * fitted.unconverged))
 
 

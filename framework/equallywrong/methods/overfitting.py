@@ -4,11 +4,14 @@ Under a true model each gains 1/2. Under a wrong one they gain tr(J⁻¹K)/2 in 
 which for counts with six times the Poisson variance is six times as much.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 from attrs import frozen
 
 from equallywrong.core.batch import Array
+from equallywrong.io.fits.records import LeaveOneOut
 from equallywrong.methods.sampling_unit import SamplingUnits
 from equallywrong.methods.variance import Variance
 
@@ -55,6 +58,8 @@ def optimism(
     extra, ones = np.maximum(stated, fitted.unstated_parameters), np.ones(total.shape)
     fitting = (sizes[leader, None] + sizes) / 2 if fitted.parameters_known else np.inf
     unseen = np.minimum(fitting, np.minimum(_MOST_VARIANCE, _MOST_PER_SQUARE * squares))
+    if fitted.leave_one_out:
+        unseen = _cross_validation_variance(fitted.leave_one_out, leader) * ones
     if not extra.any():
         return Optimism(extra, ones, unseen, variance, extra > 0, ones)
     variance = variance.after_fitting(stated, units.n)
@@ -81,6 +86,18 @@ def optimism(
         nested,
         np.where(nested, np.minimum(NESTED_CAUTION * p, 1), 1),
     )
+
+
+def _cross_validation_variance(fits: Sequence[LeaveOneOut], leader: Array) -> Array:
+    """What Σd² misses of the variance of a lead in leave-one-out density, (R, K).
+
+    Even fits that hardly differ hide some, since a useless parameter costs each observation alike
+    (Sivula, Magnusson, Matamoros and Vehtari 2020). Where importance sampling fails it flatters a
+    model, so the leader's whole penalty there counts as error.
+    """
+    sampling = np.nan_to_num([fit.error for fit in fits]) ** 2
+    flattery = np.array([fit.penalties[fit.unreliable].sum() for fit in fits])
+    return np.asarray(_MOST_VARIANCE + sampling + (sampling + flattery**2)[leader, None])
 
 
 def _takeuchi(units: SamplingUnits, leader: Array, smaller: Array) -> Array:

@@ -5,7 +5,7 @@ A small p-value rejects the model. Models with an identical fit are not each oth
 that is ruled out gets 0, and takes no part in the tests of the rest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -40,10 +40,11 @@ def deficit_to_best(sums: Array) -> Array:
     """How far each log-likelihood of (C, count) is behind the best of the others."""
     if len(sums) == 1:
         return np.zeros(sums.shape)
-    first, second = sums[0], np.full(sums.shape[1], -np.inf)
-    for row in sums[1:]:
-        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
-    return np.asarray(np.where(sums == first, second, first) - sums)
+    first = sums.max(axis=0)
+    alone = sums == first
+    alone &= alone.sum(axis=0) == 1
+    second = np.where(alone, -np.inf, sums).max(axis=0)
+    return np.asarray(np.where(alone, second, first) - sums)
 
 
 def _deficit_to_rival(sums: Array, totals: Array) -> Array:
@@ -64,14 +65,15 @@ def _centred_test(
     """The mid-p proportion of resamples, centred on a tie, whose deficit exceeds the data's."""
     rng, count = fitted.rng(name), resample_count(fitted, in_simulation=1000, otherwise=30_000)
 
-    def exceeded(sampler: RellSampler) -> Array:
+    def exceeded(sampler: RellSampler) -> Iterator[Array]:
         totals = sampler.totals
         observed = deficits(totals[:, None], totals)
-        null = deficits(sampler.draw(rng, count) - totals[:, None], totals)
         slack = tie_tolerance(observed)
-        return sampler.for_models(
-            0.5 * (null > observed + slack) + 0.5 * (null >= observed - slack)
-        )
+        for sums in sampler.batches(rng, count):
+            null = deficits(sums - totals[:, None], totals)
+            yield sampler.for_models(
+                0.5 * (null > observed + slack) + 0.5 * (null >= observed - slack)
+            )
 
     samplers = SamplingUnits(fitted).rell_samplers()
     return corrected(fitted, averaged(map(exceeded, samplers), 1.0 * fitted.unconverged))

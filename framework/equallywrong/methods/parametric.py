@@ -57,7 +57,7 @@ def _cox(fitted: FittedModels) -> Support:
             exceeded[part, k] = deficit >= observed[origins] - _TIED
             failed[part] += drawn.unconverged
     share = averaged(
-        exceeded.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)
+        exceeded.reshape(len(batch), 1, count, -1).mT, failed.reshape(-1, count).mean(axis=1)
     )
     # The data count as one more draw, which keeps the level exact.
     p_values = (1 + count * share.values) / (1 + count)

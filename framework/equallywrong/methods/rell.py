@@ -1,9 +1,10 @@
 """Resampling of estimated log-likelihoods: RELL (Kishino, Miyata and Hasegawa 1990)."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from equallywrong.core.batch import Array, chunks
 
@@ -13,6 +14,11 @@ _MAX_HEAVY = 128
 """Bounds the cost of a resample, which is in proportion to the points that are drawn exactly."""
 _HEAVY_LEVERAGE = 0.003
 """A point with a larger share of some contrast's variance would make a normal sum inaccurate."""
+_MANY_MODELS, _MOST_NORMAL = 100, 1000
+"""The normal approximation costs the cube of the number of models. So all points are resampled
+exactly past the second number, and past the first if there are no more points than models."""
+BATCH_DRAWS = 3 * 10**6
+"""Resamples times models that are held in memory at once: 24 MB an array."""
 
 
 @frozen(eq=False)
@@ -34,6 +40,8 @@ class RellSampler:
     light_mean: Array
     light_axes: Array
     """(C, C): a square root of the light points' covariance; (C, 0) if there are none."""
+    heavy_columns: Array | slice = field(factory=lambda: slice(None))
+    """The C columns of `heavy` that count, if it has more."""
 
     @classmethod
     def of(
@@ -42,6 +50,12 @@ class RellSampler:
         """From sampling units' log-likelihoods (U, K) and counts (U,). The rest are (K,)."""
         distinct = np.unique(representative[~ruled_out])
         column_of = np.where(ruled_out, -1, np.searchsorted(distinct, representative))
+        if len(distinct) > _MOST_NORMAL or len(distinct) >= max(len(values), _MANY_MODELS):
+            # The values stay where they are, since a copy could be large.
+            none = np.empty((len(distinct), 0))
+            return cls(
+                column_of, totals[distinct], counts.sum(), values, counts, none, none, distinct
+            )
         values, counts = values[np.ix_(counts > 0, distinct)], counts[counts > 0]
         heavy = _is_heavy(values, counts)
         light = _moments(values[~heavy], counts[~heavy])
@@ -53,13 +67,21 @@ class RellSampler:
         result[self.column_of < 0] = ruled_out
         return result
 
+    def batches(
+        self, rng: "np.random.Generator", count: int, scale: float = 1.0
+    ) -> Iterator[Array]:
+        """As `draw`, a few resamples at a time if there are many models."""
+        for part in chunks(count, len(self.column_of), BATCH_DRAWS):
+            yield self.draw(rng, part.stop - part.start, scale)
+
     def draw(self, rng: "np.random.Generator", count: int, scale: float = 1.0) -> Array:
         """(C, count): log-likelihoods of resamples of `scale` n observations, rescaled to n."""
         size = max(1, round(scale * self.n))
         heavy_sizes = rng.binomial(size, min(1, self.heavy_counts.sum() / self.n), count)
         sums = np.zeros((len(self.totals), count))
         if len(self.heavy):
-            for part in chunks(count, len(self.heavy), 2**15):
+            # Many models make a long product, which is fast only for many resamples at once.
+            for part in chunks(count, len(self.heavy), max(2**15, self.heavy.size // 8)):
                 sums[:, part] = self._heavy_sums(rng, heavy_sizes[part])
         if self.light_axes.size:
             noise = self.light_axes @ rng.standard_normal(sums.shape)
@@ -77,7 +99,7 @@ class RellSampler:
             cells = observations.take(rng.integers(len(observations), size=sizes.sum()))
             cells += np.repeat(np.arange(len(sizes)) * points, sizes)
             drawn = np.bincount(cells, minlength=len(sizes) * points).reshape(-1, points)
-        return np.asarray(drawn.astype(float) @ self.heavy).T
+        return np.asarray(drawn.astype(float) @ self.heavy).T[self.heavy_columns]
 
 
 def _moments(values: Array, counts: Array) -> tuple[Array, Array]:

@@ -13,7 +13,9 @@ from equallywrong.methods.sampling_unit import SamplingUnits
 CHUNK_CELLS = 60_000
 """Resamples times rows that are fitted at once, which bounds the memory of a fit."""
 _DEFAULT_DRAWS, _MAX_DRAWS = 3 * 10**6, 2 * 10**7
-"""Limits on resamples times models, which are held in memory at once: 24 and 160 MB an array."""
+"""Limits on resamples times models, which set the time that a method takes."""
+_ALWAYS_DRAWN, _ALWAYS_ALLOWED = 1000, 10_000
+"""Resamples, however many the models. The first gives a proportion to 0.016."""
 _TOLERATED_FAILURES = 0.02
 """A larger share of failed resamples fails the data set. Any share is added to the error."""
 _PILOT_FROM, _PILOT_SIZE = 400, 200
@@ -24,24 +26,26 @@ def resample_count(fitted: FittedModels, *, in_simulation: int, otherwise: int) 
     """The number of resamples that the user asked for, or else the default that applies."""
     models = len(fitted.models)
     if fitted.resamples is None:
-        return min(in_simulation if fitted.in_simulation else otherwise, _DEFAULT_DRAWS // models)
-    if fitted.resamples * models > _MAX_DRAWS:
-        raise InputError(
-            f"With {models} models, resamples can be at most {_MAX_DRAWS // models:,}."
-        )
+        affordable = max(_DEFAULT_DRAWS // models, _ALWAYS_DRAWN)
+        return min(in_simulation if fitted.in_simulation else otherwise, affordable)
+    if fitted.resamples > (most := max(_MAX_DRAWS // models, _ALWAYS_ALLOWED)):
+        raise InputError(f"With {models:,} models, resamples can be at most {most:,}.")
     return fitted.resamples
 
 
-def averaged(values: Iterable[Array], failures: Array) -> Support:
-    """The mean over resamples of each data set's values (K, count), which lie in [0, 1].
+def averaged(values: Iterable[Iterable[Array]], failures: Array) -> Support:
+    """The mean over resamples of each data set's values in [0, 1], given in batches (K, some).
 
     The Monte Carlo error is at least 1 / count, and grows by the share (R,) of failed resamples.
     """
     means, errors = [], []
-    for draws in values:
-        count = draws.shape[1]
-        means.append(draws.mean(axis=1))
-        errors.append(np.sqrt((draws.var(axis=1) + 1 / count) / count))
+    for batches in values:
+        count, sums, squares = 0, np.zeros(1), np.zeros(1)
+        for draws in batches:
+            count, sums = count + draws.shape[1], sums + draws.sum(axis=1)
+            squares = squares + np.einsum("kb,kb->k", draws, draws)
+        means.append(sums / count)
+        errors.append(np.sqrt(((squares + 1) / count - means[-1] ** 2) / count))
     error = np.minimum(np.array(errors) + failures[:, None], 1)
     return Support(np.array(means), error, failures > _TOLERATED_FAILURES)
 
@@ -54,7 +58,7 @@ def refitted(
     *,
     predictive: bool = False,
 ) -> tuple[Array, Array]:
-    """A method's values (R, K, count) on refitted resamples, and the share (R,) that failed."""
+    """A method's values (R, 1, K, count) on refitted resamples, and the share (R,) that failed."""
     batch, units, source = fitted.batch, SamplingUnits(fitted), fitted.for_resampling()
     data_sets = np.repeat(np.arange(len(batch)), count)
     values, failed = np.empty((len(data_sets), len(fitted.models))), np.empty(len(data_sets))
@@ -66,4 +70,4 @@ def refitted(
             source = fitted.for_resampling(fitted.refit(counts[::step], origins[::step]))
         support = method.compute(source.refit(counts, origins, int(rng.integers(2**63))))
         values[part], failed[part] = support.values, support.failed
-    return values.reshape(len(batch), count, -1).mT, failed.reshape(-1, count).mean(axis=1)
+    return values.reshape(len(batch), 1, count, -1).mT, failed.reshape(-1, count).mean(axis=1)

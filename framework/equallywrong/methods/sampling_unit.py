@@ -4,17 +4,20 @@ No other file assumes that anything is independent. Standard errors, resamples a
 come from here. Without a `Design`, each observation is a unit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from attrs import frozen
 
-from equallywrong.core.batch import Array
+from equallywrong.core.batch import Array, chunks
 from equallywrong.fitted.fitted_models import FittedModels
 from equallywrong.methods.long_run_variance import excess_variance
 from equallywrong.methods.rell import RellSampler
 from equallywrong.methods.variance import Variance
+
+_CACHED_CELLS, _FEW_MODELS = 2**16, 16
+"""Models are taken in parts that fit the processor's cache, but never fewer at a time."""
 
 
 @frozen(eq=False)
@@ -33,10 +36,19 @@ class SamplingUnits:
         """(R, 1): the number of observations."""
         return np.asarray(self.counts.sum(axis=1, keepdims=True))
 
-    def differences(self, leader: Array) -> Array:
-        """(R, P, K): the log-likelihood ratio of each data set's `leader`, (R,), to each model."""
+    def summaries(self, leader: Array, of: Callable[[Array], Sequence[Array]]) -> list[Array]:
+        """Statistics (R, K) `of` the log-likelihood ratios of each data set's `leader`, (R,).
+
+        `of` gets the ratios to some of the models at a time, (R, P, some), to save memory.
+        """
         values = self.fitted.ratios.pointwise
-        return np.asarray(values[np.arange(len(leader)), :, leader][..., None] - values)
+        leading = values[np.arange(len(leader)), :, leader][..., None]
+        found = [of(leading - values[..., part]) for part in self._parts()]
+        return [np.hstack(parts) for parts in zip(*found, strict=True)]
+
+    def _parts(self) -> list[slice]:
+        rows = self.counts.size
+        return chunks(len(self.fitted.models), rows, max(_CACHED_CELLS, _FEW_MODELS * rows))
 
     def sum(self, values: Array) -> Array:
         """Over the observations, from (R, P, K) to (R, K)."""
@@ -47,24 +59,32 @@ class SamplingUnits:
         return self.sum((values - (self.sum(values) / self.n)[:, None]) ** 2)
 
     def variance(self, leader: Array, scatter: Array) -> Variance:
-        """Of the `differences`, whose squared deviations from their means sum to `scatter`."""
+        """Of the leader's log-likelihood ratios, which have this `scatter`."""
         independent = scatter * self.n / np.maximum(self.n - 1, 1)
         if (design := self.fitted.design) is None:
             return Variance(independent, np.zeros(scatter.shape))
-        sums = self.fitted.block_ratios
-        excess, freedom = excess_variance(design, sums[:, leader] - sums, independent[0])
+        sums, known = self.fitted.block_ratios, self.fitted.excess_variances
+        if (k := int(leader[0])) not in known:
+            parts = (
+                excess_variance(design, sums[:, leader] - sums[:, part], independent[0, part])
+                for part in self._parts()
+            )
+            known[k] = np.hstack([np.broadcast_arrays(*part) for part in parts])
+        excess, freedom = known[k]
         real = ~self.fitted.ratios.ruled_out & (excess > self.fitted.ratios.rounding[0] ** 2)
         return Variance(independent, excess * real, freedom, len(sums) if design.by_group else None)
 
     def variance_against(self, model: int) -> Variance:
         """Of one data set's log-likelihood ratios of this model to each."""
         leader = np.array([model])
-        return self.variance(leader, self.scatter(self.differences(leader)))
+        return self.variance(leader, *self.summaries(leader, lambda d: [self.scatter(d)]))
 
     def lead_of(self, leader: Array) -> tuple[Array, Array, Variance]:
-        """The sum of the `differences`, the sum of their squares, and the first one's variance."""
-        d = self.differences(leader)
-        return self.sum(d), self.sum(d * d), self.variance(leader, self.scatter(d))
+        """The sum of the leader's ratios, the sum of their squares, and the first's variance."""
+        total, squares, scatter = self.summaries(
+            leader, lambda d: (self.sum(d), self.sum(d * d), self.scatter(d))
+        )
+        return total, squares, self.variance(leader, scatter)
 
     def dependent_squares(self, values: Array) -> Array:
         """(R,): the summed variances of the sums of a fit's m scores, (R, P, m)."""
@@ -77,10 +97,10 @@ class SamplingUnits:
         whole = whole.after_fitting(np.array(values.shape[2]), self.n[:, 0])
         return np.asarray(whole.independent + whole.excess)
 
-    def in_favour(self, leader: Array, differences: Array, variance: Variance) -> Array:
+    def in_favour(self, leader: Array, variance: Variance) -> Array:
         """(R, K): how many independent units favour the leader over each model."""
         least, design = self.fitted.ratios.rounding[:, None], self.fitted.design
-        rows = self.sum(differences > least[..., None])
+        (rows,) = self.summaries(leader, lambda d: [self.sum(d > least[..., None])])
         if design is None or not design.by_group:
             return rows
         sums = self.fitted.block_ratios
@@ -136,7 +156,9 @@ class SamplingUnits:
         else:
             counts, factor = self.counts, variance.design_effect
             residuals = ratios.pointwise[0] - ratios.totals / self.n
-        return (ratios.totals / counts.sum() + np.sqrt(factor) * residuals)[None], counts
+        residuals *= np.sqrt(factor)
+        residuals += ratios.totals / counts.sum()
+        return residuals[None], counts
 
 
 def bootstrap_counts(fitted: FittedModels, rng: "np.random.Generator", count: int) -> Array:

@@ -36,9 +36,9 @@ class SmallSampleCorrection:
         ratios, units = fitted.ratios, SamplingUnits(fitted)
         if leader is None:
             leader = ratios.totals.argmax(axis=1)
-        rows, n, d = np.arange(len(leader)), units.n, units.differences(leader)
+        rows, n = np.arange(len(leader)), units.n
         total = ratios.totals[rows, leader, None] - ratios.totals
-        scatter = units.sum((d - (total / n)[:, None]) ** 2)
+        (scatter,) = units.summaries(leader, lambda d: [units.scatter(d)])
         variance, rounding = units.variance(leader, scatter), ratios.rounding[:, None]
         normal = scipy.special.ndtr(
             -total / spread / np.sqrt(scatter + variance.excess + rounding**2)
@@ -51,7 +51,7 @@ class SmallSampleCorrection:
             ratios.representative == ratios.representative[rows, leader, None],
             normal,
             np.where(behind, (student - normal).clip(0), 0),
-            np.where(behind, 0.5 ** np.maximum(units.in_favour(leader, d, variance), 1), 0),
+            np.where(behind, 0.5 ** np.maximum(units.in_favour(leader, variance), 1), 0),
         )
 
     def for_leader(self, values: Array) -> Array:

@@ -8,6 +8,7 @@ from attrs import asdict
 from equallywrong.diagnosis.adequacy import LEVEL, Adequacy
 from equallywrong.diagnosis.assessment import STRONG, Diagnosis, ModelSupport
 from equallywrong.diagnosis.flips import UNDETERMINED
+from equallywrong.reports.cross_validation import sampling_warnings, validation_table
 from equallywrong.reports.groups import dependence_text, group_table
 from equallywrong.reports.layout import Report, Table, estimate_text
 
@@ -21,6 +22,18 @@ _MEANINGS = {
     "model-dependent": "New data would agree, but a model that predicts better does not.",
     "overconfident": "The data do not show that it fits better than every rival.",
     "unresolved": "These data do not settle it.",
+}
+_LOO_MEANINGS = _MEANINGS | {
+    "stable": "It predicts better than every rival, and new data would very probably agree.",
+    "overconfident": "The data do not show that it predicts better than every rival.",
+}
+_POSTERIORS = {
+    "Schwarz": "the posterior is Schwarz's approximation",
+    "pseudo-BMA": (
+        "the pseudo-BMA weights, in proportion to exp(elpd_loo), are not posterior probabilities: "
+        "for those, give --log-marginals"
+    ),
+    "given": "the posterior rests on the log marginal likelihoods given, with equal prior weights",
 }
 _LIKELY_FLIP = 0.12
 """A lead that is just stable has a chance of 8% to flip. One well above that has another cause."""
@@ -42,6 +55,18 @@ _OUTLOOKS = {
         "tell. More data will drive the posterior to 0 or 1 only if they are distinct or of "
         "different sizes"
     ),
+}
+_LOO_OUTLOOKS = {
+    "distinct": (
+        "look distinct. If they are equally wrong (the class `ugly`), more data will drive these "
+        "weights, and the posterior, to 0 or 1 at random"
+    ),
+    "indistinct": _OUTLOOKS["indistinct"],
+    "nested": (
+        "look nested, and the larger gains no more than overfitting can. If that holds, more data "
+        "will drive the posterior to the smaller, but leave these weights wandering"
+    ),
+    "undetermined": _OUTLOOKS["undetermined"],
 }
 
 
@@ -132,8 +157,19 @@ def _prospects(result: Diagnosis) -> str:
     )
 
 
+def _smaller_predicts_better(result: Diagnosis) -> bool:
+    """Whether the winner's lead in leave-one-out is only the runner-up's larger penalty."""
+    fits = {model.name: model.loo for model in result.models}
+    winner, rival = fits[result.winner], fits[result.runner_up]
+    return bool(winner and rival and rival.elpd_diff < rival.p_loo - winner.p_loo)
+
+
 def _outlook(result: Diagnosis) -> str:
     pair = f"{result.winner} and {result.runner_up}"
+    if result.posterior_from == "pseudo-BMA" and result.verdict != "stable":
+        return f"{pair} {_LOO_OUTLOOKS[result.rivals]}."
+    if result.verdict == "stable" and _smaller_predicts_better(result):
+        return f"{result.winner} is the smaller, so with more data {result.runner_up} may catch up."
     if result.verdict == "stable" or _better_rival(result) == result.runner_up:
         return f"{pair} look distinct, and more data will drive the posterior to the better fit."
     return f"{pair} {_OUTLOOKS[result.rivals]}."
@@ -143,7 +179,7 @@ def _meaning(result: Diagnosis) -> str:
     secure = result.flip_chance <= _LIKELY_FLIP and result.flip_chance_error <= _VAGUE
     if result.verdict == "stable" and not secure:
         return "It fits better than every rival, though its lead in posterior is less secure."
-    return _MEANINGS[result.verdict]
+    return (_LOO_MEANINGS if result.models[0].loo else _MEANINGS)[result.verdict]
 
 
 def _plural(result: Diagnosis) -> str:
@@ -153,13 +189,20 @@ def _plural(result: Diagnosis) -> str:
 def _basis(result: Diagnosis) -> str:
     tests = [method.name for method in result.methods if method.test]
     note = f" The p-values ({', '.join(tests)}) reject a model when small." if tests else ""
-    if result.models[0].log_marginal is None:
-        if not any(model.parameters for model in result.models):
-            note = f" It counts every model as equally large: if not, give --parameters.{note}"
-        return (
-            "Every figure rests on the maximised likelihoods given, and the posterior is Schwarz's "
-            f"approximation.{note}"
+    if not result.refitted and any(method.name == "bagged" for method in result.methods):
+        note = (
+            " Resamples reweight the original fits (RELL), so `bagged` is not the refitted average "
+            f"of Huggins and Miller: it misses what extra parameters gain in a resample.{note}"
         )
+    if result.posterior_from != "integration":
+        posterior = _POSTERIORS[result.posterior_from]
+        if result.models[0].loo:
+            if result.dependence.basis == "groups":
+                note += " Single observations are left out, so these are predictions within groups."
+            return f"Support rests on leave-one-out predictive densities, and {posterior}.{note}"
+        if not any(model.parameters for model in result.models):
+            note = f" Every model counts as equally large: if not, give --parameters.{note}"
+        return f"Support rests on the maximised likelihoods given, and {posterior}.{note}"
     marginal, maximised = (
         ", ".join(method.name for method in result.methods if method.marginal == kind)
         for kind in (True, False)
@@ -191,6 +234,8 @@ def support_text(value: float, error: float) -> str:
 
 def _record(model: ModelSupport) -> dict[str, Any]:
     record: dict[str, Any] = {"name": model.name, "log_likelihood": model.log_likelihood}
+    if model.loo:
+        record |= asdict(model.loo) | {"bad_pareto_k": len(model.loo.bad_pareto_k)}
     if model.log_marginal is not None:
         record |= {
             "log_marginal": model.log_marginal,
@@ -210,41 +255,62 @@ def _headline(result: Diagnosis) -> str:
         standing = (
             f"ties with {' and '.join(tied)}" if len(tied) <= 2 else f"ties with {len(tied)} others"
         )
+    noun = "pseudo-BMA weight" if result.posterior_from == "pseudo-BMA" else "posterior"
     posterior = support_text(winner.posterior, winner.errors["posterior"])
     return (
-        f"Verdict: {result.verdict}. {winner.name} {standing}, with posterior {posterior} "
+        f"Verdict: {result.verdict}. {winner.name} {standing}, with {noun} {posterior} "
         f"and calibrated support {winner.calibrated:.3f}. {_meaning(result)}"
     )
 
 
-def _row(model: ModelSupport) -> dict[str, str]:
-    cells = {"model": model.name, "log-likelihood": f"{model.log_likelihood:.3f}"}
+def _heading(result: Diagnosis, method: str) -> str:
+    if method == "posterior" and result.posterior_from == "pseudo-BMA":
+        return "pseudo-BMA"
+    return "bagged (RELL)" if method == "bagged" and not result.refitted else method
+
+
+def _row(result: Diagnosis, model: ModelSupport) -> dict[str, str]:
+    cells = {"model": model.name}
+    if not model.loo:
+        cells["log-likelihood"] = f"{model.log_likelihood:.3f}"
+    if not model.loo and result.posterior_from != "integration" and _sizes_differ(result):
+        cells["parameters"] = str(model.parameters)
     if model.log_marginal is not None:
         cells["log marginal"] = support_text(model.log_marginal, model.log_marginal_error or 0)
     return cells | {
-        name: support_text(value, model.errors[name]) for name, value in model.support.items()
+        _heading(result, name): support_text(value, model.errors[name])
+        for name, value in model.support.items()
     }
 
 
-def _supports(result: Diagnosis) -> Table:
+def _sizes_differ(result: Diagnosis) -> bool:
+    return any(model.parameters != result.models[0].parameters for model in result.models)
+
+
+def _supports(result: Diagnosis) -> list[Table]:
     title, models = f"Support from {result.n:,} {_plural(result)}", list(result.models)
     if len(models) > _MOST_ROWS:
         title += f": the {_MOST_ROWS} leading models of {len(models):,} (JSON and CSV hold all)"
         # Posteriors far behind the winner's are all 0.
         models.sort(key=lambda model: (-model.posterior, -model.log_likelihood))
-    rows = [_row(model) for model in models[:_MOST_ROWS]]
-    return Table(title, list(rows[0]), [list(row.values()) for row in rows])
+    rows = [_row(result, model) for model in models[:_MOST_ROWS]]
+    supports = Table(title, list(rows[0]), [list(row.values()) for row in rows])
+    return [*validation_table(models[:_MOST_ROWS]), supports]
 
 
 def _influence(result: Diagnosis) -> list[Table]:
     if result.carried_by in (None, result.n) or result.dependence.basis == "groups":
         return []
     title = (
-        f"Without {result.carried_by:,} of the {_plural(result)}, the winner's lead in likelihood "
-        f"over {result.runner_up} is gone"
+        f"Without {result.carried_by:,} of the {_plural(result)}, the winner's lead in "
+        f"{'elpd_loo' if result.models[0].loo else 'likelihood'} over {result.runner_up} is gone"
     )
     rows = [[one.label, f"{one.count:,}", f"{one.each:.3f}"] for one in result.influential]
-    return [Table(title, [result.unit, "count", "lead in log-likelihood, each"], rows)]
+    return [Table(title, [result.unit, "count", f"lead in {lead_measure(result)}, each"], rows)]
+
+
+def lead_measure(result: Diagnosis) -> str:
+    return "elpd_loo" if result.models[0].loo else "log-likelihood"
 
 
 def _fit_note(result: Diagnosis) -> list[str]:
@@ -258,11 +324,17 @@ def _fit_note(result: Diagnosis) -> list[str]:
 
 
 def _data(result: Diagnosis) -> dict[str, Any]:
-    integrated = result.models[0].log_marginal is not None
+    integrated, loo = result.models[0].log_marginal is not None, result.models[0].loo
+    pointwise = "leave-one-out" if loo else "maximised"
     return asdict(result, filter=lambda field, _: field.name not in ("models", "methods")) | {
-        "models": [_record(model) | {"best_fit": model.best_fit} for model in result.models],
+        "models": [
+            _record(model)
+            | {"parameters": model.parameters, "best_fit": model.best_fit}
+            | ({"bad_pareto_k_at": model.loo.bad_pareto_k} if model.loo else {})
+            for model in result.models
+        ],
         "rests_on": {
-            method.name: "marginal" if method.marginal and integrated else "maximised"
+            method.name: "marginal" if method.marginal and integrated else pointwise
             for method in result.methods
         },
         "poor_fit": None if result.fit is None else result.fit.poor,
@@ -292,18 +364,21 @@ def describe_diagnosis(result: Diagnosis, title: str = "") -> Report:
     >>> describe_diagnosis(result, "Tosses").data["verdict"]
     'overconfident'
     """
-    alarms = fit_warning(result.fit)
+    alarms = fit_warning(result.fit) + sampling_warnings(result)
     blocks: list[str | Table] = [
         *alarms,
         _headline(result),
         _prospects(result),
         dependence_text(result.dependence),
         _outlook(result),
-        _supports(result),
+        *_supports(result),
         _basis(result),
-        *group_table(result.dependence, result.winner, result.runner_up),
+        *group_table(result.dependence, result.winner, result.runner_up, lead_measure(result)),
         *_influence(result),
         *_fit_note(result),
     ]
-    records = [_record(model) | {"verdict": result.verdict} for model in result.models]
+    labels: dict[str, str] = {"verdict": result.verdict}
+    if result.models[0].loo:
+        labels["posterior_from"] = result.posterior_from
+    records = [_record(model) | labels for model in result.models]
     return Report(title, blocks, _data(result), records, alarms)

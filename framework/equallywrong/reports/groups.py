@@ -60,7 +60,9 @@ def dependence_text(dependence: Dependence, widening: str = "") -> str:
     return text
 
 
-def group_table(dependence: Dependence, leader: str, rival: str) -> list[Table]:
+def group_table(
+    dependence: Dependence, leader: str, rival: str, measure: str = "log-likelihood"
+) -> list[Table]:
     """Tabulate the groups that most favour each of two models.
 
     Parameters
@@ -69,6 +71,8 @@ def group_table(dependence: Dependence, leader: str, rival: str) -> list[Table]:
         Of the leader's lead over the rival.
     leader, rival : str
         Their names.
+    measure : str
+        What the leads are in.
 
     Returns
     -------
@@ -97,7 +101,7 @@ def group_table(dependence: Dependence, leader: str, rival: str) -> list[Table]:
         rest = ranked[_SHOWN_FOR:-_SHOWN_AGAINST]
         size, lead = sum(group.size for group in rest), sum(group.lead for group in rest)
         rows[_SHOWN_FOR:-_SHOWN_AGAINST] = [[f"{len(rest):,} others", f"{size:,}", f"{lead:.2f}"]]
-    return [Table(title, [noun, "size", "lead in log-likelihood"], rows)] * any(
+    return [Table(title, [noun, "size", f"lead in {measure}"], rows)] * any(
         group.lead for group in ranked
     )
 
@@ -110,7 +114,9 @@ def _ranked(dependence: Dependence) -> list[GroupLead]:
     return sorted(dependence.groups, key=lambda group: -group.lead)
 
 
-def plot_group_leads(panels: Mapping[str, Dependence], title: str = "") -> "Figure":
+def plot_group_leads(
+    panels: Mapping[str, Dependence], title: str = "", measure: str = "log-likelihood"
+) -> "Figure":
     """Draw each group's lead in log-likelihood, the largest first.
 
     Parameters
@@ -119,6 +125,8 @@ def plot_group_leads(panels: Mapping[str, Dependence], title: str = "") -> "Figu
         A title for each comparison, and its groups.
     title : str
         The figure's heading.
+    measure : str
+        What the leads are in.
 
     Returns
     -------
@@ -138,11 +146,11 @@ def plot_group_leads(panels: Mapping[str, Dependence], title: str = "") -> "Figu
     figure.set_size_inches(6.5 * columns, 0.4 + height * -(-len(panels) // columns))
     for ax, (name, dependence) in zip(axes, panels.items(), strict=True):
         ax.set_title(label(name), fontsize=9, wrap=True)
-        _bars(ax, dependence)
+        _bars(ax, dependence, measure)
     return figure
 
 
-def _bars(ax: "Axes", dependence: Dependence) -> None:
+def _bars(ax: "Axes", dependence: Dependence, measure: str) -> None:
     ranked = _ranked(dependence)
     leads, edges = np.array([group.lead for group in ranked]), np.arange(len(ranked) + 1) + 0.5
     # A group that the rival finds impossible runs off the axis.
@@ -153,7 +161,7 @@ def _bars(ax: "Axes", dependence: Dependence) -> None:
     ax.axvline(0, color="0.3", linewidth=0.6)
     tally = f"{dependence.favouring:,} for, {dependence.opposing:,} against"
     blind = "\n* lacks the data to tell" * any(not group.decisive for group in ranked)
-    ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in log-likelihood ({tally}){blind}")
+    ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in {measure} ({tally}){blind}")
     if len(ranked) > _MOST_NAMED:
         ax.set_ylabel(f"{dependence.group_noun}s, by rank")
         return

@@ -147,7 +147,7 @@ def test_names_replace_those_of_a_file(saved):
         ([[1, 2], [3, np.nan]], {}, "observation 2, 'model2'"),
         ([[1, 2], [3, None]], {}, "None"),
         (np.ma.masked_less(TABLE, -6), {}, "masked"),
-        (np.zeros((1001, 1001)), {}, "limit"),
+        (np.zeros((2, 100_001)), {}, "limit of 100,000"),
         ([[-1, -2], [-np.inf, -np.inf]], {}, "observation 2"),
         (TABLE, {"names": ["a"]}, "1 names"),
         (TABLE, {"parameters": [1, 2, np.inf]}, "whole number"),

@@ -93,7 +93,7 @@ def test_phyml_gives_likelihoods_and_one_tree_a_file(read):
     scores = read(phyml("0.25", "1e-400") + phyml("0.5", "2.5e-03"))
     np.testing.assert_allclose(scores.values, [np.log([0.25, 0.5]), [-921.034037, np.log(0.0025)]])
     for text, cause in [
-        (phyml(0.25, 0.5), "join the files"),
+        (phyml(0.25, 0.5), "a file or a fit for each"),
         (phyml(0.25, 0.5) + phyml(0.25), "2 and 1"),
         (phyml(0.25, 0) + phyml(0.25, 0.5), "line 6: '0' is not a likelihood"),
     ]:

@@ -1,7 +1,7 @@
 """Readers of users' tables: log-likelihoods of each observation, and raw observations."""
 
 from equallywrong.io.tables.arrays import as_numbers, as_scores, chosen_columns, without_groups
-from equallywrong.io.tables.files import read_observations, read_scores
+from equallywrong.io.tables.files import read_labels, read_observations, read_scores
 from equallywrong.io.tables.scores import Reader, Scores
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "as_numbers",
     "as_scores",
     "chosen_columns",
+    "read_labels",
     "read_observations",
     "read_scores",
     "without_groups",

@@ -9,7 +9,8 @@ import numpy as np
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
 from equallywrong.io.tables.checks import (
-    check_shape,
+    MAX_MODELS,
+    check_limit,
     checked,
     group_position,
     numbered,
@@ -19,8 +20,13 @@ from equallywrong.io.tables.checks import (
 from equallywrong.io.tables.scores import Scores
 
 
-def as_scores(data: Any, columns: Sequence[str] | None = None, group: str | None = None) -> Scores:
-    """From an array, a mapping of names to columns, or a data frame, whose index gives labels."""
+def as_scores(
+    data: Any, columns: Sequence[str] | None = None, group: str | None = None, **known: Any
+) -> Scores:
+    """From an array, a mapping of names to columns, or a data frame, whose index gives labels.
+
+    What else is `known` of the table goes to `checked`.
+    """
     data, groups = without_groups(data, group, columns)
     if hasattr(data, "columns") or isinstance(data, Mapping):
         data = chosen_columns(data, columns)
@@ -32,15 +38,15 @@ def as_scores(data: Any, columns: Sequence[str] | None = None, group: str | None
             "Log-likelihoods need a row an observation and a column a model, not shape "
             f"{table.shape}."
         )
-    check_shape(*table.shape)
+    check_limit(table.shape[1], MAX_MODELS, "models")
     names = tuple(map(str, _header(data) or numbered(table.shape[1])))
     # A list has an `index` too, but it is a method.
     index = getattr(data, "index", None) if hasattr(data, "columns") else None
     labels = None if index is None else [str(label) for label in index]
-    scores = Scores(names, table.astype(float), labels=labels, groups=groups)
+    scores = Scores(names, table.astype(float, copy=False), labels=labels, groups=groups)
     if columns is None and not _header(data) and len(table):
         refuse_ambiguous_header(scores.values, "The first row")
-    return checked(scores, None if columns is None else list(map(str, columns)))
+    return checked(scores, None if columns is None else list(map(str, columns)), **known)
 
 
 def _header(data: Any) -> list[Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
-from equallywrong.io.tables.layout import SAMPLE, Sheet, split
+from equallywrong.io.tables.layout import Sheet, sample_size, split
 
 Texts: TypeAlias = Callable[[int], list[str]]
 _NUMBER = re.compile(r"(?ia)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)")
@@ -18,7 +18,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})?")
 
 def sample(table: Sheet, columns: list[int]) -> list[list[str]]:
     """For each column, some of its numbers as the file spells them."""
-    rows = [split(row, table.separator) for row in table.rows[:: len(table.rows) // SAMPLE + 1]]
+    step = len(table.rows) // sample_size(table.rows, table.separator) + 1
+    rows = [split(row, table.separator) for row in table.rows[::step]]
     return [[c for row in rows for c in row[k : k + 1] if _NUMBER.fullmatch(c)] for k in columns]
 
 
@@ -56,7 +57,8 @@ def _parse_fast(table: Sheet, columns: list[int], commas: bool) -> tuple[Array, 
         if table.separator == "," or any("." in row for row in rows):
             return None
         rows = [row.replace(",", ".") for row in rows]
-    fields = [(str(k), float if k in columns else object) for k in range(len(table.numeric))]
+    chosen = set(columns)
+    fields = [(str(k), float if k in chosen else object) for k in range(len(table.numeric))]
     separator = None if table.separator == " " else table.separator
     with suppress(ValueError):
         parsed = np.loadtxt(rows, fields, None, separator, quotechar='"', ndmin=1)

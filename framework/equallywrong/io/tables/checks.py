@@ -1,5 +1,6 @@
 """What any table of log-likelihoods must pass, from a file or from Python."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,13 +8,20 @@ from attrs import evolve
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError, unknown
+from equallywrong.io.tables.flattened import refuse_flattened
 from equallywrong.io.tables.plausibility import refuse_implausible
 from equallywrong.io.tables.scores import Scores
 
-MAX_MODELS = 1000
+MAX_MODELS = 100_000
 _LAYOUT = "Give log-likelihoods, with one row to each observation and one column to each model."
 _ROWS_COMPARED = 100
 _MOST_DECIMALS_IN_A_NAME = 4
+_FEWEST_ROWS = 10
+"""A wide table with fewer rows is more likely to be transposed than not."""
+_LEADING_SHARE = 10
+"""The best tenth of the columns are serious rivals, however poor the rest."""
+_LEAST_SPREAD = 0.35
+"""Half the standard deviation of normal log-densities."""
 
 
 def check_limit(count: int, most: int, what: str) -> None:
@@ -29,12 +37,13 @@ def positions(header: Sequence[str] | None, names: Sequence[str]) -> list[int]:
     """The positions of the named columns in a header."""
     if header is None:
         raise InputError(f"There is no header to find the columns {list(names)} in.")
+    places, counts = {name: k for k, name in enumerate(header)}, Counter(header)
     for name in names:
-        if name not in header:
+        if name not in places:
             raise unknown("column", name, header)
-        if header.count(name) > 1:
+        if counts[name] > 1:
             raise InputError(f"Several columns are named {name!r}.")
-    return [header.index(name) for name in names]
+    return [places[name] for name in names]
 
 
 def group_position(header: Sequence[str] | None, group: str, columns: Sequence[str] | None) -> int:
@@ -48,17 +57,39 @@ def group_position(header: Sequence[str] | None, group: str, columns: Sequence[s
     return positions(header, [group])[0]
 
 
-def check_shape(rows: int, models: int) -> None:
-    if 1 < rows < models:
+def refuse_transposed(values: Array) -> None:
+    """A good model's log-likelihood differs more between observations than between models."""
+    rows, models = values.shape
+    if not 1 < rows < models or not (finite := np.isfinite(values).all(axis=0)).any():
+        return
+    values = values if finite.all() else values[:, finite]
+    means = values.mean(axis=0)
+    if rows < _FEWEST_ROWS:
+        transposed = values.mean(axis=1).std() <= means.std()
+    else:
+        leading = values[:, np.argsort(-means)[: 1 + len(means) // _LEADING_SHARE]]
+        transposed = np.median(leading.std(axis=0)) < min(_LEAST_SPREAD, means.std() / 2)
+    if transposed:
         raise InputError(
             f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
-            f"posterior draws. {_LAYOUT}"
+            f"posterior draws. {_LAYOUT} If it is so already, give each model's --parameters (in "
+            "Python, `parameters`)."
         )
-    check_limit(models, MAX_MODELS, "models")
 
 
-def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
-    """Select and validate the columns. Those that the user names skip the plausibility checks."""
+def checked(
+    scores: Scores,
+    columns: Sequence[str] | None,
+    *,
+    grouped: bool = False,
+    models: int | None = None,
+    trusted: bool = False,
+) -> Scores:
+    """Select and validate the columns. Those that the user names skip the plausibility checks.
+
+    So do `trusted` ones, which were computed from fits. Rows may repeat if they are `grouped`, and
+    the table is the right way up if it has the number of `models` that the user implied.
+    """
     if columns is not None:
         at = positions(scores.names, columns)
         resolution = np.broadcast_to(scores.resolution, scores.values.shape)[:, at]
@@ -69,10 +100,13 @@ def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
     check_limit(len(names), MAX_MODELS, "models")
     Scores.check_size(values.size)
     if len(names) < 2:
-        raise InputError(f"A comparison needs two models or more, but there is {len(names)}.")
+        raise InputError(
+            f"A comparison needs two models or more, but there is {len(names)}. Give a column, "
+            "a file or a fit for each."
+        )
     if scores.counts.sum() < 2:
         raise InputError("There are fewer than two observations.")
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Several models are named {repeated[0]!r}.")
     if "" in names:
         raise InputError(f"Model {names.index('') + 1} has no name in the header.")
@@ -85,7 +119,13 @@ def checked(scores: Scores, columns: Sequence[str] | None) -> Scores:
             f"{lost.any(axis=1).argmax() + 1}, so none can explain the data."
         )
     # A format that has sites or patterns holds nothing but log-likelihoods.
-    if columns is None and unit == "observation":
+    if trusted or unit != "observation":
+        return scores
+    if not grouped and scores.groups is None:
+        refuse_flattened(values)
+    if columns is None:
+        if models != len(names):
+            refuse_transposed(values)
         refuse_implausible(names, values)
     return scores
 

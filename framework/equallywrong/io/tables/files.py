@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,8 +15,8 @@ from equallywrong.core.errors import InputError
 from equallywrong.io.tables.arrays import as_scores
 from equallywrong.io.tables.cells import read_cells, sample
 from equallywrong.io.tables.checks import (
+    MAX_MODELS,
     check_limit,
-    check_shape,
     checked,
     group_position,
     looks_like_names,
@@ -42,16 +43,35 @@ def read_scores(
     readers: Sequence[Reader] = (),
     columns: Sequence[str] | None = None,
     group: str | None = None,
+    **known: Any,
 ) -> Scores:
-    """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table."""
+    """Read log-likelihoods from a NumPy file, a format that a reader recognises, or a table.
+
+    What else is `known` of the table goes to `checked`.
+    """
     with _reading(path) as file:
         if file.suffix.lower() in (".npy", ".npz"):
-            return _numpy_scores(file, columns, group)
-        text = _text(file)
-        read = next((reader.read for reader in readers if reader.recognises(text)), None)
-        if read and group is not None:
-            group_position(None, group, columns)
-        return checked(read(text) if read else _table_scores(text, columns, group), columns)
+            return as_scores(_numpy_table(file, group), columns, group, **known)
+        return checked(text_scores(file, readers, columns, group), columns, **known)
+
+
+def text_scores(
+    file: Path, readers: Sequence[Reader], columns: Sequence[str] | None, group: str | None
+) -> Scores:
+    """As the file has them, unchecked."""
+    check_limit(file.stat().st_size, MAX_BYTES, "bytes")
+    text = _text(file)
+    read = next((reader.read for reader in readers if reader.recognises(text)), None)
+    if read and group is not None:
+        group_position(None, group, columns)
+    return read(text) if read else _table_scores(text, columns, group)
+
+
+def read_labels(path: str | Path, count: int) -> list[str]:
+    """`count` labels, one on each line, under a heading or not."""
+    with _reading(path) as file:
+        labels = [line.strip(' \t,;"') for line in _text(file).strip().splitlines()]
+    return labels[1:] if len(labels) == count + 1 else labels
 
 
 def read_observations(
@@ -74,17 +94,24 @@ def read_observations(
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[Path]:
-    """Put the file's name on every error."""
+def naming_errors(source: str | Path) -> Iterator[None]:
+    """Put the name of a file or a fit on every error."""
     try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or source}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
+    except (InputError, csv.Error) as error:
+        named = str(error).startswith(f"{source}: ")
+        raise InputError(str(error) if named else f"{source}: {error}") from error
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[Path]:
+    with naming_errors(path):
         check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
         yield Path(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _text(file: Path) -> str:
@@ -121,7 +148,7 @@ def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> 
     if named is not None and table.header:
         columns, notices = positions(table.header, named), tuple[str, ...]()
     else:
-        check_shape(len(table.rows), width - 1)
+        check_limit(width - 2, MAX_MODELS, "models")
         if table.header and table.header[0].lower() in ("model", "tree") and width > 3 and at != 0:
             raise InputError(
                 f"the table looks transposed, since its first column is named {table.header[0]!r}. "
@@ -131,7 +158,6 @@ def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> 
         columns, notices = _data_columns(table, at, width > 1 and index)
     values, texts = read_cells(table, columns)
     labels = [] if 0 in columns or at == 0 else texts(0)
-    check_shape(*values.shape)
     if not table.header and named is None and looks_like_names(values):
         first, rest = values[0], values[1:]
         # Whole numbers above every value of a column can only be names.
@@ -145,30 +171,36 @@ def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> 
     return scores.printed_as([[c.replace(",", ".") for c in s] for s in sample(table, columns)])
 
 
-def _numpy_scores(file: Path, named: Sequence[str] | None, group: str | None) -> Scores:
+def load_numpy(file: Path) -> Array | dict[str, Array]:
+    """One array, mapped from the disk, or an archive's arrays by name."""
     try:
         loaded = np.load(file, mmap_mode="r", allow_pickle=False)
-        names: tuple[str, ...]
         if isinstance(loaded, np.ndarray):
-            Scores.check_size(loaded.size)
-            names, arrays, shape = (), [loaded], "one array of observations × models"
-        else:
-            with loaded:
-                unpacked = sum(item.file_size for item in loaded.zip.infolist())
-                check_limit(unpacked, MAX_BYTES, "bytes")
-                names, shape = tuple(loaded), "one 1-D array for each model, all of one length"
-                arrays = [np.asarray(loaded[name]) for name in names]
-            Scores.check_size(sum(array.size for array in arrays))
+            return loaded
+        with loaded:
+            check_limit(sum(item.file_size for item in loaded.zip.infolist()), MAX_BYTES, "bytes")
+            return {name: np.asarray(loaded[name]) for name in loaded}
     except InputError:
         raise
     except MemoryError as error:
         raise InputError("it announces an array that is past the limit of memory.") from error
     except (ValueError, EOFError, BadZipFile) as error:
         raise InputError("this is not a NumPy file of plain numbers, or it is cut off.") from error
-    shapes = {array.shape for array in arrays}
-    if len(shapes) != 1 or arrays[0].ndim != (1 if names else 2):
-        raise InputError(f"expected {shape}, but the shapes are {sorted(shapes)}.")
-    data = dict(zip(names, arrays, strict=False))
-    if any(a.dtype.kind not in "fiu" for a in arrays if a is not data.get(group or "")):
+
+
+def _numpy_table(file: Path, group: str | None) -> Array | dict[str, Array]:
+    loaded = load_numpy(file)
+    named = isinstance(loaded, dict)
+    arrays = loaded if isinstance(loaded, dict) else {"": loaded}
+    Scores.check_size(sum(array.size for array in arrays.values()))
+    shapes = sorted({array.shape for array in arrays.values()})
+    if len(shapes) != 1 or len(shapes[0]) != (1 if named else 2):
+        expected = (
+            "one 1-D array for each model, all of one length"
+            if named
+            else "one array of observations × models"
+        )
+        raise InputError(f"expected {expected}, but the shapes are {shapes}.")
+    if any(array.dtype.kind not in "fiu" for name, array in arrays.items() if name != group):
         raise InputError("the values are not real numbers.")
-    return as_scores(data or arrays[0], named, group)
+    return loaded

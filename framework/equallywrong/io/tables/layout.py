@@ -14,6 +14,9 @@ from equallywrong.io.tables.scores import MAX_VALUES, Scores
 SAMPLE = 100
 """How many lines at each end of a table show its layout."""
 
+_SAMPLED_CELLS, _FEWEST_SAMPLED = 200_000, 5
+"""Fewer lines do for a wide table."""
+
 INDEX = re.compile(r"(?i)|#|index|idx|id|row|row\.?names|no\.?|unnamed: 0(\.\d)?|\.\.\.1")
 _SUMMARY = re.compile(r"(?i)\W*((grand )?totals?|sum|mean|average)\b")
 # Loose on purpose: a damaged or missing number must be refused, not taken for a name.
@@ -40,9 +43,14 @@ def split(row: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def sample_size(rows: list[str], separator: str) -> int:
+    width = rows[-1].count(separator) + 1 if rows else 1
+    return min(SAMPLE, max(_SAMPLED_CELLS // width, _FEWEST_SAMPLED))
+
+
 def has_row_numbers(rows: list[str], separator: str) -> bool:
     """Whether the first column could number the rows."""
-    first = [split(row, separator)[0] for row in rows[:SAMPLE]]
+    first = [split(row, separator)[0] for row in rows[: sample_size(rows, separator)]]
     return all(map(str.isdigit, first)) and len(set(first)) == len(first)
 
 
@@ -52,7 +60,11 @@ def find_table(text: str) -> Sheet:
     declared = re.match(r'"?sep=([,;\t|])', text)
     lines = [n for n, row in enumerate(all_lines, 1) if row.strip(' \t,;"') and n > bool(declared)]
     rows = [all_lines[n - 1] for n in lines]
-    separator = declared[1] if declared else _separator(rows[-SAMPLE:])
+    separator = (
+        declared[1]
+        if declared
+        else _separator([row[: _SAMPLED_CELLS // 10] for row in rows[-SAMPLE:]])
+    )
     _check_size(rows, separator)
     if separator == " ":
         rows = [row.strip().replace("\t", " ") for row in rows]
@@ -62,7 +74,7 @@ def find_table(text: str) -> Sheet:
     notices = []
     while rows and _ends_with_summary(rows, separator):
         notices.append(f"Skipped line {lines.pop()}, a summary: {rows.pop()[:40]!r}.")
-    numeric = _numeric_columns(rows[-SAMPLE:], separator)
+    numeric = _numeric_columns(rows[-sample_size(rows, separator) :], separator)
     header, start = _header(rows, lines, separator, numeric)
     titles = range(start - (header is not None))
     notices += [f"Skipped line {lines[i]}, a title: {rows[i][:40]!r}." for i in titles]
@@ -170,7 +182,8 @@ def _header(
 ) -> tuple[list[str] | None, int]:
     """The names of the columns, if there are any, and the position of the first row."""
     width, padded = len(numeric), len(split(rows[-1], separator))
-    top = [_trimmed(row.removeprefix("# "), separator) for row in rows[:SAMPLE]]
+    rows = rows[: sample_size(rows, separator)]
+    top = [_trimmed(row.removeprefix("# "), separator) for row in rows]
     hits = [sum(map(min, _values(cells), numeric)) for cells in top]
     full = (i for i, cells in enumerate(top) if hits[i] == sum(numeric) and len(cells) >= width)
     first = next(full, len(top))
@@ -178,7 +191,7 @@ def _header(
     headers = [i for i in above if width - 1 <= len(top[i]) <= max(width, padded)]
     if not headers:
         start = next((i for i, hit in enumerate(hits) if hit), 0)
-        if _is_numeric_header(top[start], rows[start + 1 : SAMPLE], separator):
+        if _is_numeric_header(top[start], rows[start + 1 :], separator):
             return top[start], start + 1
         if wrong := [i for i in above if len(top[i]) > 1 and not rows[i].startswith("#")]:
             raise InputError(

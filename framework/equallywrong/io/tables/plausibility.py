@@ -19,6 +19,8 @@ _FEWEST_ROWS = 10
 """Fewer rows than these show no shape, and meet a formula by chance."""
 _MOST_ROWS = 5000
 """A sample of so many rows gives correlations and quantiles to about 0.02."""
+_MOST_COLUMNS = 200
+"""Of a wider table, checks between columns see the leader, both ends and a sample of the rest."""
 _PRINTING_ERROR = 0.002
 """How far a formula may be off when its terms are printed to three decimals."""
 _MOST_DIFFERENCES = 20
@@ -48,6 +50,13 @@ def refuse_implausible(names: Sequence[str], values: Array) -> None:
     _refuse_counts(names, values)
     leader = int(values.sum(axis=0).argmax())
     _refuse_centred(names[leader], values[:, leader])
+    if len(names) > _MOST_COLUMNS:
+        if len(values) >= _FEWEST_ROWS and np.isfinite(head := values[:_MOST_COLUMNS]).all():
+            _refuse_draws(names, head)
+        ends = np.arange(-_MOST_DIFFERENCES, _MOST_DIFFERENCES) % len(names)
+        sampled = np.linspace(0, len(names) - 1, _MOST_COLUMNS - len(ends) - 1).astype(int)
+        kept = np.unique([leader, *ends, *sampled]).tolist()
+        names, values, leader = [names[k] for k in kept], values[:, kept], kept.index(leader)
     if len(values) > _MOST_ROWS:
         # Not at a fixed step, which may match a period in the rows.
         values = values[np.random.default_rng(0).choice(len(values), _MOST_ROWS, replace=False)]
@@ -68,7 +77,8 @@ def refuse_implausible(names: Sequence[str], values: Array) -> None:
 
 
 def _refuse_counts(names: Sequence[str], values: Array) -> None:
-    whole = ((values >= 0) & (values == values.round())).all(axis=0) & values.any(axis=0)
+    whole = (values.min(axis=0) >= 0) & values.any(axis=0)
+    whole[whole] = (values[:, whole] % 1 == 0).all(axis=0)
     if whole.any() and not whole.all():
         raise InputError(
             f"Column {names[whole.argmax()]!r} holds counts or an index, not log-likelihoods. "
@@ -124,8 +134,8 @@ def _refuse_draws(names: Sequence[str], values: Array) -> None:
     if len(names) >= _FEWEST_OBSERVATIONS and cancelling and (steady or named):
         raise InputError(
             "These look like one model's posterior draws, with a row for each draw and a column "
-            "for each observation. Give a row for each observation and a column for each model, "
-            f"such as its pointwise elpd_loo; if they are that already, {_PICK}."
+            "for each observation. Give each model's draws as a file of its own, or in Python a "
+            f"list of arrays. If the columns are models, {_PICK}."
         )
 
 
