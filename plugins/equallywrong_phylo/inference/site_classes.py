@@ -44,15 +44,10 @@ def partition_by_class(inputs: Inputs, topologies: Sequence[Topology]) -> Inputs
         if not data.sites.is_mixture:
             result.append(data)
             continue
-        trees = [
-            tree_model("", topology.ordered_like(topologies[0]), data.sites, inputs.prior)
-            for topology in topologies
-        ]
-        # Classes found on one of the rivals would go on to confirm it.
-        theta = fit(strict_consensus(trees, None)[0], data.batch).theta[:, 0]
-        result.append(partitioned := _partitioned_like(inputs.alignment, trees[0], theta))
+        mixture, theta = _fitted(data, inputs.prior, topologies)
+        result.append(partitioned := partitioned_like(inputs.alignment, mixture, theta))
         sizes = " and ".join(f"{size:,}" for size in partitioned.sites.sizes)
-        basis = "the candidates' consensus" if len(trees) > 1 else "this tree, which favours it"
+        basis = "the candidates' consensus" if topologies[1:] else "this tree, which favours it"
         notices.append(
             f"Classes of {sizes} sites were found under {data.sites.name} on {basis}. They come "
             "from the same data but are treated as known, so support may be overstated."
@@ -60,7 +55,24 @@ def partition_by_class(inputs: Inputs, topologies: Sequence[Topology]) -> Inputs
     return evolve(inputs, by_model=result, notices=(*inputs.notices, *notices))
 
 
-def _partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) -> SiteData:
+def _fitted(
+    data: SiteData, prior: Prior, topologies: Sequence[Topology]
+) -> tuple[TreeModel, Array]:
+    """Several trees are fitted as their consensus: classes found on one would confirm it."""
+    if len(topologies) == 1:
+        from equallywrong_phylo.sampling.target import Target
+
+        from .variant_fits import as_model, fit_topology
+
+        target = Target(data, prior)
+        return as_model(target, fit_topology(target, topologies[0]), "")
+    trees = [
+        tree_model("", one.ordered_like(topologies[0]), data.sites, prior) for one in topologies
+    ]
+    return trees[0], fit(strict_consensus(trees, None)[0], data.batch).theta[:, 0]
+
+
+def partitioned_like(alignment: Alignment, mixture: TreeModel, theta: Array) -> SiteData:
     """The alignment with an unlinked partition for each class that is some site's likeliest."""
     patterns, _, pattern_of = alignment.patterns()
     labels = class_log_probabilities(mixture, theta, patterns).argmax(axis=0)[pattern_of]

@@ -8,18 +8,33 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from equallywrong import Array
-from equallywrong_phylo.likelihood.linked_tree import LinkedTree, key_of, splits_of, unlinked
+from equallywrong_phylo.likelihood.linked_tree import (
+    LinkedTree,
+    key_of,
+    linked,
+    splits_of,
+    unlinked,
+)
 from equallywrong_phylo.likelihood.optimisation import fit_lengths
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
 from equallywrong_phylo.moves.state import CladeTable
 from equallywrong_phylo.sampling.regrafts import closest_regrafts
-from equallywrong_phylo.sampling.substitution import PartFit, constrained, scoring_step, systems_of
+from equallywrong_phylo.sampling.substitution import (
+    PartFit,
+    constrained,
+    first_fits,
+    scoring_step,
+    systems_of,
+)
 from equallywrong_phylo.sampling.target import Target
 from equallywrong_phylo.substitution.stick_breaking import from_simplex
+from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.variants import Variant
 
 _MOST_ROUNDS, _SETTLED = 40, 0.003
 """Lengths and substitution parameters are fitted in turn, until a round gains so little."""
+_SCREENED = 1.0
+"""Several starts are compared once a round gains so little."""
 _TOLERANCES, _COSTLY = (5e-4, 0.02), 2e6
 """An edge that gains less does not disturb its neighbours. Past this `edge_cost` there are so many
 sites that the second is a small part of any lead's error."""
@@ -87,6 +102,19 @@ def fit_whole(
         if gain < settled:
             return found
     return evolve(found, converged=gain < 10 * settled)
+
+
+def fit_topology(target: Target, topology: Topology, settled: float = _SETTLED) -> FittedTree:
+    """From parsimony branch lengths. For a mixture, it is the best fit from several starts."""
+    sites, batch = target.data.sites, target.data.batch
+    model = tree_model("", topology, sites, target.prior)
+    starts = model.start(batch)[: model.branch_count, 0].T.reshape(
+        -1, sites.length_sets, target.edges
+    )
+    trees = (linked(topology, np.minimum(one.T, target.length_prior.upper)) for one in starts)
+    rough = (fit_whole(target, tree, first_fits(sites.parts), _SCREENED) for tree in trees)
+    best = max(rough, key=lambda found: found.log_likelihood)
+    return fit_whole(target, best.tree, best.fits, settled)
 
 
 def _at_mean_rate_one(

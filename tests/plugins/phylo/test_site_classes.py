@@ -14,12 +14,14 @@ from scipy.special import betaln, logsumexp
 import equallywrong as ew
 from equallywrong.simulation.blocks import largest_block, schedule_of
 from equallywrong_phylo import Alignment, audit_tree, compare_trees, read_alignment
+from equallywrong_phylo.inference import marginals
 from equallywrong_phylo.inference.site_classes import class_log_probabilities
 from equallywrong_phylo.inference.site_data import site_data
 from equallywrong_phylo.likelihood.quartets.heterotachy import mixtures
 from equallywrong_phylo.likelihood.quartets.small_trees import quartet_trees
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.topology import every_topology
+from tree_data import simulated
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 APES = EXAMPLES / "data/apes.fasta"
@@ -86,6 +88,21 @@ def test_tangled_peaks_are_owned_up_to():
     result = compare_trees(APES, "".join(TREES), model="JC+H3")
     assert "only a rough guide" in result.notices[-1]
     assert "posterior" in result.diagnosis.failed
+
+
+@pytest.mark.parametrize("given", [True, False], ids=["candidates", "all trees"])
+def test_a_mixture_whose_integrals_fail_is_not_stable(monkeypatch, given):
+    alignment = simulated("((t0,t1):.2,t2,t3);", 400)
+    trees = "((t0,t1),t2,t3);((t0,t2),t1,t3);" if given else None
+
+    def verdicts():
+        result = compare_trees(alignment, trees, model="JC+H2", challenge=False)
+        branches = result.summary.branches if result.summary else []
+        return {result.diagnosis.verdict, *(branch.verdict for branch in branches)}
+
+    assert verdicts() == {"stable"}
+    monkeypatch.setattr(marginals, "_MIXTURES", ew.Tolerance(1e-30, 1e-9, effort=200))
+    assert verdicts() == {"unresolved"}
 
 
 def test_classes_do_not_confirm_the_tree_that_leads_by_chance():
