@@ -31,7 +31,7 @@ def analyse(data, pair, rng):
     """The artefact's lead in log-likelihood, the posterior and error (2, 2) of each tree's
     smallest clade that the other lacks, and the second tree's fit."""
     target = Target(data, PRIOR)
-    artefact, true = (fit_topology(target, topology, SETTLED) for topology in pair)
+    artefact, true = (fit_topology(target, topology, settled=SETTLED) for topology in pair)
     own = [
         min({*one.splits} - {*other.splits}, key=lambda split: len(one.clade(split)))
         for one, other in (pair, pair[::-1])

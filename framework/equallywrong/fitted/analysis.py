@@ -14,6 +14,7 @@ from equallywrong.core.protocols import Model
 from equallywrong.core.truths import Categorical
 from equallywrong.fitted.design import Design
 from equallywrong.fitted.fitted_models import FittedModels
+from equallywrong.fitted.likelihood_ratios import LikelihoodRatios
 from equallywrong.marginal.evidence import evidence
 from equallywrong.marginal.grid_selection import choose_grids
 from equallywrong.marginal.precision import PRECISE, Evidence, Tolerance
@@ -86,10 +87,11 @@ class Analysis(FittedModels):
             grids=self.grids,
         )
 
-    def with_evidence(self, found: Evidence) -> Self:
-        """A copy with marginal likelihoods from elsewhere. Any copy of that integrates again."""
-        copy = evolve(self)
-        object.__setattr__(copy, "evidence", found)
+    def with_results(self, fits: list[Fit], found: Evidence, optimiser_error: float) -> Self:
+        """A copy with fits and marginal likelihoods from elsewhere, which `evolve` drops."""
+        copy, ratios = evolve(self), LikelihoodRatios(fits, self.batch.weights, optimiser_error)
+        for name, value in {"fits": fits, "evidence": found, "ratios": ratios}.items():
+            object.__setattr__(copy, name, value)
         return copy
 
     @cached_property

@@ -1,17 +1,20 @@
-"""Fit trees to one alignment, each from the best start that is already known."""
+"""Fit candidate trees to one alignment, in the way that suits its size and model."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
-from equallywrong import Array, Batch, fit
+from equallywrong import Array, Batch, Prior, fit
 from equallywrong.extending import fit_by_gradient
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 
 from .profile_fits import fit_profile_mixture, is_separable, with_one_matrix, with_profile_hessian
+from .site_data import SiteData
 
-_SUBSAMPLE = 2000
-"""A large alignment is first fitted on about so many sites, and takes its Hessians from them."""
+_MOST_BYTES, _SUBSAMPLE = 1e9, 2000
+"""An alignment whose partial likelihoods take more is fitted in chunks. It is first fitted on
+about so many sites, and takes its Hessians from them."""
 _ROUGH = 3
 """The tolerance in log-likelihood of a fit that is only a start."""
 _LEAST_CURVATURE = 0.01
@@ -32,23 +35,23 @@ def precision_at(tree: TreeModel, batch: Batch, theta: Array) -> Array:
 
 
 def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
-    """Each tree's maximum-likelihood parameters, (d,)."""
-    found: list[Array] = []
-    for tree in trees:
-        if tree.sites.is_mixture:
-            found.append(fit(tree, batch).theta[:, 0])
-            continue
-        if is_separable(tree):
-            found.append(_fit_profiles(tree, batch))
-            continue
-        if len(batch.points) > 1.5 * _SUBSAMPLE:
-            found.append(_fit_large(tree, batch))
-            continue
-        start = tree.start(batch)[:, 0, 0]
-        if found:
-            start = _borrowed(tree, trees[0], found[0], start)
-        found.append(_fit_small(tree, batch, start))
-    return found
+    """Each tree's maximum-likelihood parameters, (d,), closely enough to start Newton's method."""
+    # Numba takes long to import, and a quartet under JC does without it.
+    from equallywrong_phylo.sampling.target import Target
+
+    from .variant_fits import fit_in_turn
+
+    first = trees[0]
+    data = SiteData(first.topology.taxa, batch, first.sites, [], np.empty(0, int))
+    target = Target(data, cast(Prior, first.parameters[0].prior))
+    if first.sites.is_mixture:
+        return [fit(tree, batch).theta[:, 0] for tree in trees]
+    if is_separable(first):
+        return [_fit_profiles(tree, batch) for tree in trees]
+    if target.workspace_bytes > _MOST_BYTES:
+        return [_fit_large(tree, batch) for tree in trees]
+    found = fit_in_turn(target, [tree.topology for tree in trees])
+    return [inside(tree, theta) for tree, (_, theta) in zip(trees, found, strict=True)]
 
 
 def with_hessian(tree: TreeModel, batch: Batch, theta: Array) -> TreeModel:
@@ -66,35 +69,21 @@ def _fit_profiles(tree: TreeModel, batch: Batch) -> Array:
     return inside(tree, fit_profile_mixture(tree, batch, start, precision_at(plain, batch, start)))
 
 
-def _fit_small(tree: TreeModel, batch: Batch, start: Array) -> Array:
-    """BFGS first, as Newton's method can leap onto the plateau at a gamma shape of 0."""
-    near = fit_by_gradient(tree, batch, start, precision_at(tree, batch, start), 0.01)
-    near = inside(tree, near)
-    return np.asarray(fit(tree.with_reference(batch, near), batch, [near[:, None]]).theta[:, 0])
-
-
 def _fit_large(tree: TreeModel, batch: Batch) -> Array:
     """By BFGS, whose gradients cost a tenth of a Hessian."""
     sites, counts = batch.n[0], np.rint(batch.weights[0]).astype(int)
-    few = np.random.default_rng(0).multivariate_hypergeometric(counts, _SUBSAMPLE)
+    size = min(_SUBSAMPLE, int(sites))
+    few = np.random.default_rng(0).multivariate_hypergeometric(counts, size)
     subsample = Batch(batch.points[few > 0], few[few > 0])
     start = tree.start(batch)[:, 0, 0]
     rough = fit_by_gradient(tree, subsample, start, precision_at(tree, subsample, start), _ROUGH)
     start = _off_the_bounds(tree, rough, start)
 
-    precision = precision_at(tree, subsample, start) * sites / _SUBSAMPLE
+    precision = precision_at(tree, subsample, start) * sites / size
     # The subsample may have missed every change on a short branch, so each is given one more.
     at = np.arange(tree.branch_count)
-    precision[at, at] += np.minimum(sites / _SUBSAMPLE, sites * start[at]) / start[at] ** 2
+    precision[at, at] += np.minimum(sites / size, sites * start[at]) / start[at] ** 2
     return inside(tree, fit_by_gradient(tree, batch, start, precision, 0.003))
-
-
-def _borrowed(tree: TreeModel, other: TreeModel, theta: Array, usual: Array) -> Array:
-    """The other tree's fit, but for the branches that it lacks, which keep their `usual` start."""
-    new = [j for j, split in tree.splits.items() if other.splits[j] != split]
-    start = _off_the_bounds(tree, theta, usual)
-    start[new] = usual[new]
-    return start
 
 
 def _off_the_bounds(tree: TreeModel, theta: Array, safe: Array) -> Array:

@@ -17,11 +17,12 @@ from .fitting import fit_trees, with_hessian
 from .gamma_dirichlet import under_gamma_dirichlet
 from .site_data import SiteData
 
+OPTIMISER_ERROR = 0.02
+"""Of a tree whose branch lengths are fitted one by one, in single precision."""
 _MIXTURES = Tolerance(posterior=0.03, log_marginal=0.3, effort=1e7)
 """Within reach of two rounds of SMC for two classes, and of one for six."""
-_HARD, _ROUGH = (9, 10), Tolerance(posterior=0.1, log_marginal=0.3, effort=200)
-"""With so many substitution parameters, or for a quartet the second number, small trees' integrals
-are slow to refine. They are then only taken roughly, to see whether the contest is close."""
+_MANY_PARAMETERS = 9
+"""Of the substitution model, as in GTR+G4. Small trees' integrals are then far from normal."""
 _MODE_EFFORT = 200, 800
 """Likelihood evaluations for each mode of a mixture, at least and at most."""
 _MOST_PRECISE = 20
@@ -34,43 +35,34 @@ _PROFILE_FACTOR = 5
 
 
 def analysis_of_trees(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> Analysis:
-    batch, mixture = data.batch, data.sites.is_mixture
-    models: Sequence[Model] = trees
-    tolerance = _tolerance(trees[0], batch, len(trees))
+    models = _fast_quartets(trees, data, prior) or trees
+    if models is not trees or data.sites.is_mixture:
+        return analysis_from(trees, data, prior, [peaks_of(one, data.batch) for one in models])
+    thetas = fit_trees(trees, data.batch)
+    trees = [with_hessian(t, data.batch, theta) for t, theta in zip(trees, thetas, strict=True)]
+    return analysis_from(trees, data, prior, [[theta[:, None]] for theta in thetas])
+
+
+def analysis_from(
+    trees: Sequence[TreeModel], data: SiteData, prior: Prior, starts: Sequence[Starts]
+) -> Analysis:
+    """With these `starts` for each tree's modes."""
+    mixture, tolerance = data.sites.is_mixture, _tolerance(trees[0], data.batch, len(trees))
     if quartets := _fast_quartets(trees, data, prior):
         # These make a search of the whole prior cheap, and full precision or SMC too.
-        models, tolerance = quartets, _MIXTURES if mixture else PRECISE
+        tolerance = _MIXTURES if mixture else PRECISE
     elif mixture:
         # Modes are integrated one by one, and more effort on each cannot make up for a missed one.
         tolerance = evolve(_MIXTURES, effort=np.clip(tolerance.effort / 50, *_MODE_EFFORT))
-    starts: Sequence[Starts]
-    if quartets or mixture:
-        starts = [peaks_of(model, batch) for model in models]
-    else:
-        thetas = fit_trees(trees, batch)
-        starts = [[theta[:, None]] for theta in thetas]
-        models = [with_hessian(t, batch, theta) for t, theta in zip(trees, thetas, strict=True)]
-    analysis = Analysis(models, [1.0] * len(trees), batch, starts, tolerance)
+    analysis = Analysis(quartets or trees, [1.0] * len(trees), data.batch, starts, tolerance)
     if isinstance(prior, GammaDirichlet):
         return under_gamma_dirichlet(analysis, trees, prior)
     return analysis
 
 
-def sampled_if_hard(
-    analysis: Analysis, trees: Sequence[TreeModel], data: SiteData, prior: Prior
-) -> Analysis:
-    """For every topology of the taxa, with posteriors by MCMC if that is the quicker way."""
-    if len(data.sites.start) < _HARD[len(trees) <= 3] or data.sites.is_mixture:
-        return analysis
-    from equallywrong_phylo.sampling.target import Target
-
-    from .tree_frequencies import PRECISION, sampled_evidence
-
-    found = evolve(analysis, tolerance=_ROUGH).evidence
-    if found.failed[0] or found.posterior_error.max() > PRECISION:
-        topologies, rng = [tree.topology for tree in trees], analysis.rng("trees")
-        found = sampled_evidence(Target(data, prior), topologies, found, rng)
-    return analysis.with_evidence(found)
+def is_quicker_sampled(data: SiteData) -> bool:
+    """Whether every topology of a few taxa is better weighed by MCMC than integrated."""
+    return len(data.sites.start) >= _MANY_PARAMETERS and not data.sites.is_mixture
 
 
 def _fast_quartets(trees: Sequence[TreeModel], data: SiteData, prior: Prior) -> list[Model]:

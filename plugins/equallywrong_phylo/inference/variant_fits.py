@@ -1,8 +1,9 @@
 """Fit one tree by maximum likelihood, and then many variants of it, each from that fit."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -22,8 +23,8 @@ from equallywrong_phylo.sampling.regrafts import closest_regrafts
 from equallywrong_phylo.sampling.substitution import (
     PartFit,
     constrained,
-    first_fits,
     scoring_step,
+    starting_fits,
     systems_of,
 )
 from equallywrong_phylo.sampling.target import Target
@@ -33,7 +34,7 @@ from equallywrong_phylo.variants import Variant
 
 _MOST_ROUNDS, _SETTLED = 40, 0.003
 """Lengths and substitution parameters are fitted in turn, until a round gains so little."""
-_SCREENED = 1.0
+_SCREENED = 0.1
 """Several starts are compared once a round gains so little."""
 _TOLERANCES, _COSTLY = (5e-4, 0.02), 2e6
 """An edge that gains less does not disturb its neighbours. Past this `edge_cost` there are so many
@@ -104,17 +105,37 @@ def fit_whole(
     return evolve(found, converged=gain < 10 * settled)
 
 
-def fit_topology(target: Target, topology: Topology, settled: float = _SETTLED) -> FittedTree:
-    """From parsimony branch lengths. For a mixture, it is the best fit from several starts."""
-    sites, batch = target.data.sites, target.data.batch
+def fit_topology(
+    target: Target,
+    topology: Topology,
+    fits: Sequence[PartFit] | None = None,
+    settled: float = _SETTLED,
+) -> FittedTree:
+    """From parsimony branch lengths, and from these `fits` of another tree or else afresh.
+
+    Where the likelihood often has several peaks, it is the best from several starts.
+    """
+    sites, upper = target.data.sites, target.length_prior.upper
     model = tree_model("", topology, sites, target.prior)
-    starts = model.start(batch)[: model.branch_count, 0].T.reshape(
-        -1, sites.length_sets, target.edges
-    )
-    trees = (linked(topology, np.minimum(one.T, target.length_prior.upper)) for one in starts)
-    rough = (fit_whole(target, tree, first_fits(sites.parts), _SCREENED) for tree in trees)
-    best = max(rough, key=lambda found: found.log_likelihood)
-    return fit_whole(target, best.tree, best.fits, settled)
+    lengths = np.minimum(model.start(target.data.batch)[: model.branch_count, 0], upper)
+    trees = [linked(topology, one.reshape(sites.length_sets, -1).T) for one in lengths.T]
+    starts = list(product(trees, [fits] if fits else starting_fits(sites.parts)))
+    if len(starts) > 1:
+        rough = (fit_whole(target, *start, _SCREENED) for start in starts)
+        best = max(rough, key=lambda found: found.log_likelihood)
+        starts = [(best.tree, best.fits)]
+    return fit_whole(target, *starts[0], settled)
+
+
+def fit_in_turn(
+    target: Target, topologies: Sequence[Topology]
+) -> Iterator[tuple[FittedTree, Array]]:
+    """Each tree from the best so far, with its parameters as a `Model` of its topology has them."""
+    best = None
+    for topology in topologies:
+        found = fit_topology(target, topology, best.fits if best else None)
+        best = best if best and best.log_likelihood > found.log_likelihood else found
+        yield found, as_model(target, found, "", topology)[1]
 
 
 def _at_mean_rate_one(
@@ -129,9 +150,13 @@ def _at_mean_rate_one(
     ]
 
 
-def as_model(target: Target, fitted: FittedTree, name: str) -> tuple[TreeModel, Array]:
-    """The tree as a `Model`, and its parameters."""
+def as_model(
+    target: Target, fitted: FittedTree, name: str, like: Topology | None = None
+) -> tuple[TreeModel, Array]:
+    """The tree as a `Model`, and its parameters, perhaps with the edges ordered `like` these."""
     sites, (topology, lengths) = target.data.sites, unlinked(fitted.tree, target.data.taxa)
+    if like is not None:
+        topology, lengths = like, lengths[[topology.edges.index(split) for split in like.edges]]
     rates = from_simplex(target.shares * np.exp([fit.estimate[-1] for fit in fitted.fits]))
     pairs = zip(sites.parts, fitted.fits, strict=True)
     values = [constrained(part, fit.estimate[:-1]) for part, fit in pairs]

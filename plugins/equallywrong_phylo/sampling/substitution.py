@@ -25,6 +25,7 @@ _FLATTEST = 0.3
 """The curvature that a prior is taken to add: that of a uniform one, on the logit scale."""
 _RIDGE = 0.003
 """In its place without a prior. With more, a parameter would stall on its way to a bound."""
+_INVARIANT_START = {"p_invariant": 0.6, "1/(1+alpha)": 0.25}
 _FISHER_SAMPLES = 20
 """The Fisher information counts as so many samples for each parameter."""
 
@@ -119,6 +120,19 @@ def first_fits(parts: Sequence[Substitution]) -> list[PartFit]:
     return [PartFit(start, np.eye(len(start))) for start in starts]
 
 
+def starting_fits(parts: Sequence[Substitution]) -> list[list[PartFit]]:
+    """Under +I+G, slow sites may be explained by either, so it has a second start."""
+    fits = first_fits(parts)
+    if not any(part.invariant and part.gamma for part in parts):
+        return [fits]
+    other = []
+    for part, fit in zip(parts, fits, strict=True):
+        values = [_INVARIANT_START.get(one.name, np.nan) for one in part.parameters]
+        free = unconstrained(part, np.where(np.isnan(values), part.start, values))
+        other.append(evolve(fit, estimate=np.r_[free, 0]))
+    return [fits, other]
+
+
 def _scores(
     work: Workspace, parts: Sequence[Substitution], fits: Sequence[PartFit], tree: LinkedTree
 ) -> list[tuple[Array, Array]]:
@@ -135,6 +149,17 @@ def _scores(
         (work.weights[rows].astype(float), scores[: len(fit.estimate), rows])
         for fit, rows in zip(fits, observed_places(work), strict=True)
     ]
+
+
+def _damped_step(precision: Array, gradient: Array) -> Array:
+    """The least damped one that moves nothing by more than 1 (Levenberg 1944).
+
+    Merely shortening the step would let one parameter, on its way to a bound, stall the others.
+    """
+    values, vectors = np.linalg.eigh(precision)
+    dampings = np.r_[0, np.linalg.norm(gradient) * 2.0 ** np.arange(-30, 1)][:, None]
+    steps = gradient @ vectors / (values + dampings) @ vectors.T
+    return np.asarray(steps[np.argmax(abs(steps).max(axis=1) <= 1)])
 
 
 def scoring_step(
@@ -154,8 +179,7 @@ def scoring_step(
         prior_slope = (log_prior(part, free + axes) - log_prior(part, free - axes)) / (2 * _STEP)
         gradient = scores @ counts + np.r_[prior_slope * with_prior, 0]
         precision = scores * counts @ scores.T + np.diag([*[curvature] * len(free), 1])
-        step = np.linalg.solve(precision, gradient)
-        step /= max(1, abs(step).max())
+        step = _damped_step(precision, gradient)
         estimate = (fit.estimate + step).clip(-_EXTREME / 2, _EXTREME / 2)
         result.append(PartFit(estimate, precision, float(step @ gradient / 2)))
     return result

@@ -22,7 +22,7 @@ from equallywrong_phylo.alignment import Alignment
 from equallywrong_phylo.branch_priors import prior_name
 from equallywrong_phylo.inference.gamma_dirichlet import with_joint_prior
 from equallywrong_phylo.inference.inputs import Inputs, prepare_inputs
-from equallywrong_phylo.inference.marginals import analysis_of_trees, sampled_if_hard
+from equallywrong_phylo.inference.marginals import analysis_of_trees, is_quicker_sampled
 from equallywrong_phylo.inference.site_classes import imprecision_notice, partition_by_class
 from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import TreeModel, tree_model
@@ -267,10 +267,13 @@ def _analyse(
         tree_model(name, topology.ordered_like(first), data.sites, prior)
         for name, topology in named.items()
     ]
-    analysis = analysis_of_trees(trees, data, prior)
-    analysis = evolve(analysis, seed=seed, resamples=resamples, design=inputs.design(data))
-    if is_exhaustive(len(named), len(data.taxa)):
-        analysis = sampled_if_hard(analysis, trees, data, prior)
+    if is_exhaustive(len(named), len(data.taxa)) and is_quicker_sampled(data):
+        from equallywrong_phylo.inference.sampled_trees import sampled_analysis  # It needs Numba.
+
+        analysis = sampled_analysis(trees, data, prior, seed, inputs.design(data), resamples)
+    else:
+        analysis = analysis_of_trees(trees, data, prior)
+        analysis = evolve(analysis, seed=seed, resamples=resamples, design=inputs.design(data))
     diagnosis = assess(analysis, methods, labels=data.labels, unit="site", fit_check=False)
     thetas = [fit.theta[:, 0] for fit in analysis.fits]
     lengths = [tree.lengths(theta) for tree, theta in zip(trees, thetas, strict=True)]

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from equallywrong import Array, Batch, Evidence
 from equallywrong.extending import Analysis, Design, Fit, FittedModels
 from equallywrong_phylo.inference.inputs import Inputs
-from equallywrong_phylo.inference.marginals import analysis_of_trees
+from equallywrong_phylo.inference.marginals import OPTIMISER_ERROR, analysis_of_trees
 from equallywrong_phylo.inference.site_data import SiteData
 from equallywrong_phylo.likelihood.tree_model import tree_model
 from equallywrong_phylo.variants import Reference, Variant, conflict
@@ -69,8 +69,7 @@ class Contest(FittedModels):
     that noise from unrelated branches cancels.
     """
 
-    optimiser_error: ClassVar[float] = 0.02
-    """Branch lengths are fitted one by one, in single precision."""
+    optimiser_error: ClassVar[float] = OPTIMISER_ERROR
 
     rivals: "Rivals"
     trees: Sequence[Variant]
