@@ -13,7 +13,7 @@ from equallywrong_phylo.likelihood.linked_tree import key_of
 from equallywrong_phylo.likelihood.tree_model import TreeModel
 from equallywrong_phylo.sampling.chains import States, advance, together
 from equallywrong_phylo.sampling.clades import clades_in
-from equallywrong_phylo.sampling.estimates import STUDENT
+from equallywrong_phylo.sampling.estimates import PERIODS, standard_errors
 from equallywrong_phylo.sampling.marginal import log_marginal
 from equallywrong_phylo.sampling.posterior import sample_trees
 from equallywrong_phylo.sampling.target import Target
@@ -27,8 +27,8 @@ from .variant_fits import fit_in_turn
 _PRECISION = 0.003
 """The standard error to reach in each tree's posterior."""
 _PILOT_PRECISION = 0.05
-_STRETCH, _STRETCHES = 250, (6, 400)
-"""Each chain runs so many sweeps at a time, within these numbers of times."""
+_STRETCH, _STRETCHES = 250, 400
+"""Each chain runs so many sweeps at a time, at most so often."""
 _THINNING = 5
 """Of the samples that are kept for the marginal likelihood."""
 _MOST_RELATIVE_ERROR = 0.5
@@ -44,11 +44,9 @@ def _identities(keys: Array) -> Array:
 
 def _frequencies(counts: Array) -> tuple[Array, Array]:
     """With their errors, from the counts (stretches, chains, K)."""
-    shares, (stretches, chains, _) = counts / _STRETCH, counts.shape
-    between_chains = STUDENT * shares.mean(axis=0).std(axis=0, ddof=1) / chains**0.5
-    between_batches = shares.std(axis=(0, 1), ddof=1) / (stretches * chains) ** 0.5
-    errors = np.maximum(between_chains, between_batches).clip(1 / counts.sum())
-    return shares.mean(axis=(0, 1)), errors
+    shares = np.stack([part.sum(axis=0) for part in np.split(counts, PERIODS)]).T / counts.sum()
+    errors = standard_errors(shares.mT).clip(1 / counts.sum())
+    return shares.sum(axis=(1, 2)), errors
 
 
 def _fits(target: Target, trees: Sequence[TreeModel]) -> Iterator[Fit]:
@@ -67,15 +65,16 @@ def _sampled(
     chains: Sequence[States] = pilot.chains
     counts: list[list[Array]] = []
     kept = [[chain] for chain in chains]
-    while len(counts) < _STRETCHES[1]:
+    while len(counts) < _STRETCHES:
         chains = [advance(target, one, pilot.proposals, _STRETCH, 1, rng).states for one in chains]
         for samples, chain in zip(kept, chains, strict=True):
             samples.append(chain.take(np.arange(0, _STRETCH, _THINNING)))
         found = (_identities(clades_in(chain.trees))[:, None] for chain in chains)
         counts.append([(one == _identities(keys)).sum(axis=0) for one in found])
-        posterior, error = _frequencies(np.array(counts))
-        if len(counts) >= _STRETCHES[0] and error.max() <= _PRECISION:
-            break
+        if len(counts) % PERIODS == 0:
+            posterior, error = _frequencies(np.array(counts))
+            if error.max() <= _PRECISION:
+                break
     return posterior, error, log_marginal(target, [together(one) for one in kept], rng, map)
 
 

@@ -16,10 +16,11 @@ from .keyed import Keyed, summed
 
 _RAREST = 0.001
 """Splits that are sampled less often are not estimated."""
-_PERIODS = 4
+PERIODS = 4
 """Each chain is also cut into so many batches."""
-STUDENT = 1.18
-"""Widens the error between eight chains, so that two of it make a 95% interval."""
+_WIDENING = 1.22
+"""The power of a variance ratio. Where eight chains differ as much as they can beside their
+batches, two errors then make Student's 95% interval."""
 _DAMPING = 4
 """Added to a round's flow, so that a split which has hardly changed keeps about its count."""
 
@@ -47,18 +48,27 @@ class Round:
         return cls(sweeps, keys, np.stack([present, control], axis=2))
 
 
-def split_posteriors(rounds: Sequence[Round]) -> Keyed:
-    """Each split's posterior and standard error.
+def standard_errors(residuals: Array) -> Array:
+    """Of sums over (..., batches, chains), from each term less its expectation.
 
-    The error is the larger of those between independent chains and between batches. The first
-    shows chains that disagree, and the second is the steadier.
+    The variance between batches is the steadier, and that between independent chains shows those
+    that disagree. It has few degrees of freedom, so it is widened as far as it is the larger.
     """
+    batches, chains = residuals.shape[-2:]
+    between_chains = residuals.sum(axis=-2).var(axis=-1, ddof=1) * chains
+    between_batches = residuals.var(axis=(-2, -1), ddof=1) * batches * chains
+    ratio = np.maximum(between_chains / between_batches.clip(1e-300), 1)
+    return np.asarray(np.sqrt(between_batches * ratio**_WIDENING))
+
+
+def split_posteriors(rounds: Sequence[Round]) -> Keyed:
+    """Each split's posterior and standard error."""
     chains, ends = rounds[0].counts.shape[1], np.cumsum([one.sweeps for one in rounds])
     present = summed(*(Keyed(one.keys, one.counts[..., :1].sum(axis=1)) for one in rounds))
     present = present.where(present.rows[:, 0] >= _RAREST * chains * ends[-1])
     keys, shares = present.keys, present.rows[..., None] / (chains * ends[-1])
     middles = ends - np.diff(ends, prepend=0) / 2
-    _, periods = np.unique(middles * _PERIODS // ends[-1], return_inverse=True)
+    _, periods = np.unique(middles * PERIODS // ends[-1], return_inverse=True)
     sums, sweeps = np.zeros((len(keys), periods[-1] + 1, chains, 2)), np.zeros(periods[-1] + 1)
     for period, one in zip(periods, rounds, strict=True):
         rows = Keyed(one.keys, one.counts.reshape(len(one.keys), -1)).at(keys)
@@ -67,8 +77,6 @@ def split_posteriors(rounds: Sequence[Round]) -> Keyed:
     batches = (sums[..., 0] + shares * (1 - shares) * sums[..., 1]) / (chains * ends[-1])
     values = batches.sum(axis=(1, 2))
     residuals = batches - np.outer(values, sweeps / (chains * ends[-1]))[..., None]
-    between_chains = residuals.sum(axis=1).var(axis=1, ddof=1) * chains * STUDENT**2
-    between_batches = residuals.var(axis=(1, 2), ddof=1) * residuals[0].size
     # A split that no sweep lacked may still be lacking in about one of as many again.
-    errors = np.sqrt(np.maximum(between_chains, between_batches)).clip(1 / (chains * ends[-1]), 0.5)
+    errors = standard_errors(residuals).clip(1 / (chains * ends[-1]), 0.5)
     return Keyed(keys, np.c_[values.clip(0, 1), errors])
