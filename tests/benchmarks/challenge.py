@@ -1,9 +1,15 @@
 """Does the challenge catch long-branch attraction, and leave sound verdicts alone?"""
 
+import re
+import sys
 from functools import partial
+from itertools import product
+from pathlib import Path
 
 import numpy as np
-from measure import Figure, benchmark
+from measure import Figure, benchmark, process
+from peers import iqtree
+from trees import data, scratch, trees
 
 from equallywrong_phylo import audit_tree, compare_trees, read_trees
 from tree_data import evolved
@@ -20,6 +26,46 @@ def branches(alignment, **options):
     analyse = compare_trees if len(alignment.names) == 4 else partial(audit_tree, precision=0.05)
     found = analyse(alignment, **options)
     return getattr(found, "summary", found).branches
+
+
+@benchmark
+def profile_mixture_fit():
+    path, model = data("microsporidia-10-genes.fa"), "LG+C20+F+G4"
+    with scratch() as folder:
+        tree = Path(folder, "first.nwk")
+        tree.write_text(path.with_suffix(".trees").read_text().splitlines()[0])
+        ours = process(sys.executable, Path(__file__).with_name("fit_tree.py"), path, tree, model)
+        peer = iqtree(folder, f"-s {path} -m {model} -te {tree}")
+        best = re.search(r"of the tree: (\S+)", Path(folder, "out.iqtree").read_text())[1]
+    speed, size = peer.seconds / ours.seconds, ours.memory / peer.memory
+    yield Figure(
+        f"Fitting 40 taxa × 3,532 sites under {model}",
+        f"{ours.seconds:.0f} s; IQ-TREE {peer.seconds:.0f} s and {peer.memory:.0f} MB",
+        "5 ×, in a quarter of the memory",
+        speed >= 5 and size <= 0.25 and float(ours.output) > float(best) - 0.1,
+        f"{float(ours.output):.2f}; IQ-TREE {float(best):.2f}",
+        ours.memory,
+    )
+
+
+@benchmark
+def microsporidia_challenged():
+    for name, options in product(["genes", "taxa"], [[], ["--independent"]]):
+        path = data(f"microsporidia-10-{name}.fa")
+        timing = trees(path, *options)
+        found = timing.json()["branches"]
+        joining = [b for b in found if {"Encephalit", "Pyrococcus"} <= {*b["clade"]}]
+        artefact = min(joining, key=lambda branch: len(branch["clade"]))
+        before = [b["verdict"] for b in found if b["verdict"] in ("stable", "model-dependent")]
+        kept = before.count("stable")
+        yield Figure(
+            " ".join([path.name, *options]),
+            f"{timing.seconds:.0f} s",
+            "No stable artefact" + ", in 300 s" * (name == "genes"),
+            artefact["verdict"] != "stable" and (name == "taxa" or timing.seconds <= 300),
+            f"the artefact is {artefact['verdict']}; {kept} of {len(before)} stay stable",
+            timing.memory,
+        )
 
 
 @benchmark

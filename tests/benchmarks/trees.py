@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from attrs import evolve
+from fit_tree import maxima_of
 from measure import ROOT, Figure, benchmark, call, command
 from peers import iqtree
 from tree_peers import iqtree_log_likelihood, iqtree_model, mrbayes, sequences
 
 import equallywrong as ew
-from equallywrong.extending import single_threaded
 from equallywrong_phylo import compare_trees, read_alignment, read_trees
 from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import site_data
@@ -74,23 +74,11 @@ def microsporidia():
         Path(folder, "first.nwk").write_text(both.read_text().splitlines()[0])
         peer = iqtree(folder, f"-s {path} -m LG+G4 -te first.nwk -z {both}")
     maxima = ", ".join(f"{model['log_likelihood']:.1f}" for model in timing.json()["models"])
-    seconds, fitted = call(_maxima, path, both)
+    seconds, fitted = call(maxima_of, path, both)
+    fitted = ", ".join(f"{total:.1f}" for total in fitted)
     job = "Two microsporidia trees, LG+G4: read and fitted, in Python"
     yield beside(job, evolve(timing, seconds=seconds), peer, "IQ-TREE", 2, fitted)
     yield beside("The whole command, with marginals", timing, peer, "IQ-TREE", 2, maxima)
-
-
-def _maxima(path, candidates):
-    alignment = read_alignment(path)
-    data = site_data(alignment)
-    given = read_trees(candidates, alignment.names)
-    models = [tree_model("", tree.topology, data.sites, PRIOR) for tree in given]
-    with single_threaded():
-        pairs = zip(models, fit_trees(models, data.batch), strict=True)
-        totals = [
-            m.log_density(data.batch.points, at[:, None]) @ data.batch.weights[0] for m, at in pairs
-        ]
-    return ", ".join(f"{total:.1f}" for total in totals)
 
 
 def simulated_alignment(folder, taxa, sites):

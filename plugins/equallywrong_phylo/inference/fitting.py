@@ -15,6 +15,8 @@ from .site_data import SiteData
 _MOST_BYTES, _SUBSAMPLE = 1e9, 2000
 """An alignment whose partial likelihoods take more is fitted in chunks. It is first fitted on
 about so many sites, and takes its Hessians from them."""
+_COSTLY_PROFILES = 1e7
+"""Past this `cost`, an exact Hessian of a profile mixture takes seconds."""
 _ROUGH = 3
 """The tolerance in log-likelihood of a fit that is only a start."""
 _LEAST_CURVATURE = 0.01
@@ -56,7 +58,7 @@ def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
 
 def with_hessian(tree: TreeModel, batch: Batch, theta: Array) -> TreeModel:
     """A copy that reuses a Hessian at its fit, if computing one is costly."""
-    if is_separable(tree):
+    if is_separable(tree) and tree.cost(batch) > _COSTLY_PROFILES:
         return with_profile_hessian(tree, batch, theta)
     return tree.with_reference(batch, theta)
 

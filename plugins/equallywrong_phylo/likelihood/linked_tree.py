@@ -27,6 +27,10 @@ class LinkedTree(NamedTuple):
     def take(self, which: int | slice | Array | None) -> "LinkedTree":
         return LinkedTree(self.ring[which], self.keys[which], self.lengths[which])
 
+    def assign(self, other: "LinkedTree") -> None:
+        for array, values in zip(self, other, strict=True):
+            array[:] = values
+
     def copy(self) -> "LinkedTree":
         return LinkedTree(self.ring.copy(), self.keys.copy(), self.lengths.copy())
 

@@ -80,8 +80,7 @@ def advance(
     Other `counts` of the patterns give a heated chain, or one on a resample.
     """
     sampler = new_sampler(target.workspace(counts), target.length_prior, proposals.table)
-    for array, value in zip(sampler.work.tree, start.trees, strict=True):
-        array[:] = value[-1]
+    sampler.work.tree.assign(start.trees.take(-1))
     sampler.work.part_rates[:] = start.part_rates[-1]
     sizes = [(count, thinning)]
     pool_bytes = count * thinning * proposals.draws_per_sweep * sampler.work.systems.nbytes

@@ -21,8 +21,7 @@ def closest_regrafts(target: Target, tree: LinkedTree, table: CladeTable) -> set
     This thread's workspace must have the tree's substitution parameters.
     """
     work, changes = target.workspace(), tree.lengths.mean() * target.counts.sum()
-    for array, values in zip(work.tree, tree, strict=True):
-        array[:] = values
+    work.tree.assign(tree)
     work.source[:] = -1
     table = table._replace(spr_depth=float(max(_DEPTH * changes, _LEAST_DEPTH)))
     sampler = new_sampler(work, target.length_prior, table)._replace(baseline=work.pointwise.copy())

@@ -12,8 +12,8 @@ from Bio.Seq import translate
 from scipy.linalg import expm
 
 import plain_pruning as plain
-from equallywrong import Batch, Exponential
-from equallywrong_phylo import read_alignment, read_trees
+from equallywrong import Batch, Exponential, fit
+from equallywrong_phylo import compare_trees, read_alignment, read_trees
 from equallywrong_phylo.inference import fitting as tree_fitting
 from equallywrong_phylo.inference.fitting import fit_trees
 from equallywrong_phylo.inference.site_data import site_data
@@ -25,6 +25,7 @@ from equallywrong_phylo.substitution.model_names import parse_model
 from equallywrong_phylo.substitution.site_model import SiteModel
 from equallywrong_phylo.substitution.stick_breaking import from_simplex
 from equallywrong_phylo.topology import Topology, every_topology
+from tree_data import evolved
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
 TREE = "((Human:0.04,Chimpanzee:0.05):0.02,Gorilla:0.06,(Orangutan:0.1,Gibbon:0.14):0.07);"
@@ -164,6 +165,33 @@ def test_every_family_beside_iqtree(tmp_path, model, there):
 def test_maxima_beside_iqtree(tmp_path, model, maximum):
     tree, batch, _ = ape_tree(smudged(tmp_path, parse_model(model, None).alphabet), model)
     assert log_likelihood(tree, batch, fit_trees([tree], batch)[0]) > maximum - 0.1
+
+
+def test_a_rough_hessian_of_a_profile_mixture_gives_the_same_integrals(monkeypatch):
+    rng, trees = np.random.default_rng(0), "((a,b),c,d);((a,c),b,d);"
+    alignment = evolved("((a:.5,b:.2):.02,c:.5,d:.2);", "LG+C10+G4", 300, rng)
+    options = {"model": "LG+C10+G4", "challenge": False}
+    exact = compare_trees(alignment, trees, **options).diagnosis
+    monkeypatch.setattr(tree_fitting, "_COSTLY_PROFILES", 0)
+    rough = compare_trees(alignment, trees, **options).diagnosis
+    assert not rough.failed
+    for one, other in zip(exact.models, rough.models, strict=True):
+        assert one.log_likelihood == pytest.approx(other.log_likelihood, abs=0.01)
+        assert one.log_marginal == pytest.approx(other.log_marginal, abs=0.1)
+
+
+def test_a_parameter_on_its_way_to_a_bound_does_not_stall_the_fit():
+    """Some transversions are all but absent. Both richer models hold the first."""
+    alignment = read_alignment(APES)
+    topology = read_trees(TREE, alignment.names)[0].topology
+    maxima = []
+    for model in "GTR+G4", "GTR+I+G4", "GTR+R4":
+        data = site_data(alignment, model)
+        tree = tree_model("", topology, data.sites, Exponential(0.1))
+        [theta] = fit_trees([tree], data.batch)
+        maxima.append(fit(tree, data.batch, [theta[:, None]]).log_likelihood[0])
+        assert log_likelihood(tree, data.batch, theta) > maxima[-1] - 0.1
+    assert min(maxima[1:]) > maxima[0] - 0.02
 
 
 def test_partitions_beside_iqtree(tmp_path):
