@@ -11,24 +11,33 @@ from equallywrong import Array, Batch, Categorical, InputError, Parameter, Unifo
 FACES = np.array([0, 1])
 _TAIL_SDS, _TAIL_COUNTS = 7.5, 15
 """Counts are negligible past so many standard deviations, plus a margin for skewed tails."""
+_MOST_LISTED, _STRATA = 800_000, 2**17
+"""More counts, as past n = 10¹⁰, give way to so many evenly spaced ones. That moves a probability
+by at most 5e-5, which is about what rounding in the log-likelihoods does at n = 10¹²."""
 
 
 @frozen(eq=False)
 class Coin(Categorical):
-    """A truth that can list its data sets, one for each number of heads."""
+    """A truth that can list its data sets, one for each number of heads or run of them."""
 
     def outcomes(self, n: int) -> Iterator[tuple[Batch, Array]]:
         p = float(self.probabilities[1])
         radius = _TAIL_SDS * np.sqrt(n * p * (1 - p)) + _TAIL_COUNTS if 0 < p < 1 else 0
-        heads = np.arange(max(0, np.floor(n * p - radius)), min(n, np.ceil(n * p + radius)) + 1)
+        first, last = max(0, np.floor(n * p - radius)), min(n, np.ceil(n * p + radius))
+        stride = 1 if last - first < _MOST_LISTED else (last - first) // _STRATA
+        heads = np.arange(first, last + 1, stride)
         # By ratios of neighbours, since factorials of a large n would lose all precision.
-        steps = np.log((n - heads[:-1]) * p / ((heads[:-1] + 1) * (1 - p)))
+        middle = heads[:-1] + stride / 2
+        steps = stride * np.log((n - middle + 0.5) * p / ((middle + 0.5) * (1 - p)))
         log_probability = np.r_[0, steps.cumsum()]
         probability = np.exp(log_probability - log_probability.max())
-        probability /= probability.sum()
+        if stride > 1:  # Coarser rules on the same counts show the error.
+            place = np.arange(len(heads))
+            probability = probability * np.array([place >= 0, place % 2 == 0, place % 3 == 1])
+        probability /= probability.sum(axis=-1, keepdims=True)
         for start in range(0, len(heads), 20_000):
             part = slice(start, start + 20_000)
-            yield Batch(FACES, np.c_[n - heads[part], heads[part]]), probability[part]
+            yield Batch(FACES, np.c_[n - heads[part], heads[part]]), probability[..., part]
 
 
 def coin(p: float) -> Coin:

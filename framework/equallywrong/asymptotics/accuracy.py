@@ -40,6 +40,12 @@ def approximation_error(pseudo_true: PseudoTrueFits, n: float) -> float:
     Three terms add in quadrature: the sums are not yet normal, the expectations are inexact, and
     the log-likelihoods are not yet quadratic. It is a heuristic, not a bound.
     """
+    if n not in (known := pseudo_true.approximation_errors):
+        known[n] = _approximation_error(pseudo_true, n)
+    return known[n]
+
+
+def _approximation_error(pseudo_true: PseudoTrueFits, n: float) -> float:
     nodes, rivals = pseudo_true.nodes, pseudo_true.rivals(n)
     if np.isinf(n) or len({pseudo_true.fits[i].model for i in rivals}) == 1:
         return 0.0

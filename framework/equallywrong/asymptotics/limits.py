@@ -11,6 +11,7 @@ import scipy
 from equallywrong.asymptotics.cones import expected_log_marginal, quadratic_log_marginal, ridge_size
 from equallywrong.asymptotics.pseudo_true import PseudoTrueFits
 from equallywrong.asymptotics.quadratic import quadratic, stack_quadratics
+from equallywrong.asymptotics.shared_sample import evidence_of_draws
 from equallywrong.core.batch import Array
 from equallywrong.marginal.evidence import evidence
 from equallywrong.marginal.precision import Tolerance
@@ -103,7 +104,11 @@ def local_posteriors(
         data[:, 0] += pseudo_true.fits[i].submodel.log_weight + _ridge_correction(pseudo_true, i, n)
     weights = [comparison.weights[fit.model] for fit in fits]
     tolerance = _HIERARCHY_TOLERANCE if _has_hierarchy(pseudo_true, members) else TOLERANCE
-    result = evidence(*stack_quadratics(parts), weights=weights, tolerance=tolerance)
+    models, batch = stack_quadratics(parts)
+    if n >= _LIMITING_SIZE:  # A limit may be a constant, which noise between draws would hide.
+        result = evidence(models, batch, weights=weights, tolerance=tolerance)
+    else:
+        result = evidence_of_draws(models, batch, weights, tolerance)
     return result.levelled @ membership, result.failed
 
 

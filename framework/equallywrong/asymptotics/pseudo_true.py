@@ -38,6 +38,8 @@ class PseudoTrueFits:
     """Each fit's divergence less the first's; exactly 0 for a tie."""
     groups: Array
     """For each fit, the index of the first that is the same distribution."""
+    approximation_errors: dict[float, float] = field(factory=dict, init=False)
+    """By n, those that `accuracy.approximation_error` has found."""
     _dimensions: dict[int, Dimension] = field(factory=dict, init=False)
 
     def contrast(self, i: int, j: int = 0) -> Array:

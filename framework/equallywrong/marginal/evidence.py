@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import astuple, evolve
+from attrs import evolve
 
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.protocols import HasMarginal, Model
@@ -80,8 +80,7 @@ def evidence(
             seed=seed,
             grids=evolve(grids, in_turn=grids.in_turn[1:]),
         )
-        for whole, part in zip(*(astuple(e, recurse=False) for e in (found, rest)), strict=True):
-            whole[left] = part
+        found.put(left, rest)
     return found
 
 

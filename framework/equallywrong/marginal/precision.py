@@ -1,7 +1,7 @@
 """The precision that is asked of marginal likelihoods, and what comes back."""
 
 import numpy as np
-from attrs import Factory, field, frozen
+from attrs import Factory, astuple, field, frozen
 
 from equallywrong.core.batch import Array
 
@@ -59,6 +59,10 @@ class Evidence:
     bounded: Array = field(
         default=Factory(lambda self: np.zeros(self.posterior.shape, dtype=bool), takes_self=True)
     )
+
+    def put(self, rows: Array, new: "Evidence") -> None:
+        for whole, part in zip(*(astuple(e, recurse=False) for e in (self, new)), strict=True):
+            whole[rows] = part
 
     @property
     def levelled(self) -> Array:
