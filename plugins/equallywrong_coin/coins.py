@@ -11,7 +11,7 @@ from equallywrong import Array, Batch, Categorical, InputError, Parameter, Unifo
 FACES = np.array([0, 1])
 _TAIL_SDS, _TAIL_COUNTS = 7.5, 15
 """Counts are negligible past so many standard deviations, plus a margin for skewed tails."""
-_MOST_LISTED, _STRATA = 800_000, 2**17
+_MOST_LISTED, _STRATA = 800_000, 2**16
 """More counts, as past n = 10¹⁰, give way to so many evenly spaced ones. That moves a probability
 by at most 5e-5, which is about what rounding in the log-likelihoods does at n = 10¹²."""
 

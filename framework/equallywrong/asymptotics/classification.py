@@ -14,6 +14,7 @@ from equallywrong.asymptotics.summaries import ModelSummary, Pair, compare, summ
 from equallywrong.core.comparison import Behavior, as_comparison, attributing_errors
 from equallywrong.core.display import Displayable
 from equallywrong.core.protocols import Experiment
+from equallywrong.core.threads import single_threaded
 
 _NEGLIGIBLE_GAP = 1e-8
 """A gap in divergence so small that a tie needs no caveat about hiding it."""
@@ -87,7 +88,7 @@ def classify(experiment: Experiment) -> Classification:
     """
     comparison = as_comparison(experiment)
     comparison.require_fixed_truth("class")
-    with attributing_errors(comparison):
+    with attributing_errors(comparison), single_threaded():
         pseudo_true = fit_to_truth(comparison)
         relative = not are_absolute(pseudo_true)
         kind, models, pairs = behavior(pseudo_true), summarise(pseudo_true), compare(pseudo_true)

@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from equallywrong.core.batch import Array, Batch
+from equallywrong.core.batch import Array, Batch, by_columns
 from equallywrong.core.errors import ModelError
 from equallywrong.core.protocols import TrueDistribution
 
@@ -60,4 +60,5 @@ def nodes_of(truth: TrueDistribution) -> Nodes:
             f"sum to 1; they sum to {weights.sum():.10g}."
         )
     kept = weights > 0
-    return Nodes(batch.points[kept], weights[kept], (batch.weights[1:] - weights)[:, kept])
+    points = by_columns(batch.points[kept])
+    return Nodes(points, weights[kept], (batch.weights[1:] - weights)[:, kept])

@@ -1,6 +1,6 @@
 """Each model's best fit to the truth, and its shape there."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -9,15 +9,15 @@ from attrs import evolve, field, frozen
 from equallywrong.asymptotics.expectations import SIGMAS, Nodes
 from equallywrong.asymptotics.prior_powers import power_at_bound, power_inside
 from equallywrong.asymptotics.search import SHARPNESS, limiting_edges, local_maxima, reparameterised
-from equallywrong.core.batch import Array
+from equallywrong.core.batch import Array, chunks
 from equallywrong.core.errors import ComputationError
 from equallywrong.core.protocols import Model
 from equallywrong.optimize.edges import Edge
 from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.newton import widths
-from equallywrong.optimize.objectives import LogLikelihood, differences
+from equallywrong.optimize.objectives import LogLikelihood, differences, slopes
 from equallywrong.optimize.ridges import follow_ridge
-from equallywrong.optimize.submodels import Box, Submodel, submodels
+from equallywrong.optimize.submodels import Submodel, submodels
 
 _ZERO = 1e-6
 """Standardised slopes, distances and curvatures below this may be rounding."""
@@ -25,6 +25,8 @@ _WEAK = 1e-4
 """A standardised curvature below which a search by finite differences may stop short."""
 _LEAST_INFORMATION = 1e-13
 """Scores are precise to about 1e-8, so a variance of theirs above this is real."""
+_CACHE = 2**16
+"""Densities in one call to a model."""
 
 
 @frozen(eq=False)
@@ -118,41 +120,48 @@ def _fits_of(model: int, submodel: Submodel, nodes: Nodes) -> list[LocalFit]:
     return [_describe(model, objective.submodel, nodes, mode) for mode in found]
 
 
-def _expand(
+def _pointwise(
     submodel: Submodel, nodes: Nodes, theta: Array, step: Array
 ) -> tuple[Array, Array, Array]:
-    """The log-density (P,) and scores (d, P) at each node, and the mean curvature (d, d)."""
-    batch, box = nodes.expected(1), submodel.box
-
-    def at_nodes(values: Array) -> Array:
-        return np.asarray(submodel.log_density(batch, values)[0].T)
-
-    if not (submodel.differentiable and len(theta)):
-        log_density, scores, curvatures = differences(at_nodes, theta, step, box)
-        with np.errstate(invalid="ignore"):
-            return log_density, scores, nodes.mean(curvatures)
-
-    def score(j: int) -> Array:
-        """One axis at a time, since the model has the cross terms, which would cost d² calls."""
-        one = slice(j, j + 1)
-        axis = Box(box.low[one], box.high[one], box.scale[one])
-        moved = np.arange(len(theta))[:, None, None] == j
-        return differences(
-            lambda x: at_nodes(np.where(moved, x, theta[..., None])), theta[one], step[one], axis
-        )[1]
-
-    scores = np.concatenate([score(j) for j in range(len(theta))])
-    return (
-        at_nodes(theta[..., None])[:, 0],
-        scores,
-        LogLikelihood(submodel, batch).expand(theta, step)[2][..., 0],
+    """The log-density (P,) and scores (d, P) at each node, and the mean curvature of each axis."""
+    log_density, scores, curvatures = slopes(
+        lambda at: np.concatenate(list(_densities(submodel, nodes, at))).T,
+        theta,
+        step,
+        submodel.box,
     )
+    with np.errstate(invalid="ignore"):
+        return log_density, scores, nodes.mean(curvatures)
+
+
+def _densities(submodel: Submodel, nodes: Nodes, theta: Array) -> Iterator[Array]:
+    """(S, P) in parts, from `theta` (d, 1, S)."""
+    batch = nodes.expected(1)
+    for part in chunks(theta.shape[2], len(nodes.weights), _CACHE):
+        yield submodel.log_density(batch, theta[..., part])[0]
+
+
+def _curvature(submodel: Submodel, nodes: Nodes, theta: Array, step: Array) -> Array:
+    """(d, d): minus the expected Hessian."""
+    if submodel.differentiable and len(theta):
+        return LogLikelihood(submodel, nodes.expected(1)).expand(theta, step)[2][..., 0]
+    (level,) = _densities(submodel, nodes, theta[..., None])
+
+    def mean_change(at: Array) -> Array:
+        """Subtracted at each node, so that the mean adds no rounding error."""
+        return np.concatenate([nodes.mean(v - level) for v in _densities(submodel, nodes, at)])[
+            None
+        ]
+
+    with np.errstate(invalid="ignore"):
+        return differences(mean_change, theta, step, submodel.box)[2][..., 0]
 
 
 def _describe(model: int, submodel: Submodel, nodes: Nodes, mode: Mode) -> LocalFit:
-    box, expand = submodel.box, partial(_expand, submodel, nodes, mode.theta)
+    box, expand = submodel.box, partial(_pointwise, submodel, nodes, mode.theta)
     step = 1e-4 * widths(mode.precision / SHARPNESS, box)
-    log_density, scores, curvature = expand(step)
+    log_density, scores, _ = expand(step)
+    curvature = _curvature(submodel, nodes, mode.theta, step)
     zero, theta = np.zeros(len(scores)), box.snapped(mode.theta)[:, 0]
     fit = LocalFit(model, submodel, theta, log_density, scores, curvature, zero, zero, zero)
     if not (mode.converged[0] and np.isfinite(scores).all() and np.isfinite(curvature).all()):
@@ -161,10 +170,10 @@ def _describe(model: int, submodel: Submodel, nodes: Nodes, mode: Mode) -> Local
         # A kink shows its curvature only to a step that spans many nodes.
         width = (nodes.mean(scores**2)[:, None] + 10 * box.scale**-2) ** -0.5
         (_, _, wide), (_, _, narrow) = expand(0.1 * width), expand(0.05 * width)
-        unit = width * width.T
-        drift, unrest = (abs((narrow - other) * unit).max(initial=0) for other in (curvature, wide))
+        others = np.diag(curvature), wide
+        drift, unrest = (abs((narrow - c) * width[:, 0] ** 2).max(initial=0) for c in others)
         if drift > 0.02 + unrest:
-            fit = evolve(fit, curvature=wide)
+            fit = evolve(fit, curvature=_curvature(submodel, nodes, mode.theta, 0.1 * width))
 
     low, high = box.low[:, 0], box.high[:, 0]
     slope = mode.gradient[:, 0] / SHARPNESS
@@ -228,7 +237,7 @@ def _with_weak_directions(fit: LocalFit, nodes: Nodes, step: Array) -> LocalFit:
     def is_steady(k: int) -> bool:
         move = directions[:, k, None] * np.sqrt(0.2 * _LEAST_INFORMATION / sizes[k])
         for theta in (fit.theta[:, None] - move, fit.theta[:, None] + move):
-            scores = _expand(fit.submodel, nodes, theta.clip(*inner), step)[1]
+            scores = _pointwise(fit.submodel, nodes, theta.clip(*inner), step)[1]
             if not np.isfinite(scores).all():
                 return False
             if not 0.5 < _information(axes, scores, nodes)[0][k] / sizes[k] < 2:

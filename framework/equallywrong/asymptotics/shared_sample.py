@@ -27,8 +27,8 @@ _WIDER = 2.5
 """The factor in variance. Draws' modes scatter about as widely as one posterior, which makes 2."""
 _MOST_ERROR = 0.5
 """In a log integral. A draw with more lies too far from the points for its error to be known."""
-_LEAST_DRAWS, _LEAST_AXES = 256, 3
-"""With fewer of either, quadrature for each draw is as quick."""
+_LEAST_AXES = 3
+"""With fewer, quadrature for each draw is as quick."""
 _SIZES, _PILOT = [COMPONENTS * 2**power for power in range(8, 14)], 128
 """The points for each model; and the draws on which the least that will do is found."""
 _OUTLYING = 10
@@ -49,10 +49,10 @@ def evidence_of_draws(
 ) -> Evidence:
     """As `evidence`. Only averages over the draws matter, so the root mean square of their errors
     may stand for each one's, bar a few outliers that are integrated alone."""
-    worthwhile = len(batch) >= _LEAST_DRAWS and max(len(m.parameters) for m in models) >= _LEAST_AXES
+    worthwhile = max(len(m.parameters) for m in models) >= _LEAST_AXES
     if not worthwhile or any(model.hierarchy for model in models):
         return evidence(models, batch, weights=weights, tolerance=tolerance)
-    pilot = batch.take(slice(None, None, len(batch) // _PILOT))
+    pilot = batch.take(slice(None, None, 1 + len(batch) // _PILOT))
     for size in _SIZES:
         samples = [_sample(model, batch, size) if model.parameters else None for model in models]
         if _is_enough(_integrated(models, pilot, weights, samples), tolerance):

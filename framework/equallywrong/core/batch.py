@@ -52,7 +52,7 @@ class Batch:
     def of(cls, observations: ArrayLike) -> Self:
         """One data set, from its observations (n, ...)."""
         points, index = distinct(np.asarray(observations))
-        return cls(points, np.bincount(index))
+        return cls(by_columns(points), np.bincount(index))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -79,6 +79,14 @@ def distinct(observations: Array) -> tuple[Array, Array]:
     index = np.empty(len(rows), dtype=int)
     index[order] = new.cumsum() - 1
     return observations[order[new]], index
+
+
+def by_columns(points: Array) -> Array:
+    """With each column of real points (P, ...) together in memory, since models read `x[..., j]`.
+
+    With a dozen columns that is several times as fast.
+    """
+    return np.asfortranarray(points) if points.dtype.kind == "f" else points
 
 
 def chunks(count: int, cost: int, budget: int) -> list[slice]:

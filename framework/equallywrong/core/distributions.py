@@ -1,5 +1,8 @@
 """An adapter over both `scipy.stats` interfaces (frozen distributions and random variables)."""
 
+import math
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,47 @@ from equallywrong.core.errors import InputError
 
 MAX_VALUES = 5000
 """The most values of a discrete distribution that are listed."""
+_LEAST_DIRECT = 10_000
+"""Densities from which SciPy's copying of its arguments costs more than a check without it."""
+
+
+def family_log_density(family: Any, x: Array, values: Mapping[str, Any]) -> Array:
+    """Of a classic family, without the half millisecond that a frozen distribution takes."""
+    method = family.logpmf if hasattr(family, "logpmf") else family.logpdf
+    shape = np.broadcast_shapes(np.shape(x), *map(np.shape, values.values()))
+    if math.prod(shape) >= _LEAST_DIRECT:
+        # The formula is not public, so any surprise falls back on the method that is.
+        with suppress(Exception):
+            found, few = _by_formula(family, x, values), np.linspace(0, math.prod(shape) - 1, 7)
+            at = np.unravel_index(few.astype(int), shape)
+            given = {name: np.broadcast_to(value, shape)[at] for name, value in values.items()}
+            public = method(np.broadcast_to(x, shape)[at], **given)
+            if (
+                found is not None
+                and found.shape == shape
+                and np.allclose(found[at], public, 1e-12, 0)
+            ):
+                return found
+    return np.asarray(method(x, **values))
+
+
+def _by_formula(family: Any, x: Array, values: Mapping[str, Any]) -> Array | None:
+    """By the methods that a family overrides; None unless every argument is in its range.
+
+    The public method first repeats each parameter for every point, and with it each constant.
+    """
+    shapes, loc, scale = family._parse_args(**values)
+    shapes = [np.asarray(shape) for shape in shapes]
+    low, high = family._get_support(*shapes)
+    if not (np.all(family._argcheck(*shapes)) and np.all(scale > 0)):
+        return None
+    if hasattr(family, "logpmf"):
+        k = x - loc
+        inside = np.all((low <= k) & (k <= high) & (k == np.floor(k)))
+        return np.asarray(family._logpmf(k, *shapes)) if inside else None
+    z = (x - loc) / scale
+    inside = z.min() > np.max(low) and z.max() < np.min(high)
+    return np.asarray(family._logpdf(z, *shapes) - np.log(scale)) if inside else None
 
 
 def is_scipy(thing: object) -> bool:

@@ -12,7 +12,7 @@ import scipy
 from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array, Batch
-from equallywrong.core.distributions import Distribution
+from equallywrong.core.distributions import Distribution, family_log_density
 from equallywrong.core.errors import InputError
 from equallywrong.core.layout import layout_of
 from equallywrong.core.parameters import Dependent, Parameter
@@ -178,9 +178,7 @@ def scipy_model(name: str, family: Any, /, **parameters: Any) -> Model:
             return formula(x, **values)
         if not values:
             return Distribution(family).log_density(x)
-        # Called so, SciPy does not build a frozen distribution, which takes half a millisecond.
-        method = family.logpmf if hasattr(family, "logpmf") else family.logpdf
-        return np.asarray(method(x, **values))
+        return family_log_density(family, x, values)
 
     model = density_model(name, log_density, **parameters)
     if vectors := [parameter.name for parameter in model.parameters if parameter.shape]:

@@ -1,6 +1,7 @@
 """Adaptive Gaussian quadrature: a fixed rule, carried onto the Gaussian at each mode."""
 
 from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -13,21 +14,26 @@ from equallywrong.marginal.quadrature_rules import Antithetic, Rule, SphericalRa
 from equallywrong.marginal.tails import far_tail_mass, tail_mass
 from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.newton import Newton
-from equallywrong.optimize.objectives import CubeRoot, LogLikelihood, Objective
+from equallywrong.optimize.objectives import CubeRoot, Linked, LogLikelihood, Objective
+
+Coordinates: TypeAlias = Literal["", "cube roots", "logarithms"]
 
 _MOST_VARIANCE = 0.1
 """Of a log integral. Above this the null rules themselves cannot be trusted."""
-CUBE_ROOT_TAIL = 4
-"""Cube roots hide the skew that would betray a plateau, so their tails are probed from here."""
+_TRANSFORMED_TAIL = 4
+"""Cube roots and logarithms hide the skew that would betray a plateau, so their tails are probed
+from here."""
 _PROBES_PER_AXIS = 6
 """A sample with fewer points than this for each axis is not probed: that would be most of the
 work."""
+_CLEAR_OF_BOUNDS = 3
+"""In a mode's widths. Nearer a bound, a logarithm has too long a tail for any rule."""
 
 
 @frozen
 class Quadrature:
     rule: SphericalRadial | Antithetic
-    cube_roots: bool
+    coordinates: Coordinates
     most_points: float
     guesses: bool
     """Whether to give a rough value even where modes overlap, to show what is negligible."""
@@ -36,7 +42,10 @@ class Quadrature:
         if integrand.modes is None:
             return
         rule = make_rule(self.rule, len(integrand.modes.theta), key)
-        rows = np.flatnonzero(~integrand.overlapping | self.guesses)
+        suited = ~integrand.overlapping | self.guesses
+        if self.coordinates == "logarithms":
+            suited &= _suits_logarithms(integrand.objective, integrand.modes.take(0))
+        rows = np.flatnonzero(suited)
         if not len(rows) or len(rule.lead_of) > self.most_points:
             return
         place, which = np.nonzero(integrand.found_by[rows])
@@ -44,7 +53,7 @@ class Quadrature:
             integrand.objective.take(rows[place]),
             integrand.modes.take(rows[place], which),
         )
-        estimate = (_in_roots if self.cube_roots else _as_given)(objective, mode, rule)
+        estimate = _BY_COORDINATES[self.coordinates](objective, mode, rule)
         if integrand.multimodal:
             # Modes that one search alone found stand for as many that none did (Good 1953).
             estimate.independent_error[:] += integrand.found_by[rows[place], which] == 1
@@ -67,7 +76,24 @@ def _in_roots(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate:
     estimate = _integrate(roots, mode, rule)
     if rule.skew is None and len(rule.lead_of) < _PROBES_PER_AXIS * len(mode.theta):
         return estimate
-    return _allowing_for(tail_mass(roots, mode, CUBE_ROOT_TAIL), estimate)
+    return _allowing_for(tail_mass(roots, mode, _TRANSFORMED_TAIL), estimate)
+
+
+def _suits_logarithms(objective: LogLikelihood, mode: Mode) -> Array:
+    room = np.minimum(mode.theta - objective.box.low, objective.box.high - mode.theta)
+    clear = (room > _CLEAR_OF_BOUNDS * mode_widths(mode, objective)).all(axis=0)
+    return np.asarray(clear & np.isfinite(room).any())
+
+
+def _in_logarithms(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate:
+    linked, box = Linked(objective), objective.box
+    start = box.free(mode.theta)
+    spread = box.free(mode.theta + mode_widths(mode, objective)) - start
+    mode = Newton(spread).maximise(linked, start, MODE_TOLERANCE / 10)
+    return _allowing_for(tail_mass(linked, mode, _TRANSFORMED_TAIL), _integrate(linked, mode, rule))
+
+
+_BY_COORDINATES = {"": _as_given, "cube roots": _in_roots, "logarithms": _in_logarithms}
 
 
 def _allowing_for(tails: Array, estimate: Estimate) -> Estimate:

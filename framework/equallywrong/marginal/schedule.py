@@ -12,7 +12,7 @@ from equallywrong.marginal.importance_sampling import ImportanceSampling
 from equallywrong.marginal.integrator import Integrand, Integrator
 from equallywrong.marginal.moment_matching import MomentMatching
 from equallywrong.marginal.precision import Tolerance
-from equallywrong.marginal.quadrature import Quadrature
+from equallywrong.marginal.quadrature import Coordinates, Quadrature
 from equallywrong.marginal.quadrature_rules import Antithetic, SphericalRadial
 from equallywrong.marginal.smc import SMC, likelihoods_per_particle
 
@@ -57,27 +57,34 @@ class Stage:
 def schedule_for(d: int, tolerance: Tolerance) -> list[Stage]:
     """For models of up to d parameters, cheapest first. The benchmark `stages` weighs each."""
     thorough, effort = tolerance.log_marginal < _THOROUGH, tolerance.effort
-    rules: list[tuple[SphericalRadial | Antithetic, bool]]
+    rules: list[tuple[SphericalRadial | Antithetic, Coordinates]]
     if d > (_MOST_AXES_FOR_ODDS if np.isinf(tolerance.log_marginal) else _MOST_AXES):
-        rules = [(Antithetic(48 * 4**step), True) for step in ((2, 3) if thorough else range(5))]
+        rules = [
+            (Antithetic(48 * 4**step), "cube roots") for step in ((2, 3) if thorough else range(5))
+        ]
     elif thorough:
-        rules = [(SphericalRadial(8, 3, 6), False), (SphericalRadial(10, 3, 12), True)]
+        rules = [
+            (SphericalRadial(8, 3, 6), ""),
+            (SphericalRadial(10, 3, 12), "cube roots"),
+            (SphericalRadial(10, 3, 6), "logarithms"),
+        ]
     else:
         rules = [
-            (SphericalRadial(3, 1, 1), False),  # Two nodes could not tell a funnel from a skew.
-            (SphericalRadial(5, 2, 1), False),
-            (SphericalRadial(4, 2, 1), True),
-            (SphericalRadial(8, 3, 3), False),
-            (SphericalRadial(8, 3, 4), True),
-            (SphericalRadial(8, 3, 9), False),
+            (SphericalRadial(3, 1, 1), ""),  # Two nodes could not tell a funnel from a skew.
+            (SphericalRadial(5, 2, 1), ""),
+            (SphericalRadial(4, 2, 1), "cube roots"),
+            (SphericalRadial(5, 2, 2), "logarithms"),
+            (SphericalRadial(8, 3, 3), ""),
+            (SphericalRadial(8, 3, 4), "cube roots"),
+            (SphericalRadial(8, 3, 9), ""),
         ]
     stages = [
         Stage(
-            f"{rule}{' in cube roots' * roots}",
-            Quadrature(rule, roots, effort if place else np.inf, guesses=not place),
-            _near_tolerance if place and not roots else _all,
+            f"{rule}{' in ' * bool(coordinates)}{coordinates}",
+            Quadrature(rule, coordinates, effort if place else np.inf, guesses=not place),
+            _near_tolerance if place and not coordinates else _all,
         )
-        for place, (rule, roots) in enumerate(rules)
+        for place, (rule, coordinates) in enumerate(rules)
     ]
 
     if d > _MOST_AXES and (sizes := [2**p for p in (13, *range(13, 19)) if 2**p <= effort]):

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from equallywrong.core.batch import Array, chunks, normalise
-from equallywrong.optimize.linalg import cholesky, covariance, diagonal
+from equallywrong.optimize.linalg import cholesky, covariance, diagonal, upper_triangle
 
 
 def freedom_for(d: int) -> int:
@@ -70,7 +70,7 @@ def _forms(weights: Array, means: Array, covariances: Array) -> tuple[Array, Arr
     d = len(means)
     precision = covariance(covariances, np.full((d, 1), 1e-300))
     pull = np.einsum("ijr,jr->ir", precision, means)
-    i, j = np.triu_indices(d)
+    i, j = upper_triangle(d)
     square = precision[i, j] * (2 - (i == j))[:, None]
     forms = np.concatenate([(pull * means).sum(axis=0)[None], -2 * pull, square])
     log_volume = np.log(diagonal(cholesky(covariances))).sum(axis=0).reshape(weights.shape)
@@ -91,7 +91,7 @@ def fit_mixture(x: Array, seeds: Array, wide: float) -> Mixture:
     means = x[:, :, first].transpose(1, 0, 2).reshape(d, -1)
     covariances = np.repeat(identity / 4, count * many, axis=2)
     weights = np.full((count, many), 1 / many)
-    i, j = np.triu_indices(d)
+    i, j = upper_triangle(d)
     for _ in range(3 + many // 2):
         forms, log_heights = _forms(weights, means, covariances)
         forms[..., 0] -= 2 * log_heights

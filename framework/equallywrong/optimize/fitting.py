@@ -19,7 +19,7 @@ from equallywrong.optimize.starts import (
     starting_points,
     subsample,
 )
-from equallywrong.optimize.submodels import submodels
+from equallywrong.optimize.submodels import Box, submodels
 
 EXACT, _ROUGH = 1e-9, 1e-3
 """Tolerances in log-likelihood: for a final fit, and for a start."""
@@ -191,7 +191,7 @@ def climb(objective: LogLikelihood, start: Array, tolerance: float, size: Array)
     spread = np.minimum(spread, room(start, objective.box))
     if many == 1:
         return Newton(spread).maximise(objective, start, tolerance).grouped(count)
-    if d > _MOST_BY_NEWTON and not objective.submodel.differentiable:
+    if _has_costly_hessian(objective):
         return _after_the_first(objective, start, spread, tolerance).grouped(count).ranked()
     return Newton(spread).maximise(objective.take(rows), start, tolerance).grouped(count).ranked()
 
@@ -207,7 +207,7 @@ def _after_the_first(
     first = Newton(spread[:, ::many]).maximise(objective, start[:, ::many], tolerance)
     rows, place = np.divmod(np.arange(start.shape[1]), many)
     found, later = first.take(rows), np.flatnonzero(place)
-    guess = covariance(covariance(first.precision, box.scale**-2), 1e-300 + 0 * box.scale)
+    guess = _definite(first.precision, box)
     ends = BFGSByDifferences(guess[..., rows[later]]).maximise(
         objective.take(rows[later]), start[:, later], _ROUGH_END
     )
@@ -225,11 +225,31 @@ def search_prior(objective: LogLikelihood, tolerance: float) -> Mode:
     batch, submodel = objective.batch, objective.submodel
     if len(batch.points) > 2 * SUBSAMPLE and submodel.priors and not is_multimodal(submodel.model):
         rough = find_modes(evolve(objective, batch=subsample(batch)), None, _ROUGH)
-        found = find_modes(objective, rough.theta[:, distinct(rough)], tolerance)
+        found = _refined(objective, rough.take(0, distinct(rough)[0]), tolerance)
         # A point outside the subsample may be impossible at the subsample's modes.
         if np.isfinite(found.value).all() and found.converged[0, 0]:
             return found
     return find_modes(objective, None, tolerance)
+
+
+def _refined(objective: LogLikelihood, rough: Mode, tolerance: float) -> Mode:
+    """One data set's modes, from a subsample's. Where Hessians are costly, those serve for BFGS."""
+    if _has_costly_hessian(objective):
+        each = objective.take(np.zeros(len(rough.value), dtype=int))
+        guess = _definite(rough.precision, objective.box)
+        found = BFGSByDifferences(guess).maximise(each, rough.theta, tolerance)
+        if not is_stalled(found, objective.box).any():
+            return found.grouped(1).ranked()
+    return find_modes(objective, rough.theta, tolerance)
+
+
+def _has_costly_hessian(objective: LogLikelihood) -> bool:
+    return len(objective.box.scale) > _MOST_BY_NEWTON and not objective.submodel.differentiable
+
+
+def _definite(precision: Array, box: Box) -> Array:
+    """With the priors' precision added, and any negative curvature turned over."""
+    return covariance(covariance(precision, box.scale**-2), np.full_like(box.scale, 1e-300))
 
 
 def distinct(modes: Mode, objective: LogLikelihood | None = None) -> Array:

@@ -1,12 +1,19 @@
 """Many small symmetric matrices, (d, d, R), at once: ten times LAPACK's speed when d is small."""
 
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
 from equallywrong.core.batch import Array
 
 _SMALL = 16
+
+
+@cache
+def upper_triangle(d: int, offset: int = 0) -> tuple[Array, ...]:
+    """As `np.triu_indices`, which takes longer than most work on one small matrix."""
+    return np.triu_indices(d, offset)
 
 
 def diagonal(matrices: Array) -> Array:

@@ -10,6 +10,7 @@ from equallywrong.core.batch import Array
 from equallywrong.optimize.linalg import apply, covariance, decouple, diagonal
 from equallywrong.optimize.modes import Mode, Optimiser
 from equallywrong.optimize.objectives import LogLikelihood, Objective, slopes
+from equallywrong.optimize.starts import room
 from equallywrong.optimize.submodels import Box
 
 _MOST_STEPS = 300
@@ -122,38 +123,41 @@ class BFGS(_DampedAscent):
     approach = 0.6
     first_damping = 0.3
 
-    def gradient(
-        self, objective: Objective, theta: Array, last: Mode | None
-    ) -> tuple[Array, Array]:
-        return cast(LogLikelihood, objective).gradient(theta)
-
     def expand(
         self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
     ) -> tuple[Array, Array, Array]:
-        value, gradient = self.gradient(objective, theta, last)
+        value, gradient = cast(LogLikelihood, objective).gradient(theta)
+        return value, gradient, self._updated(theta, gradient, last)
+
+    def _updated(self, theta: Array, gradient: Array, last: Mode | None) -> Array:
         if last is None:
-            return value, gradient, self.precision.copy()
+            return self.precision.copy()
         step, fall = theta - last.theta, last.gradient - gradient
         expected = apply(last.precision, step)
         seen, foreseen = (step * fall).sum(axis=0), (step * expected).sum(axis=0)
         with np.errstate(all="ignore"):
             change = fall * fall[:, None] / seen - expected * expected[:, None] / foreseen
-        return (
-            value,
-            gradient,
-            last.precision + np.where(seen > _LEAST_CURVATURE * foreseen, change, 0),
-        )
+        return np.asarray(last.precision + np.where(seen > _LEAST_CURVATURE * foreseen, change, 0))
 
 
 @frozen(eq=False)
 class BFGSByDifferences(BFGS):
-    """For many parameters and no derivatives."""
+    """For many parameters and no derivatives. The differences also give the Hessian's diagonal, to
+    which the guess is scaled."""
 
-    def gradient(
-        self, objective: Objective, theta: Array, last: Mode | None
-    ) -> tuple[Array, Array]:
-        width = widths(self.precision if last is None else last.precision, objective.box)
-        return slopes(objective.value, theta, _GRADIENT_STEP * width, objective.box)[:2]
+    approach = Newton.approach
+
+    def expand(
+        self, objective: Objective, theta: Array, tolerance: float, last: Mode | None
+    ) -> tuple[Array, Array, Array]:
+        box = objective.box
+        width = widths(self.precision if last is None else last.precision, box)
+        step = _GRADIENT_STEP * np.minimum(width, room(theta, box) if last is None else np.inf)
+        value, gradient, curvature = slopes(objective.value, theta, step, box)
+        with np.errstate(all="ignore"):
+            guess = self._updated(theta, gradient, last)
+            unit = np.sqrt((abs(curvature) + box.scale**-2) / diagonal(guess))
+            return value, gradient, guess * unit * unit[:, None]
 
 
 def widths(precision: Array, box: Box) -> Array:

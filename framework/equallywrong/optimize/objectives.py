@@ -11,8 +11,11 @@ from attrs import evolve, frozen
 from equallywrong.core.batch import Array, Batch
 from equallywrong.core.errors import ModelError
 from equallywrong.core.protocols import HasDerivatives, HasGradient
-from equallywrong.optimize.linalg import diagonal
+from equallywrong.optimize.linalg import diagonal, upper_triangle
 from equallywrong.optimize.submodels import Box, Submodel
+
+_LINKED_SPREAD = 1.5
+"""Of a typical prior's logarithm or logit: an exponential's is 1.2, and a uniform's 1.7."""
 
 
 class Objective(Protocol):
@@ -164,6 +167,33 @@ class CubeRoot:
         return value + log_jacobian, gradient + bend, precision
 
 
+@frozen(eq=False)
+class Linked:
+    """An objective over the logarithm or logit of each bounded parameter.
+
+    A ridge on which a product is constant, as a gamma's shape times its scale is, is then straight.
+    """
+
+    objective: LogLikelihood
+
+    @property
+    def box(self) -> Box:
+        plain = self.objective.box
+        bounded, far = np.isfinite(plain.low) | np.isfinite(plain.high), np.inf + 0 * plain.scale
+        return Box(-far, far, np.where(bounded, _LINKED_SPREAD, plain.scale))
+
+    def take(self, rows: Array | slice) -> Self:
+        return evolve(self, objective=self.objective.take(rows))
+
+    def value(self, theta: Array) -> Array:
+        box = self.objective.box
+        log_jacobian = sum(link.log_slope(y) for link, y in zip(box.links, theta, strict=True))
+        return np.asarray(self.objective.value(box.bounded(theta)) + log_jacobian)
+
+    def expand(self, theta: Array, step: Array) -> tuple[Array, Array, Array]:
+        return differences(self.value, theta, step, self.box)
+
+
 def _inside(theta: Array, step: Array, box: Box) -> tuple[Array, Array]:
     """The nearest centre from which a step either way stays well inside the box, and the step."""
     step = np.minimum(np.maximum(step, 1e-12 * abs(theta)), (box.high - box.low) / 8)
@@ -173,24 +203,28 @@ def _inside(theta: Array, step: Array, box: Box) -> tuple[Array, Array]:
 @cache
 def _stencil(d: int) -> Array:
     axes = np.eye(d)
-    forward = np.vstack([axes, *(a + b for a, b in combinations(axes, 2))])
-    return np.vstack([np.zeros(d), forward, -forward]).T
+    return np.vstack([axes, *(a + b for a, b in combinations(axes, 2))]).T
 
 
 def slopes(
     function: Callable[[Array], Array], theta: Array, step: Array, box: Box
 ) -> tuple[Array, Array, Array]:
     """As `differences`, with only the diagonal of the precision: 2 d values in place of d²."""
-    d = len(theta)
     centre, step = _inside(theta, step, box)
-    axes = np.c_[np.zeros(d), np.eye(d), -np.eye(d)]
-    around = centre[..., None] + step[..., None] * axes[:, None]
-    values = function(np.concatenate([theta[..., None], around], axis=2)).T
+    d, axes = len(theta), np.eye(len(theta))[:, None]
+    # Only an axis that is near a bound has a centre of its own, and the others stay as they are.
+    shifted = np.flatnonzero((centre != theta).any(axis=1))
+    centres = np.where(axes > 0, centre[..., None], theta[..., None])
+    moves = step[..., None] * axes
+    points = [theta[..., None], centres + moves, centres - moves, centres[..., shifted]]
+    values = function(np.concatenate(points, axis=2)).T
+    (value,), forward, backward, at_centres = np.split(values, [1, 1 + d, 1 + 2 * d])
+    middle = np.tile(value, (d, 1))
+    middle[shifted] = at_centres
     with np.errstate(invalid="ignore", over="ignore"):
-        forward, backward = np.split(values[2:] - values[1], 2)
-        curvature = -(forward + backward) / step**2
+        curvature = (2 * middle - forward - backward) / step**2
         gradient = (forward - backward) / (2 * step) - curvature * (theta - centre)
-    return values[0], gradient, curvature
+    return value, gradient, curvature
 
 
 def differences(
@@ -199,14 +233,16 @@ def differences(
     """`Objective.expand` by central differences that never leave the box."""
     d = len(theta)
     centre, step = _inside(theta, step, box)
-    around = centre[..., None] + step[..., None] * _stencil(d)[:, None]
-    values = function(np.concatenate([theta[..., None], around], axis=2)).T
+    moves = step[..., None] * _stencil(d)[:, None]
+    middle = [centre] if np.array_equal(theta, centre) else [theta, centre]
+    points = [np.stack(middle, axis=2), centre[..., None] + moves, centre[..., None] - moves]
+    values = function(np.concatenate(points, axis=2)).T
     with np.errstate(invalid="ignore", over="ignore"):
-        forward, backward = np.split(values[2:] - values[1], 2)
+        forward, backward = np.split(values[len(middle) :] - values[len(middle) - 1], 2)
         curvature = -(forward + backward)
         precision = np.empty((d, d, values.shape[1]))
         diagonal(precision)[:] = curvature[:d]
-        i, j = np.triu_indices(d, 1)
+        i, j = upper_triangle(d, 1)
         precision[i, j] = precision[j, i] = (curvature[d:] - curvature[i] - curvature[j]) / 2
         precision /= step * step[:, None]
         gradient = (forward[:d] - backward[:d]) / (2 * step)

@@ -39,8 +39,10 @@ class _Rotated:
 
     def parameters(self, offsets: Array) -> Array:
         """From offsets (d, R, S)."""
-        moved = self.origin[..., None] + np.einsum("rij,jrs->irs", self.axes, offsets)
-        return _constrained(moved, self.objective.box)
+        box = self.objective.box
+        unit = np.where(np.isfinite(box.low) | np.isfinite(box.high), 1, box.scale)[..., None]
+        moves = unit * np.einsum("rij,jrs->irs", self.axes, offsets)
+        return box.bounded(self.origin[..., None] + moves)
 
     def value(self, theta: Array) -> Array:
         return self.objective.value(self.parameters(theta))
@@ -52,7 +54,7 @@ class _Rotated:
 def follow_ridge(objective: LogLikelihood, theta: Array) -> tuple[Array, Array, Array]:
     """From `theta`, (d, R): the parameters that it reaches, their values, and which converged."""
     (d, count), start = theta.shape, np.zeros(theta.shape)
-    origin = _unconstrained(theta.clip(*objective.box.inner()), objective.box)
+    origin = objective.box.free(theta.clip(*objective.box.inner()))
     plain = _Rotated(objective, origin, np.tile(np.eye(d), (count, 1, 1)))
     spread = start + 1 / np.sqrt(1 + abs(objective.batch.n))
     precision = np.nan_to_num(plain.expand(start, 0.01 * spread)[2], posinf=0, neginf=0)
@@ -61,22 +63,3 @@ def follow_ridge(objective: LogLikelihood, theta: Array) -> tuple[Array, Array, 
     found = Newton((abs(curvatures.T) + 1) ** -0.5).maximise(rotated, start, _TOLERANCE)
     end = rotated.parameters(found.theta[..., None])
     return end[..., 0], objective.value(end)[:, 0], found.converged
-
-
-def _unconstrained(theta: Array, box: Box) -> Array:
-    below, above = (np.where(np.isfinite(b), abs(theta - b), 1) for b in (box.low, box.high))
-    bounded = np.isfinite(box.low) | np.isfinite(box.high)
-    return np.where(bounded, np.log(below / above), theta / box.scale)
-
-
-def _constrained(z: Array, box: Box) -> Array:
-    """The inverse of `_unconstrained`, for (d, R, S)."""
-    rows = []
-    for row, low, high, scale in zip(z, box.low, box.high, box.scale, strict=True):
-        if np.isfinite(low):
-            rows.append(
-                low + (np.exp(row) if np.isinf(high) else (high - low) / (1 + np.exp(-row)))
-            )
-        else:
-            rows.append(high - np.exp(-row) if np.isfinite(high) else row * scale)
-    return np.clip(rows, *(bound[..., None] for bound in box.inner()))

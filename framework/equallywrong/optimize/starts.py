@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from equallywrong.core.batch import Array, Batch
+from equallywrong.core.batch import Array, Batch, by_columns
 from equallywrong.core.protocols import HasStart
 from equallywrong.optimize.lattices import lattices
 from equallywrong.optimize.linalg import covariance
@@ -82,4 +82,4 @@ def subsample(batch: Batch) -> Batch:
     mass = (weights - kept).cumsum()
     step = mass[-1] / SUBSAMPLE
     np.add.at(kept, mass.searchsorted((np.arange(SUBSAMPLE) + 0.5) * step), step)
-    return Batch(batch.points[kept > 0], kept[kept > 0])
+    return Batch(by_columns(batch.points[kept > 0]), kept[kept > 0])

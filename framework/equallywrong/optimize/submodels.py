@@ -44,6 +44,19 @@ class Box:
         margin = 1e-15 * self.scale
         return np.nextafter(self.low + margin, np.inf), np.nextafter(self.high - margin, -np.inf)
 
+    @property
+    def links(self) -> list[Link]:
+        return list(map(Link, self.low[:, 0].tolist(), self.high[:, 0].tolist()))
+
+    def free(self, theta: Array) -> Array:
+        """Each row on the scale of its link."""
+        return np.array([link.free(x) for link, x in zip(self.links, theta, strict=True)])
+
+    def bounded(self, free: Array) -> Array:
+        """The inverse of `free`, for (d, R, S), within the inner bounds."""
+        rows = [link.bounded(y) for link, y in zip(self.links, free, strict=True)]
+        return np.clip(rows, *(bound[..., None] for bound in self.inner()))
+
     def snapped(self, theta: Array) -> Array:
         """With whatever lies on the inner bounds, (d, R), put onto the true ones."""
         low, high = self.inner()

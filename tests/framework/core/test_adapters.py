@@ -65,3 +65,25 @@ def test_whole_numbers_drawn_in_parts_become_the_same_counts():
     batch = truth.draw(np.random.default_rng(0), n, 5)
     values = np.random.default_rng(0).geometric(0.5, (5, n))
     assert batch.weights.tolist() == [[(row == x).sum() for x in batch.points] for row in values]
+
+
+@pytest.mark.parametrize(
+    ("family", "values"),
+    [
+        (stats.gamma, {"a": 2, "scale": 3}),
+        (stats.gamma, {"a": 2, "loc": 3}),
+        (stats.genextreme, {"c": 0.1}),
+        (stats.truncnorm, {"a": 0.1, "b": 30}),
+        (stats.nbinom, {"n": 3, "p": 0.6}),
+        (stats.binom, {"n": 4, "p": 0.6}),
+    ],
+)
+def test_a_large_call_equals_scipys_own_inside_the_support_and_out(family, values):
+    model = ew.scipy_model("m", family, **dict.fromkeys(values, ew.Exponential(1)))
+    method = family.logpmf if hasattr(family, "logpmf") else family.logpdf
+    x = np.arange(1, 6)
+    for factors in (np.linspace(0.5, 1.5, 4000), np.linspace(-0.5, 2, 4000)):
+        theta = np.outer(list(values.values()), factors)[..., None]
+        expected = method(x, **dict(zip(values, theta, strict=True)))
+        with np.errstate(all="ignore"):
+            np.testing.assert_allclose(model.log_density(x, theta), expected, rtol=1e-12)

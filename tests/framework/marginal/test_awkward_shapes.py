@@ -131,3 +131,16 @@ def test_a_small_sample_does_not_replace_a_more_precise_quadrature():
     error = sampled.log_marginal_error[0, 0]
     assert abs(sampled.log_marginal[0, 0] - exact) < 4 * error
     assert error <= alone.log_marginal_error[0, 0]
+
+
+def test_a_ridge_of_constant_product_needs_no_sampling():
+    x = stats.gamma(8, scale=0.2).rvs(60, random_state=0)
+    model = ew.scipy_model("gamma", stats.gamma, a=ew.Exponential(5), scale=ew.Exponential(3))
+    batch = ew.Batch(x, np.random.default_rng(0).poisson(1, (20, 60)))
+    found = ew.evidence([model], batch, tolerance=ew.Tolerance(1, 0.01, effort=2**10))
+    a, mean = np.meshgrid(np.arange(1, 40, 0.25), np.arange(1, 2.4, 0.02))
+    a, scale = a.reshape(-1, 1), (mean / a).reshape(-1, 1)
+    terms = stats.gamma.logpdf(x, a, scale=scale) @ batch.weights.T - a / 5 - scale / 3
+    exact = special.logsumexp(terms + np.log(0.25 * 0.02 / a / 15), axis=0)
+    assert not found.failed.any()
+    assert found.log_marginal[:, 0] == pytest.approx(exact, abs=0.005)

@@ -48,3 +48,14 @@ def test_exact_values_and_simulation_agree(p1, n, statistic, value):
     assert exact[statistic] == pytest.approx(value, abs=1e-5)
     for row in result.rows:
         assert abs(row.value - exact[row.statistic]) < 4 * row.error, row
+
+
+def test_outcomes_of_a_huge_sample_are_thinned_within_their_stated_error():
+    n, p = 10**12, 0.3
+    batches, chances = zip(*ew.experiment("fair-coin", truth=p).truth.outcomes(n), strict=True)
+    heads, chance = np.concatenate([b.weights[:, 1] for b in batches]), np.hstack(chances)
+    assert len(heads) < 10**5
+    for cut in n * p + np.array([-9e5, 0, 12345, 5e5]):
+        found = chance @ (heads <= cut)
+        off = abs(found[0] - stats.norm.cdf(cut + 0.5, n * p, np.sqrt(n * p * (1 - p))))
+        assert off < min(5e-5, 2 * np.linalg.norm(found[1:] - found[0]) + 1e-6)
