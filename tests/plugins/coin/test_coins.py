@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
-from scipy import special
+from scipy import special, stats
 
 from equallywrong import classify, evidence, experiment, run
 from equallywrong_coin.coins import Bias
@@ -52,7 +52,7 @@ def test_exact_values_and_simulation_agree(p1, n, statistic, value):
 
 def test_outcomes_of_a_huge_sample_are_thinned_within_their_stated_error():
     n, p = 10**12, 0.3
-    batches, chances = zip(*ew.experiment("fair-coin", truth=p).truth.outcomes(n), strict=True)
+    batches, chances = zip(*experiment("fair-coin", truth=p).truth.outcomes(n), strict=True)
     heads, chance = np.concatenate([b.weights[:, 1] for b in batches]), np.hstack(chances)
     assert len(heads) < 10**5
     for cut in n * p + np.array([-9e5, 0, 12345, 5e5]):
