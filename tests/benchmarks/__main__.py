@@ -8,6 +8,7 @@ import clade_calibration  # noqa: F401
 import dependent_data  # noqa: F401
 import given_fits  # noqa: F401
 import long_branches  # noqa: F401
+import many_parameters  # noqa: F401
 import model_sizes  # noqa: F401
 import remedies  # noqa: F401
 import scaling  # noqa: F401

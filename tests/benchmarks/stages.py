@@ -175,7 +175,7 @@ def switches():
         "Every shared grid": without_grid(slice(0)),
         "The first grid": without_grid(slice(1, None)),
         "The later grids": without_grid(slice(1)),
-        **{name: without(name) for name in [*names, "Antithetic"]},
+        **{name: without(name) for name in [*names, "Antithetic", "moment matching"]},
         "Tail probes": [
             patch.object(quadrature, name, lambda _, mode, *__: np.zeros(len(mode.value)))
             for name in ("tail_mass", "far_tail_mass")

@@ -11,7 +11,7 @@ from equallywrong.marginal.estimate import UNCANCELLED, Estimate
 from equallywrong.marginal.integrator import MODE_TOLERANCE, Integrand, Key, Rounds, mode_widths
 from equallywrong.marginal.laplace import proposal, transport
 from equallywrong.marginal.quadrature_rules import Antithetic, Rule, SphericalRadial, make_rule
-from equallywrong.marginal.tails import far_tail_mass, tail_mass
+from equallywrong.marginal.tails import FAR_OUT, far_tail_mass, tail_mass
 from equallywrong.optimize.modes import Mode
 from equallywrong.optimize.newton import Newton
 from equallywrong.optimize.objectives import CubeRoot, Linked, LogLikelihood, Objective
@@ -26,6 +26,8 @@ from here."""
 _PROBES_PER_AXIS = 6
 """A sample with fewer points than this for each axis is not probed: that would be most of the
 work."""
+_MOST_LINKED_TAIL = 0.01
+"""With more in its tails, an integrand has a plateau and not a ridge, and logarithms cannot help."""
 _CLEAR_OF_BOUNDS = 3
 """In a mode's widths. Nearer a bound, a logarithm has too long a tail for any rule."""
 
@@ -89,8 +91,11 @@ def _in_logarithms(objective: LogLikelihood, mode: Mode, rule: Rule) -> Estimate
     linked, box = Linked(objective), objective.box
     start = box.free(mode.theta)
     spread = box.free(mode.theta + mode_widths(mode, objective)) - start
-    mode = Newton(spread).maximise(linked, start, MODE_TOLERANCE / 10)
-    return _allowing_for(tail_mass(linked, mode, _TRANSFORMED_TAIL), _integrate(linked, mode, rule))
+    peak = Newton(spread).maximise(linked, start, MODE_TOLERANCE / 10)
+    # Only the plain probes reach as far as a vague prior does.
+    tails = tail_mass(linked, peak, _TRANSFORMED_TAIL) + tail_mass(objective, mode, FAR_OUT)
+    estimate = _allowing_for(tails, _integrate(linked, peak, rule))
+    return evolve(estimate, reliable=estimate.reliable & (tails < _MOST_LINKED_TAIL))
 
 
 _BY_COORDINATES = {"": _as_given, "cube roots": _in_roots, "logarithms": _in_logarithms}

@@ -137,7 +137,8 @@ def test_a_ridge_of_constant_product_needs_no_sampling():
     x = stats.gamma(8, scale=0.2).rvs(60, random_state=0)
     model = ew.scipy_model("gamma", stats.gamma, a=ew.Exponential(5), scale=ew.Exponential(3))
     batch = ew.Batch(x, np.random.default_rng(0).poisson(1, (20, 60)))
-    found = ew.evidence([model], batch, tolerance=ew.Tolerance(1, 0.01, effort=2**10))
+    starts, tolerance = [[np.array([[8], [0.2]])]], ew.Tolerance(1, 0.01, effort=2**10)
+    found = ew.evidence([model], batch, tolerance=tolerance, starts=starts)
     a, mean = np.meshgrid(np.arange(1, 40, 0.25), np.arange(1, 2.4, 0.02))
     a, scale = a.reshape(-1, 1), (mean / a).reshape(-1, 1)
     terms = stats.gamma.logpdf(x, a, scale=scale) @ batch.weights.T - a / 5 - scale / 3
