@@ -81,7 +81,7 @@ def _integrated(
     for j, (model, sample) in enumerate(zip(models, samples, strict=True)):
         if sample:
             budget.estimate.put((j,), _integrate(model, batch, sample))
-    return evolve(budget.evidence(), failed=~budget.estimate.reliable.all(axis=0))
+    return evolve(budget.evidence(), failed=np.asarray(~budget.estimate.reliable.all(axis=0)))
 
 
 def _sample(model: Quadratic, batch: Batch, size: int) -> _Sample:

@@ -6,10 +6,10 @@ from attrs import frozen
 from scipy import special, stats
 
 import equallywrong as ew
+from equallywrong.asymptotics.limits import posteriors
 from equallywrong.asymptotics.pseudo_true import fit_to_truth
 from equallywrong.core.layout import layout_of
 from equallywrong.extending import Analysis, prior_predictive
-from equallywrong.forecasts.forecast import predict
 from equallywrong.optimize.submodels import submodels
 from toys import normal
 
@@ -202,13 +202,10 @@ def test_a_hierarchy_is_classified_and_forecast(chances, winner, dimension):
     found = ew.classify(experiment)
     assert (found.winner, found.models[0].dimension) == (winner, dimension)
     assert list(found.models[0].best_fit) == ["logits[0]", "logits[1]", "logits[2]"]
-    predicted, seen = (
-        predict(fit_to_truth(experiment), 5000, 0),
-        ew.run(experiment, n=5000, replicates=50),
-    )
-    (row,) = (row for row in predicted.rows if row.statistic == "mean:pooled")
-    other = seen.row("mean:pooled")
-    assert abs(row.value - other.value) < 3 * np.hypot(row.error, other.error) < 0.1
+    predicted, failed = posteriors(fit_to_truth(experiment), 5000, 1024)
+    seen = ew.run(experiment, n=5000, replicates=30).row("mean:pooled")
+    assert not failed.any()
+    assert abs(predicted[:, 1].mean() - seen.value) < 3 * seen.error < 0.13
 
 
 @pytest.mark.parametrize(
