@@ -27,7 +27,7 @@ _PROBES_PER_AXIS = 6
 """A sample with fewer points than this for each axis is not probed: that would be most of the
 work."""
 _MOST_LINKED_TAIL = 0.01
-"""With more in its tails, an integrand has a plateau and not a ridge, and logarithms cannot help."""
+"""With more in its tails, an integrand has a plateau, where logarithms cannot help."""
 _CLEAR_OF_BOUNDS = 3
 """In a mode's widths. Nearer a bound, a logarithm has too long a tail for any rule."""
 
