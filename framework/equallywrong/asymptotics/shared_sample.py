@@ -5,6 +5,7 @@ The points come from the posterior of the mean draw, widened to cover the others
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,13 +85,18 @@ def _integrated(
     return evolve(budget.evidence(), failed=np.asarray(~budget.estimate.reliable.all(axis=0)))
 
 
+@lru_cache(maxsize=16)
+def _normal_points(d: int, size: int) -> Array:
+    u = lattices(d, COMPONENTS, size // COMPONENTS, np.random.default_rng(0))
+    return np.asarray(scipy.special.ndtri(u.reshape(d, -1)))
+
+
 def _sample(model: Quadratic, batch: Batch, size: int) -> _Sample:
     mean = Batch(batch.points.mean(axis=0, keepdims=True), [1], shared=False)
     objective = LogLikelihood(submodels(model)[0], mean, with_prior=True)
     mode = find_modes(objective, None, MODE_TOLERANCE).take(0)
     wide = evolve(mode, gradient=mode.gradient / _WIDER, precision=mode.precision / _WIDER)
-    u = lattices(len(mode.theta), COMPONENTS, size // COMPONENTS, np.random.default_rng(0))
-    y = scipy.special.ndtri(u.reshape(len(u), -1))
+    y = _normal_points(len(mode.theta), size)
     with np.errstate(all="ignore"):
         plan = proposal(wide, objective.box)
         theta, log_weight = transport(plan, slice(None), y, y[0], np.arange(y.shape[1]))
@@ -110,10 +116,10 @@ def _integrate(model: Quadratic, batch: Batch, sample: _Sample) -> Estimate:
     factors = np.c_[np.ones(len(points)), departures[:, 1:]].astype("f4")
     groups, each = np.empty((len(points), COMPONENTS)), np.ones(len(log_weight) // COMPONENTS, "f4")
     with np.errstate(all="ignore"):
-        for rows in chunks(len(points), len(log_weight), 2**16):
-            values = factors[rows] @ terms
-            np.exp2(np.maximum(values, -100, out=values), out=values)
-            groups[rows] = (values.reshape(-1, len(each)) @ each).reshape(-1, COMPONENTS)
+        for g, part in enumerate(np.split(terms, COMPONENTS, axis=1)):
+            for rows in chunks(len(points), len(each), 2**16):
+                values = factors[rows] @ part
+                groups[rows, g] = np.exp2(values.clip(-100, 200, out=values), out=values) @ each
         total = groups.sum(axis=1)
         errors = (COMPONENTS * groups / total[:, None] - 1) / np.sqrt(COMPONENTS * (COMPONENTS - 1))
         reliable = np.linalg.norm(errors, axis=1) < _MOST_ERROR
