@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from click.core import ParameterSource
 
 import equallywrong_phylo as phylo
 from equallywrong import InputError, terminal
-from equallywrong.extending import Dependence, Registry
+from equallywrong.extending import Registry
 from equallywrong_phylo.branch_priors import DEFAULT_BRANCH_PRIOR
 from equallywrong_phylo.sampling import DEFAULT_PRECISION, check_options
 
@@ -21,14 +20,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from equallywrong_phylo.support.comparison import TreeComparison
+    from equallywrong_phylo.support.result import Audit
 
 _INPUT_FILES = "alignment", "candidates", "audit", "partitions", "groups"
-_WITHOUT_EFFECT = "jobs", "form", "samples", "annotate", "plot", "plot_genes", "page"
+_WITHOUT_EFFECT = "jobs", "form", "samples", "annotate", "plot", "plot_genes", "page", "title"
 """The options that change no result."""
-_NO_FONT = (
-    "No installed font has every character of the taxa's names, so the figure shows their code "
-    "points. Install one, such as Noto Sans CJK, and delete Matplotlib's cached fontlist."
-)
 
 
 def _check_tree_destination(path: Path) -> None:
@@ -65,20 +61,20 @@ def _listed(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip() for name in names.split(",")]
 
 
-def _plot_genes(leads: Mapping[str, Dependence], title: str) -> "Figure":
-    from equallywrong_phylo.reports.fonts import fonts_for
+def _annotate(audit: "Audit", path: Path) -> None:
+    from equallywrong_phylo.reports.audit import annotations
+    from equallywrong_phylo.tree_files import write_annotated
 
-    fonts = fonts_for([title, *leads, *(g.name for one in leads.values() for g in one.groups)])
-    spelled = {
-        fonts.spelled(contest): evolve(
-            one,
-            groups=tuple(evolve(gene, name=fonts.spelled(gene.name)) for gene in one.groups),
-            carried_by=tuple(map(fonts.spelled, one.carried_by)),
-        )
-        for contest, one in leads.items()
-    }
-    with fonts.applied():
-        return terminal.plot_group_leads(spelled, fonts.spelled(title))
+    lengths = audit.lengths.tolist()
+    write_annotated(path, audit.topology, lengths, annotations(audit), outgroup=audit.outgroup)
+
+
+def _plot_tree(audit: "Audit", title: str) -> "Figure":
+    from equallywrong_phylo.reports.audit import annotations, picture_subtitle
+    from equallywrong_phylo.reports.phylogram import plot_audit
+
+    tree = audit.topology, audit.lengths.tolist(), annotations(audit)
+    return plot_audit(*tree, title, audit.outgroup, picture_subtitle(audit))
 
 
 @click.command("trees")
@@ -157,6 +153,7 @@ def _plot_genes(leads: Mapping[str, Dependence], title: str) -> "Figure":
     help="Draw each gene's lead, for the best tree or the contested branches.",
 )
 @terminal.page_option
+@terminal.title_option
 @terminal.method_option
 @terminal.resamples_option
 @terminal.seed_option
@@ -178,6 +175,7 @@ def trees_command(
     plot: Path | None,
     plot_genes: Path | None,
     page: Path | None,
+    title: str | None,
     methods: tuple[str, ...],
     form: str,
     **options: Any,
@@ -200,8 +198,11 @@ def trees_command(
         raise InputError("--samples with --by-class needs a tree for the classes: give --audit.")
     check_options(precision, jobs)
     chosen = _listed(taxa)
-    loaded = load_alignment(alignment, chosen)
-    analysed, _ = load_with_block(loaded, chosen, options["partitions"], options["ignore_block"])
+    with terminal.progress_bar("Reading"):
+        loaded = load_alignment(alignment, chosen)
+        analysed, _ = load_with_block(
+            loaded, chosen, options["partitions"], options["ignore_block"]
+        )
     options |= {
         "alignment": loaded,
         "taxa": chosen,
@@ -222,42 +223,35 @@ def trees_command(
             except Interrupted as interruption:
                 result = interruption.result
     terminal.notify(result.notices)
-    title = _file_name(alignment)
+    source = _file_name(alignment)
+    heading = source if title is None else title
     module, _, describe = result.reporter.partition(":")
-    report = getattr(reports := import_module(module), describe)(result, title)
+    report = getattr(reports := import_module(module), describe)(result, source)
     command = _command_line(click.get_current_context())
     paragraph = methods_paragraph(result, command, options["seed"])
     report = evolve(report, blocks=[*report.blocks, paragraph])
     terminal.emit(evolve(report, data={**report.data, "methods_paragraph": paragraph}), form)
-    figures = []
     audited = result if isinstance(result, Audit) else result.summary
-    if audited and (annotate or plot or page):
-        # Imported here, so that no other command waits for them.
-        from equallywrong_phylo.reports.audit import annotations, picture_title
-        from equallywrong_phylo.reports.fonts import fonts_for
-        from equallywrong_phylo.reports.phylogram import plot_audit
-        from equallywrong_phylo.tree_files import write_annotated
-
-        tree = audited.topology, audited.lengths.tolist(), annotations(audited)
-        if annotate:
-            write_annotated(annotate, *tree, outgroup=audited.outgroup)
-        if plot or page:
-            figures.append(plot_audit(*tree, picture_title(audited, title), audited.outgroup))
-            if fonts_for(audited.topology.taxa).missing:
-                terminal.notify([_NO_FONT])
-    if plot:
-        terminal.save_figure(figures[0], plot)
-    if plot_genes or page:
-        leads = {" against ".join(pair): one for pair, one in reports.gene_leads(result).items()}
-        if leads:
-            figures.append(_plot_genes(leads, title))
-        if plot_genes and leads:
-            terminal.save_figure(figures[-1], plot_genes)
-        elif plot_genes:
-            terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
-    if page:
-        blocks = [*report.blocks, *reports.clade_lists(result)]
-        terminal.save_page(evolve(report, blocks=blocks), page, *figures)
+    figures = []
+    with terminal.progress_bar("Drawing"):
+        if audited and annotate:
+            _annotate(audited, annotate)
+        if audited and (plot or page):
+            figures.append(_plot_tree(audited, heading))
+        if plot:
+            terminal.save_figure(figures[0], plot)
+        if leads := reports.gene_leads(result) if plot_genes or page else {}:
+            panels = {" against ".join(pair): one for pair, one in leads.items()}
+            figures.append(terminal.plot_group_leads(panels, heading))
+            if plot_genes:
+                terminal.save_figure(figures[-1], plot_genes)
+        if page:
+            blocks = [*report.blocks, *reports.clade_lists(result)]
+            terminal.save_page(
+                evolve(report, title=title or report.title, blocks=blocks), page, *figures
+            )
+    if plot_genes and not leads:
+        terminal.notify([f"{plot_genes} was not written: there are no genes, or no contest."])
     if audited and audited.unfinished:
         raise KeyboardInterrupt
     failed = result.failed

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from attrs import evolve
 
 import equallywrong_regression as regression
 from equallywrong import terminal
@@ -36,9 +37,10 @@ def _listed(_: click.Context, __: click.Parameter, names: str | None) -> list[st
 @terminal.seed_option
 @terminal.plot_option
 @terminal.page_option
+@terminal.title_option
 @terminal.format_option
 def select_command(
-    file: Path, plot: Path | None, page: Path | None, form: str, **options: Any
+    file: Path, plot: Path | None, page: Path | None, title: str | None, form: str, **options: Any
 ) -> None:
     """Weigh every subset of a linear regression's predictors, and say which to trust.
 
@@ -52,8 +54,10 @@ def select_command(
     terminal.notify(result.notices)
     terminal.emit(report := describe_selection(result, file.name), form)
     if plot or page:
-        figure = regression.plot_selection(result, file.name)
-        if plot:
-            terminal.save_figure(figure, plot)
-        if page:
-            terminal.save_page(report, page, figure)
+        heading = f"Predictors of {result.response} in {file.name}" if title is None else title
+        with terminal.progress_bar("Drawing"):
+            figure = regression.plot_selection(result, heading)
+            if plot:
+                terminal.save_figure(figure, plot)
+            if page:
+                terminal.save_page(evolve(report, title=title or report.title), page, figure)

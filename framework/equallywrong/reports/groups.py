@@ -1,13 +1,15 @@
 """The sampling unit in words, and each group's lead as a table and a figure."""
 
+import re
+import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from equallywrong.diagnosis.dependence import Dependence, GroupLead
+from equallywrong.reports.figures import STYLES, figure_text, grid
 from equallywrong.reports.layout import Table
-from equallywrong.reports.plots import COLOURS, grid, label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +21,8 @@ _SUSPICIOUS = 2
 """Chance alone widens an error so much in fewer than one data set of 100,000."""
 _MOST_NAMED, _LONGEST_NAME = 40, 36
 """More or longer names would not fit beside a panel."""
+_HEADING_WIDTH = 50
+"""So many characters fit above the bars, beside the longest names."""
 
 
 def dependence_text(dependence: Dependence, widening: str = "") -> str:
@@ -140,13 +144,14 @@ def plot_group_leads(
     >>> len(plot_group_leads({"H2 against H1": result.dependence}).axes)
     1
     """
-    figure, axes = grid(len(panels), title, columns := min(len(panels), 2))
     count = max(len(dependence.groups) for dependence in panels.values())
-    height = max(3, 1.4 + 0.13 * count) if count <= _MOST_NAMED else 3.5
-    figure.set_size_inches(6.5 * columns, 0.4 + height * -(-len(panels) // columns))
-    for ax, (name, dependence) in zip(axes, panels.items(), strict=True):
-        ax.set_title(label(name), fontsize=9, wrap=True)
-        _bars(ax, dependence, measure)
+    height = max(3, 1.6 + 0.16 * count) if count <= _MOST_NAMED else 3.5
+    with grid(len(panels), title, min(len(panels), 2), (6.5, height)) as (figure, axes):
+        for ax, (name, dependence) in zip(axes, panels.items(), strict=True):
+            lines = re.split(" (?=against )", name) if len(name) > _HEADING_WIDTH else [name]
+            wrapped = (textwrap.fill(figure_text(line), _HEADING_WIDTH) for line in lines)
+            ax.set_title("\n".join(wrapped), fontsize=10)
+            _bars(ax, dependence, measure)
     return figure
 
 
@@ -156,21 +161,15 @@ def _bars(ax: "Axes", dependence: Dependence, measure: str) -> None:
     # A group that the rival finds impossible runs off the axis.
     longest = abs(leads[np.isfinite(leads)]).max(initial=1e-3)
     leads = np.minimum(leads, 2 * longest)
-    for values, colour in zip((leads.clip(min=0), leads.clip(max=0)), COLOURS, strict=False):
-        ax.stairs(values, edges, orientation="horizontal", fill=True, color=colour)
+    for values, style in zip((leads.clip(min=0), leads.clip(max=0)), STYLES, strict=False):
+        ax.stairs(values, edges, orientation="horizontal", fill=True, color=style.colour)
     ax.axvline(0, color="0.3", linewidth=0.6)
     tally = f"{dependence.favouring:,} for, {dependence.opposing:,} against"
     blind = "\n* lacks the data to tell" * any(not group.decisive for group in ranked)
     ax.set(ylim=edges[[-1, 0]], xlabel=f"lead in {measure} ({tally}){blind}")
     if len(ranked) > _MOST_NAMED:
-        ax.set_ylabel(f"{dependence.group_noun}s, by rank")
+        ax.set_ylabel(figure_text(f"{dependence.group_noun}s, by rank"))
         return
     ax.hlines(edges, leads.min(initial=0), leads.max(initial=0), color="white", linewidth=1)
-    ax.set_yticks(
-        edges[1:] - 0.5, [label(_shortened(_name(group))) for group in ranked], fontsize=7
-    )
-
-
-def _shortened(name: str) -> str:
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+    names = [figure_text(_name(group), _LONGEST_NAME) for group in ranked]
+    ax.set_yticks(edges[1:] - 0.5, names, fontsize=8)

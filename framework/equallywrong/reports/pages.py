@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +20,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 130
+_PIXELS_AN_INCH, _LEAST_PIXELS_AN_INCH = 90, 60
+"""On a narrow screen a figure shrinks only so far, where its text is legible, and then scrolls."""
+_SEEN_WHOLE = 9.5
+"""In inches. A figure up to this wide, such as a tree, shrinks to fit and can be zoomed."""
 _LONG_TABLE = 40
+_LONG_CELL = 18
+"""A column with more characters in a cell keeps some width, or it would be a word to a line."""
+_CODE = re.compile(r"`([\w-]{1,24})`|(?<![\w-])(--[a-z][a-z-]{1,24})")
+"""Terms and options, which no line break may split."""
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 68rem;
@@ -31,16 +40,35 @@ p { max-width: 50rem }
 a { color: #2f5d8a }
 nav a { margin-right: 1rem; display: inline-block }
 .alarm { border-left: 4px solid #a50f15; background: #fdf1f0; padding: .5rem .8rem }
-.table { display: inline-block; vertical-align: top; max-width: 100%; overflow: auto;
+.table { display: inline-block; vertical-align: top; max-width: 100%;
   margin: .6rem 1.6rem .8rem 0 }
 .long { max-height: 38rem; border-bottom: 2px dotted #8794a1 }
 table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
-caption { text-align: left; font-weight: 600; padding-bottom: .3rem }
+caption { text-align: left; font-weight: 600; padding-bottom: .3rem;
+  max-width: calc(100vw - 2.4rem) }
 th, td { padding: .18rem .7rem; text-align: right; white-space: nowrap; vertical-align: top }
-th { border-bottom: 1px solid #1c2530; position: sticky; top: 0; background: #fff }
-tbody tr:nth-child(even) { background: #f3f5f8 }
+th { border-bottom: 1px solid #1c2530; white-space: normal; vertical-align: bottom }
+th:not(.words) { max-width: 7rem }
+.long th { position: sticky; top: 0; background: #fff }
+tbody tr:nth-child(even) { background: #2f5d8a10 }
+.figure, .table { overflow: auto; background: linear-gradient(#fff, #fff) left / 14px 100% local,
+  linear-gradient(#fff, #fff) right / 14px 100% local,
+  linear-gradient(to right, #0005, #0000) left / 14px 100%,
+  linear-gradient(to left, #0005, #0000) right / 14px 100%; background-repeat: no-repeat }
 .words { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 44rem }
-img { max-width: 100%; height: auto; margin: .8rem 0 }
+.prose { min-width: 9rem }
+code { white-space: nowrap; font-size: .92em }
+.figure { margin: .8rem 0 }
+img { display: block; max-width: 100%; height: auto; mix-blend-mode: multiply }
+@media screen and (max-width: 50rem) {
+  body { margin: 1rem auto; padding: 0 .7rem }
+  h1 { font-size: 1.3rem }
+  .table { margin-right: 0; display: block }
+  table { font-size: .8rem }
+  th, td { padding: .18rem .35rem }
+  .prose { overflow-wrap: anywhere }
+  img { min-width: var(--legible) }
+}
 @media print { .long { max-height: none } nav { display: none } }
 """
 _PAPER = (
@@ -76,8 +104,12 @@ def _text(text: str) -> str:
 
 
 def _table(table: Table) -> str:
+    kinds = [""] * len(table.columns)
+    for j in table.text_columns & set(range(len(kinds))):
+        prose = any(len(row[j]) > _LONG_CELL for row in table.rows)
+        kinds[j] = f' class="words{" prose" * prose}"'
+
     def line(tag: str, cells: Sequence[str]) -> str:
-        kinds = (' class="words"' * (j in table.text_columns) for j in range(len(cells)))
         pairs = zip(kinds, cells, strict=True)
         return "<tr>" + "".join(f"<{tag}{kind}>{_text(c)}</{tag}>" for kind, c in pairs) + "</tr>\n"
 
@@ -88,20 +120,29 @@ def _table(table: Table) -> str:
     )
 
 
-def _blocks(report: Report) -> str:
+def _blocks(report: Report, figures: Sequence["Figure"] = ()) -> str:
+    """The figures follow the opening paragraphs, since tables can run for many screens."""
+
     def paragraph(text: str) -> str:
         kind = ' class="alarm"' * (text in report.alarms)
-        return f"<p{kind}>{_text(text)}</p>\n"
+        marked = _CODE.sub(r"<code>\1\2</code>", _text(text))
+        return f"<p{kind}>{marked}</p>\n"
 
-    return "".join(paragraph(b) if isinstance(b, str) else _table(b) for b in report.blocks)
+    parts = [paragraph(b) if isinstance(b, str) else _table(b) for b in report.blocks]
+    opening = next((j for j, b in enumerate(report.blocks) if isinstance(b, Table)), len(parts))
+    return "".join([*parts[:opening], *map(_image, figures), *parts[opening:]])
 
 
 def _image(figure: "Figure") -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=_DPI)
     data = base64.b64encode(buffer.getvalue()).decode()
-    about, width = _text(figure.get_suptitle() or "Figure"), round(90 * figure.get_figwidth())
-    return f'<img alt="{about}" width="{width}" src="data:image/png;base64,{data}">\n'
+    about, inches = _text(figure.get_suptitle() or "Figure"), figure.get_figwidth()
+    return (
+        f'<div class="figure"><img alt="{about}" width="{_PIXELS_AN_INCH * inches:.0f}" '
+        f'style="--legible: {_LEAST_PIXELS_AN_INCH * inches * (inches > _SEEN_WHOLE):.0f}px" '
+        f'src="data:image/png;base64,{data}"></div>\n'
+    )
 
 
 def fragment(report: Report) -> str:
@@ -124,7 +165,7 @@ def page(sections: Sequence[Section]) -> str:
     for j, section in enumerate(sections):
         if j:
             parts.append(f'<h2 id="s{j}">{_text(section.report.title)}</h2>\n')
-        parts += [_blocks(section.report), "<div>", *map(_image, section.figures), "</div>\n"]
+        parts.append(_blocks(section.report, section.figures))
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -151,7 +192,7 @@ def save_page(report: Report, path: Path, *figures: "Figure") -> None:
     path : Path
         The file to write, atomically.
     *figures : matplotlib.figure.Figure
-        Figures to embed below the report.
+        The first goes above the report's tables, and any others below the report.
 
     Examples
     --------
@@ -161,4 +202,5 @@ def save_page(report: Report, path: Path, *figures: "Figure") -> None:
     >>> "7 heads" in Path("tosses.html").read_text("utf-8")
     True
     """
-    write_whole(path, page([Section(report, figures), citations()]))
+    more = [Section(Report("More figures", [], {}, []), figures[1:])] * (len(figures) > 1)
+    write_whole(path, page([Section(report, figures[:1]), *more, citations()]))

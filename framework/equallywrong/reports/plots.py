@@ -1,19 +1,17 @@
 """Figures of the distribution of support: histograms, and triangles for three models."""
 
-import io
 import math
+import textwrap
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from equallywrong.core.batch import Array
-from equallywrong.core.errors import InputError
-from equallywrong.io.escaping import printable
 from equallywrong.io.paths import without_folders
-from equallywrong.io.writing import check_output, write_whole
+from equallywrong.reports.figures import INK, STYLES, add_axes, figure_text, grid, new_figure
 from equallywrong.reports.layout import size_text
+from equallywrong.reports.words import in_words
 from equallywrong.reproduction.exhibits import Chart, Panel
 from equallywrong.simulation.statistics import BINS, SIDE
 from equallywrong.simulation.summary import Summary
@@ -24,44 +22,21 @@ if TYPE_CHECKING:  # Matplotlib takes half a second to import, so each function 
 
     from equallywrong.forecasts.forecast import Forecast
 
-FORMATS = (".png", ".pdf", ".svg")
-INK = "#2f5d8a"
-COLOURS = INK, "#e08214", "#009e73", "#a50f15", "#7fb3d5", "#6a3d9a"
+_LONGEST_NAME = 24
+"""Two models' names fit side by side under a triangle."""
+_HEADING_WIDTH, _LEGEND_WIDTH = 38, 52
+"""So many characters fit across a panel. A legend's symbol takes eight."""
 
 
-def label(text: str) -> str:
-    """Users' text, kept from being read as mathematics."""
-    return printable(text).replace("$", r"\$")
-
-
-def _axes(figure: "Figure", *position: Any) -> "Axes":
-    ax: Axes = figure.add_subplot(*position)
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _figure(title: str, width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(label(title), fontsize=10, wrap=True)
-    return figure
-
-
-def grid(count: int, title: str, columns: int | None = None) -> tuple["Figure", list["Axes"]]:
-    columns = columns or (count if count <= 5 else 3 if count in (6, 9) else 4)
-    rows = math.ceil(count / columns)
-    figure = _figure(title, max(3.4 * columns, 6), 3.1 * rows + 0.4)
-    return figure, [_axes(figure, rows, columns, index + 1) for index in range(count)]
-
-
-def plot_distributions(summary: Summary) -> "Figure":
+def plot_distributions(summary: Summary, title: str | None = None) -> "Figure":
     """Plot the distribution of support over data sets: histograms, or ternary plots for 3 models.
 
     Parameters
     ----------
     summary : Simulation or Forecast
         The result of `run` or `forecast`.
+    title : str, optional
+        The heading; by default, the experiment's name.
 
     Returns
     -------
@@ -77,20 +52,24 @@ def plot_distributions(summary: Summary) -> "Figure":
     """
     sizes, methods = (list(dict.fromkeys(keys)) for keys in zip(*summary.histograms, strict=True))
     columns = len(sizes) if len(methods) > 1 and len(sizes) > 1 else None
-    figure, axes = grid(len(summary.histograms), without_folders(summary.name), columns)
-    for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
-        _panel(ax, summary.histograms[n, method], summary.models, f"{method}, n = {size_text(n)}")
-    _share_axes(axes)
+    title = without_folders(summary.name) if title is None else title
+    with grid(len(summary.histograms), title, columns) as (figure, axes):
+        for ax, (method, n) in zip(axes, ((m, n) for m in methods for n in sizes), strict=True):
+            heading = f"{in_words(method)}, n = {size_text(n)}"
+            _panel(ax, summary.histograms[n, method], summary.models, heading)
+        _share_axes(axes)
     return figure
 
 
-def plot_forecast(result: "Forecast") -> "Figure":
+def plot_forecast(result: "Forecast", title: str | None = None) -> "Figure":
     """Plot the probability of strong support against n, above its distribution at each n.
 
     Parameters
     ----------
     result : Forecast
         The result of `forecast`. Its first six sizes get a panel.
+    title : str, optional
+        The heading; by default, the experiment's name.
 
     Returns
     -------
@@ -102,96 +81,106 @@ def plot_forecast(result: "Forecast") -> "Figure":
     >>> import equallywrong as ew
     >>> figure = ew.plot_forecast(ew.forecast(ew.experiment("fair-coin"), n=1000))
     >>> figure.axes[0].get_xlabel()
-    'n'
+    'sample size, n'
     """
     shown = list(result.histograms.items())[:6]
-    figure = _figure(without_folders(result.name), max(7.5, 2.9 * len(shown)), 6.6)
-    cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
-    ax = _axes(figure, cells[0, :])
-    curves = {"best>0.95": INK, "wrong>0.95": "#e08214", "wrong>0.99": "#a50f15"}
-    if result.best is None:
-        curves = {"max>0.95": INK, "max>0.99": "#7fb3d5"}
-    for statistic, colour in curves.items():
-        points = [(r.n, r.value, r.error) for r in result.curve if r.statistic == statistic]
-        n, value, error = np.array(points).T
-        ax.plot(n, value, color=colour, label=statistic)
-        ax.fill_between(n, value - error, value + error, color=colour, alpha=0.2, linewidth=0)
-    if result.twilight is not None and result.best is not None:
-        text = f"a wrong model passes {result.support:g} in over {100 * result.level:g}%"
-        ax.axvspan(
-            result.twilight[0], min(result.twilight[1], n[-1]), color="0.93", zorder=0, label=text
-        )
-    ax.set(
-        xscale="log", xlabel="n", ylabel="share of data sets", ylim=(0, 1.02), xlim=(n[0], n[-1])
-    )
-    ax.legend(fontsize=9, framealpha=1, edgecolor="0.8")
-    panels = [_axes(figure, cells[1, j]) for j in range(len(shown))]
-    for panel, ((size, _), counts) in zip(panels, shown, strict=True):
-        _panel(panel, counts, result.models, f"n = {size_text(size)}")
-    _share_axes(panels)
+    title = without_folders(result.name) if title is None else title
+    with new_figure(title, max(9, 3.3 * len(shown)), 7.6) as figure:
+        cells = figure.add_gridspec(2, len(shown), height_ratios=[1.15, 1])
+        _curves(add_axes(figure, cells[0, :]), result)
+        panels = [add_axes(figure, cells[1, j]) for j in range(len(shown))]
+        for panel, ((size, _), counts) in zip(panels, shown, strict=True):
+            _panel(panel, counts, result.models, f"n = {size_text(size)}")
+        _share_axes(panels)
     return figure
 
 
-def plot_panels(panels: Sequence[Panel | Chart]) -> "Figure":
-    figure, axes = grid(len(panels), "")
-    for ax, panel in zip(axes, panels, strict=True):
-        if isinstance(panel, Chart):
-            _chart(ax, panel)
-            continue
-        (((n, _), counts),) = panel.summary.histograms.items()
-        _panel(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
-    _add_colour_bar(axes)
+def _curves(ax: "Axes", result: "Forecast") -> None:
+    statistics = ["best>0.95", "wrong>0.95", "wrong>0.99"]
+    if result.best is None:
+        statistics = ["max>0.95", "max>0.99"]
+    for statistic, style in zip(statistics, STYLES, strict=False):
+        points = [(r.n, r.value, r.error) for r in result.curve if r.statistic == statistic]
+        n, value, error = np.array(points).T
+        style.curve(ax, n, value, error, label=in_words(statistic))
+    if result.twilight is not None and result.best is not None:
+        first, last = result.twilight[0], min(result.twilight[1], n[-1])
+        text = f"a wrong model passes {result.support:g} in over {100 * result.level:g}%"
+        ax.axvspan(
+            first, last, fill=False, hatch="//", color="0.8", zorder=0, label=f"sizes where {text}"
+        )
+    ax.set(xscale="log", xlim=(n[0], n[-1]), ylim=(-0.02, 1.02))
+    ax.set(xlabel="sample size, n", ylabel="share of data sets\n(bands: ± one error)")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, handlelength=3.5)
+
+
+def plot_panels(panels: Sequence[Panel | Chart], title: str = "") -> "Figure":
+    with grid(len(panels), title, panel=(4, 3.6)) as (figure, axes):
+        for ax, panel in zip(axes, panels, strict=True):
+            if isinstance(panel, Chart):
+                _chart(ax, panel)
+                continue
+            (((n, _), counts),) = panel.summary.histograms.items()
+            _panel(ax, counts, panel.summary.models, f"{panel.title}, n = {size_text(n)}")
+        _add_colour_bar(axes)
     return figure
 
 
 def _chart(ax: "Axes", chart: Chart) -> None:
     """A series of two rows is values and their standard errors."""
-    ax.set_title(label(chart.title), fontsize=10)
-    ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
+    _heading(ax, chart.title)
+    ax.set(xlabel=figure_text(chart.x_label), ylabel=figure_text(chart.y_label))
     if chart.kind == "surface":
         ((name, heights),) = chart.series.items()
         filled = ax.contourf(chart.x, chart.y, heights, levels=12, cmap="YlGnBu")
-        ax.figure.colorbar(filled, label=label(name))
+        ax.figure.colorbar(filled, label=figure_text(name))
         return
     places, width = np.arange(len(chart.x)), 0.8 / len(chart.series)
     for j, (name, rows) in enumerate(chart.series.items()):
         values, errors, *_ = *np.atleast_2d(rows), None
-        colour, text = COLOURS[j % len(COLOURS)], label(name)
+        style, text = STYLES[j % len(STYLES)], figure_text(in_words(name))
         if chart.kind == "bars":
             at = places - 0.4 + (j + 0.5) * width
-            ax.bar(at, values, width, yerr=errors, color=colour, label=text)
+            fill = {"facecolor": "white" if style.hatch else style.colour, "hatch": style.hatch}
+            ax.bar(at, values, width, yerr=errors, label=text, edgecolor=style.colour, **fill)
         else:
-            style = ("-", "--", ":", "-.")[j % 4]
-            ax.errorbar(chart.x, values, errors, linestyle=style, color=colour, label=text)
+            style.curve(ax, np.array(chart.x), values, errors, label=text)
     if chart.kind == "bars":
         crowded = len(places) > 4
-        names = [label(str(x)).replace(" ", " " if crowded else "\n") for x in chart.x]
-        ax.set_xticks(places, names, fontsize=7, rotation=90 * crowded)
+        names = [figure_text(str(x)) for x in chart.x]
+        names = names if crowded else [name.replace(" ", "\n") for name in names]
+        ax.set_xticks(places, names, fontsize=8, rotation=90 * crowded)
     if chart.kind == "log-lines":
         ax.set_xscale("log")
     # The legend sits between the title and the data, where it can cover neither.
-    columns = 2 if len(chart.series) == 4 else 3
+    longest = max(len(in_words(name)) for name in chart.series)
+    columns = max(1, _LEGEND_WIDTH // (longest + 8))
     ax.legend(
-        fontsize=7,
+        fontsize=8,
         frameon=False,
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
         ncols=columns,
         borderaxespad=0,
         columnspacing=1,
+        handlelength=2 if chart.kind == "bars" else 3,
     )
-    pad = 8 + 11 * math.ceil(len(chart.series) / columns)
-    ax.set_title(label(chart.title), fontsize=10, pad=pad)
+    _heading(ax, chart.title, 8 + 12 * math.ceil(len(chart.series) / columns))
+
+
+def _heading(ax: "Axes", title: str, pad: float | None = None) -> None:
+    ax.set_title(textwrap.fill(figure_text(title), _HEADING_WIDTH), fontsize=11, pad=pad)
 
 
 def _panel(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
-    ax.set_title(label(title), fontsize=10)
+    _heading(ax, title)
     shares = counts / counts.sum()
     if counts.ndim == 3:
         _triangle(ax, shares, models)
         return
     ax.stairs(shares, np.linspace(0, 1, BINS + 1), fill=True, color=INK)
-    across = f"support for {label(models[0])}" if len(models) == 2 else "largest support"
+    first = figure_text(models[0], _LONGEST_NAME)
+    across = f"support for {first}" if len(models) == 2 else "largest support"
     ax.set(xlim=(0, 1), xlabel=across, ylabel="share of data sets")
 
 
@@ -220,17 +209,17 @@ def _triangle(ax: "Axes", shares: Array, models: Sequence[str]) -> None:
     near = shares[-1, 0, 0], shares[0, -1, 0], shares[0, 0, 0]
     for name, (x, y), share in zip(models, corners, near, strict=True):
         ax.scatter([x], [y], s=280 * share, color="#081d58", zorder=4, clip_on=False, linewidths=0)
-        text = f"{label(name)}\nover 0.95 in {share:.0%}"
+        text = f"{figure_text(name, _LONGEST_NAME)}\nover 0.95 in {share:.0%}"
         ax.annotate(
             text,
             (x, y),
-            (0, 9 if y else -9),
+            (24 - 48 * x, 9 if y else -9),
             textcoords="offset points",
             ha="center",
             va="bottom" if y else "top",
-            fontsize=8,
+            fontsize=9,
         )
-    ax.set(xlim=(-0.12, 1.12), ylim=(-0.18, 1.06), aspect="equal")
+    ax.set(xlim=(-0.08, 1.08), ylim=(-0.18, 1.08), aspect="equal")
     ax.set_axis_off()
 
 
@@ -248,48 +237,9 @@ def _add_colour_bar(axes: Sequence["Axes"]) -> None:
     if not (triangles := [ax for ax in axes if not ax.axison]):
         return
     ax = triangles[-1]
-    bar = ax.figure.colorbar(ax.collections[0], ax.inset_axes((0.88, 0.55, 0.03, 0.4)))
-    bar.set_label("share of data sets", fontsize=7)
+    bar = ax.figure.colorbar(ax.collections[0], ax.inset_axes((0.92, 0.5, 0.03, 0.42)))
+    bar.set_ticks([1e-4, 1e-3, 0.01, 0.1], labels=["0.01%", "0.1%", "1%", "10%"])
+    bar.minorticks_off()
+    bar.set_label("share of data sets", fontsize=8)
     bar.ax.yaxis.set_label_position("left")
-    bar.ax.tick_params(labelsize=7)
-
-
-def check_figure(path: Path) -> None:
-    """Refuse a path that cannot take a figure, before any work is done.
-
-    Parameters
-    ----------
-    path : Path
-        It must end in .png, .pdf or .svg, and be writable.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> from equallywrong.terminal import check_figure
-    >>> check_figure(Path("figure.png"))
-    """
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"The plot file {path} must end in {', '.join(FORMATS)}.")
-    check_output(path)
-
-
-def save_figure(figure: "Figure", path: Path) -> None:
-    """Write a figure atomically.
-
-    Parameters
-    ----------
-    figure : matplotlib.figure.Figure
-        What to write.
-    path : Path
-        Its suffix gives the format: .png, .pdf or .svg.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> from matplotlib.figure import Figure
-    >>> from equallywrong.terminal import save_figure
-    >>> save_figure(Figure(), Path("empty.svg"))
-    """
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
-    write_whole(path, buffer.getvalue())
+    bar.ax.tick_params(labelsize=8)

@@ -19,10 +19,12 @@ from equallywrong.io.writing import check_output, write_whole
 from equallywrong.registry.by_name import installed
 from equallywrong.registry.loading import Registry
 from equallywrong.reports import studies
+from equallywrong.reports.figures import STYLES, figure_text, grid
 from equallywrong.reports.layout import Report, Table, size_text
 from equallywrong.reports.pages import Section, check_page, citations, page, reworded
-from equallywrong.reports.plots import COLOURS, grid, label, plot_distributions
+from equallywrong.reports.plots import plot_distributions
 from equallywrong.reports.summaries import describe_simulation
+from equallywrong.reports.words import in_words
 from equallywrong.simulation.jobs import Condition
 from equallywrong.simulation.statistics import Row
 from equallywrong.simulation.summary import Simulation
@@ -31,9 +33,12 @@ from equallywrong.studies.plan import builder, unchanged
 from equallywrong.studies.results import Results, condition_in, load
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MOST_ROWS, _MOST_DETAILS, _MOST_SIZES, _MOST_METHODS = 1000, 12, 5, 4
+_MOST_LINES, _MOST_BANDS = 150, 12
+"""More in a panel would hide one another."""
 _WORDS = frozenset(range(3))
 
 
@@ -42,6 +47,7 @@ def report(
     path: str | Path | None = None,
     *,
     conditions: Iterable[str | int] = (),
+    title: str | None = None,
     registry: Registry | None = None,
 ) -> Path:
     """Write a stored run as one self-contained web page.
@@ -54,6 +60,8 @@ def report(
         The page; by default `report.html` in the folder.
     conditions : iterable of str or int
         The conditions to show in full, by name or number; by default, up to twelve.
+    title : str, optional
+        The page's heading; by default, the study's title.
     registry : Registry, optional
         The source of the problems for its forecasts; by default, the installed plugins.
 
@@ -89,9 +97,9 @@ def report(
     failures = studies.failure_table(results, _MOST_ROWS) if results.failures else "None failed."
     sources = (f"{c.problem}: {c.citation}." for c in manifest.conditions if c.citation)
     sections = [
-        Section(Report(manifest.title, lines, {}, [], warnings)),
+        Section(Report(title or manifest.title, lines, {}, [], warnings)),
         Section(Report("Settings", _settings(results), {}, [])),
-        Section(Report("Results", [_KEY, overview], {}, []), list(_trends(results))),
+        Section(Report("Results", [_KEY, _in_words(overview)], {}, []), list(_trends(results))),
         Section(Report("Failures", [failures], {}, [])),
         *(_detail(number, condition, result, registry) for number, condition, result in chosen),
         citations(list(dict.fromkeys(sources)), manifest.versions.get("equallywrong")),
@@ -102,10 +110,19 @@ def report(
 
 
 _KEY = (
-    "max>0.95 is the share of data sets in which some model's support passes 0.95, and mean_max is "
-    "the mean of the largest support. Where one model is best, best>0.95 and wrong>0.95 are the "
-    "shares in which it, or another, passes 0.95."
+    "The curves and the table give the share of data sets in which support passes 0.95, and bands "
+    "are one standard error. The best model is the closest to the truth, and any other is wrong; "
+    "where models tie, those cells are empty."
 )
+
+
+def _in_words(table: Table) -> Table:
+    """Statistics and methods are named in the headings, or in the columns of those names."""
+    named = [column in ("statistic", "method") for column in table.columns]
+    rows = [[in_words(c) if named[j] else c for j, c in enumerate(row)] for row in table.rows]
+    return evolve(
+        table, title=in_words(table.title), columns=list(map(in_words, table.columns)), rows=rows
+    )
 
 
 def _evenly_spaced(items: Sequence[Any], most: int) -> list[Any]:
@@ -156,41 +173,57 @@ def _trends(results: Results) -> Iterator["Figure"]:
 
 
 def _trend(problem: str, runs: Sequence[tuple[Condition, Simulation]], key: str | None) -> "Figure":
-    """A panel for each method, a colour for each n, and a line for each of the other settings."""
+    """A panel for each method, a style for each n, and a line for each of the other settings."""
     statistic = "wrong>0.95" if all(s.best is not None for _, s in runs) else "max>0.95"
     methods = list(dict.fromkeys(method for c, _ in runs for method in c.methods))
-    sizes = _evenly_spaced(sorted({n for c, _ in runs for n in c.sizes}), len(COLOURS))
+    sizes = _evenly_spaced(sorted({n for c, _ in runs for n in c.sizes}), len(STYLES))
     lines: dict[tuple[str, int, str], list[tuple[Any, float, float]]] = {}
     for condition, simulation in runs:
         rest = str([value for name, value in condition.settings.items() if name != key])
         for row in simulation.rows:
             if row.statistic == statistic and (key is None or row.n in sizes):
-                x, colour = (condition.settings[key], sizes.index(row.n)) if key else (row.n, 0)
-                lines.setdefault((row.method, colour, rest), []).append((x, row.value, row.error))
-    title = f"{problem}: {statistic}"
+                x, style = (condition.settings[key], sizes.index(row.n)) if key else (row.n, 0)
+                lines.setdefault((row.method, style, rest), []).append((x, row.value, row.error))
+    title = f"{problem}: how often {in_words(statistic)}"
     if len({rest for *_, rest in lines}) > 1:
         title += ", with a line for each choice of the other settings"
-    figure, axes = grid(len(methods), title)
-    for ax, method in zip(axes, methods, strict=True):
-        drawn = [(colour, points) for (m, colour, _), points in lines.items() if m == method]
-        shown, labelled = _evenly_spaced(drawn, 150), set()
-        few = len(shown) < 20
-        for index, points in shown:
-            x, value, error = np.array(sorted(points), dtype=float).T
-            name = None if index in labelled else f"n = {size_text(sizes[index])}"
-            labelled.add(index)
-            ink, marker = COLOURS[index], "." if len(x) < 30 else ""
-            ax.plot(x, value, color=ink, marker=marker, label=name, lw=1.2 if few else 0.4)
-            if few:
-                ax.fill_between(x, value - error, value + error, color=ink, alpha=0.2, lw=0)
-        part = f" ({len(shown)} of {len(drawn):,} lines)" * (len(shown) < len(drawn))
-        ax.set_title(label(method) + part, fontsize=10)
-        ax.set(xlabel=label(key or "n"), ylabel="share of data sets", ylim=(-0.02, 1.02))
-        if key is None:
-            ax.set_xscale("log")
-        elif labelled:
-            ax.legend(fontsize=8, frameon=False)
+    with grid(len(methods), title) as (figure, axes):
+        for ax, method in zip(axes, methods, strict=True):
+            drawn = [(style, points) for (m, style, _), points in lines.items() if m == method]
+            _trend_panel(ax, method, drawn, key, sizes)
+        entries = {
+            line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]
+        }
+        if key and entries:
+            figure.legend(
+                handles=list(entries.values()),
+                loc="outside lower center",
+                ncols=3 if len(methods) < 3 else len(STYLES),
+                frameon=False,
+                handlelength=3.5,
+            )
     return figure
+
+
+def _trend_panel(
+    ax: "Axes",
+    method: str,
+    lines: Sequence[tuple[int, list[tuple[Any, float, float]]]],
+    key: str | None,
+    sizes: Sequence[int],
+) -> None:
+    shown = _evenly_spaced(lines, _MOST_LINES)
+    for index, points in shown:
+        x, value, error = np.array(sorted(points), dtype=float).T
+        name = f"n = {size_text(sizes[index])}"
+        if len(shown) <= _MOST_BANDS:
+            STYLES[index].curve(ax, x, value, error, label=name)
+        else:
+            STYLES[index].curve(ax, x, value, None, label=name, linewidth=0.6, markersize=2)
+    part = f" ({len(shown)} of {len(lines):,} lines)" * (len(shown) < len(lines))
+    ax.set_title(figure_text(in_words(method)) + part, fontsize=11)
+    ax.set(xlabel=figure_text(key or "sample size, n"), xscale="linear" if key else "log")
+    ax.set(ylabel="share of data sets", ylim=(-0.02, 1.02))
 
 
 def _detail(number: int, condition: Condition, result: Simulation, registry: Registry) -> Section:
@@ -212,7 +245,8 @@ def _detail(number: int, condition: Condition, result: Simulation, registry: Reg
         },
     )
     described = describe_simulation(shown)
-    titled = evolve(described, title=f"{number}. {result.name}", blocks=[*notes, *described.blocks])
+    blocks = [block if isinstance(block, str) else _in_words(block) for block in described.blocks]
+    titled = evolve(described, title=f"{number}. {result.name}", blocks=[*notes, *blocks])
     return Section(titled, [plot_distributions(shown)], f"Condition {number}")
 
 

@@ -2,10 +2,10 @@
 
 from equallywrong.reports.diagnosis import describe_diagnosis, fit_warning, support_text
 from equallywrong.reports.display import display_as_report
+from equallywrong.reports.figures import check_figure, figure_text, new_figure, save_figure
 from equallywrong.reports.groups import dependence_text, group_table, plot_group_leads
 from equallywrong.reports.layout import Report, Table
 from equallywrong.reports.pages import save_page
-from equallywrong.reports.plots import check_figure, save_figure
 from equallywrong.terminal.destinations import OutputFile
 from equallywrong.terminal.options import (
     format_option,
@@ -15,6 +15,7 @@ from equallywrong.terminal.options import (
     plot_option,
     resamples_option,
     seed_option,
+    title_option,
 )
 from equallywrong.terminal.output import conclude, emit, notify, progress_bar
 
@@ -28,11 +29,13 @@ __all__ = [
     "describe_diagnosis",
     "display_as_report",
     "emit",
+    "figure_text",
     "fit_warning",
     "format_option",
     "group_table",
     "independent_option",
     "method_option",
+    "new_figure",
     "notify",
     "page_option",
     "plot_group_leads",
@@ -43,4 +46,5 @@ __all__ = [
     "save_page",
     "seed_option",
     "support_text",
+    "title_option",
 ]

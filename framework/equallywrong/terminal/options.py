@@ -5,8 +5,8 @@ import re
 import click
 
 from equallywrong.core.errors import InputError
+from equallywrong.reports.figures import check_figure
 from equallywrong.reports.pages import check_page
-from equallywrong.reports.plots import check_figure
 from equallywrong.terminal.destinations import OutputFile
 from equallywrong.terminal.output import notify
 
@@ -109,6 +109,9 @@ plot_option = click.option(
     type=OutputFile(check_figure),
     metavar="FILE",
     help="Also draw a figure, as .png, .pdf or .svg.",
+)
+title_option = click.option(
+    "--title", metavar="TEXT", help="Your own heading for the figure or page."
 )
 resamples_option = click.option(
     "--resamples", type=int, metavar="B", help="How many resamples each resampling method draws."

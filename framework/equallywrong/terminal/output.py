@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from equallywrong.io.escaping import printable
 from equallywrong.reports.layout import Report, as_csv, as_json
 from equallywrong.reports.text import as_text
 from equallywrong.simulation.summary import Progress
+
+_PATIENCE = 0.5
+"""Seconds before a bar appears, so that quick work does not flicker."""
 
 
 def _write(text: str, err: bool = False) -> None:
@@ -82,12 +86,15 @@ def emit(report: Report, form: str) -> None:
     heads,tails
     7,3
     """
-    if form == "table":
-        _write(as_text(report, styled=True))
-    else:
+    with progress_bar("Writing"):
+        if form == "table":
+            text = as_text(report, styled=True)
+        else:
+            text = as_json(report) if form == "json" else as_csv(report)
+    if form != "table":
         for alarm in report.alarms:
             warn(alarm.removeprefix("WARNING: "))
-        _write(as_json(report) if form == "json" else as_csv(report))
+    _write(text)
 
 
 def conclude(failed: Sequence[str]) -> None:
@@ -116,6 +123,8 @@ def conclude(failed: Sequence[str]) -> None:
 def progress_bar(description: str) -> Iterator[Progress]:
     """Show a progress bar inside a `with` block, if standard error is a terminal.
 
+    It appears after half a second, with the time spent. Write results after the block.
+
     Parameters
     ----------
     description : str
@@ -124,7 +133,7 @@ def progress_bar(description: str) -> Iterator[Progress]:
     Yields
     ------
     callable
-        Call it with the fraction done.
+        Call it with the fraction done. Until then, the bar only shows that work goes on.
 
     Examples
     --------
@@ -138,6 +147,22 @@ def progress_bar(description: str) -> Iterator[Progress]:
     import rich.console
     import rich.progress
 
-    with rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(description, total=1)
-        yield lambda done: bar.update(task, completed=done)
+    bar = rich.progress.Progress(
+        rich.progress.SpinnerColumn("line"),
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeElapsedColumn(),
+        console=rich.console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(description, total=None)
+    (timer := threading.Timer(_PATIENCE, bar.start)).start()
+    try:
+        # Rich stops the clock at the total, though work may remain after the last report.
+        yield lambda done: bar.update(task, total=1, completed=min(done, 0.99))
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.live.stop()

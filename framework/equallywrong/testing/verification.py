@@ -262,6 +262,7 @@ def verify(
     *,
     settings: Mapping[str, Value] | None = None,
     seed: int = 0,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> Verification:
     """Check a problem's densities, priors, sampler and claims against each other.
 
@@ -273,6 +274,8 @@ def verify(
         Settings to hold fixed. Hypothesis draws the others.
     seed : int
         Seeds the settings and the data.
+    progress : callable
+        Called with the fraction done.
 
     Returns
     -------
@@ -286,4 +289,8 @@ def verify(
     True
     """
     bound = _bound(problem, settings, seed)
-    return Verification(bound[0].problem.name, tuple(each.outcome() for each in bound))
+    outcomes = []
+    for each in bound:
+        outcomes.append(each.outcome())
+        progress(len(outcomes) / len(bound))
+    return Verification(bound[0].problem.name, tuple(outcomes))

@@ -90,7 +90,11 @@ def _figure_1(seed: int) -> Iterator[Finding | Panel | Chart]:
         all(np.greater(accuracy["ml"], accuracy["posterior"])[:6]),
     )
     yield Chart(
-        "1: a resolved tree, 5,000 sites", "internal branch", "share right", lengths, accuracy
+        "1: a resolved tree, 5,000 sites",
+        "internal branch",
+        "share of data sets right",
+        lengths,
+        accuracy,
     )
     long = ew.run(FELSENSTEIN_ZONE.build(internal=0.001), n=10**8, replicates=2000, seed=seed)
     yield _simulated("internal 0.001, 10⁸ sites: the true tree wins", long, f"top:{TRUE}")
@@ -116,13 +120,19 @@ def _violation(
     values = np.linspace(0, highest, 9).tolist()
     wins = _wins(problem, parameter, values, 1000, seed)
     kinds = {TRUE: "true tree", ATTRACTED: "long-branch tree"}
-    curves = {f"{m}: {kind}": wins[tree][m] for tree, kind in kinds.items() for m in METHODS}
+    methods = {"posterior": "posterior", "ml": "ML"}
+    curves = {
+        f"{kind} by {word}": wins[tree][method]
+        for tree, kind in kinds.items()
+        for method, word in methods.items()
+    }
     advantage = np.subtract(wins[TRUE]["ml"], wins[TRUE]["posterior"])
     yield Finding(
         "ML's greatest advantage in accuracy", advantage.max(), None, error=0.5 / np.sqrt(1000)
     )
     yield claim("ML is the less sensitive", advantage.min() > -0.01 and advantage.max() > 0.05)
-    yield Chart(title, parameter, "share of wins", values, curves)
+    across = {"rise": "rise in G+C on the long branches", "share": "share of swapped sites"}
+    yield Chart(title, across[parameter], "share of wins", values, curves)
 
 
 _figure_2a = partial(_violation, GC_CONVERGENCE, "rise", 0.64, "0.392", "2a: convergent G+C")
@@ -159,12 +169,12 @@ def _figure_4(seed: int) -> Iterator[Finding | Chart]:
         yield Finding(f"{zone}: the posterior's errors less ML's", value, None, error=its_error)
     yield claim("it errs more in the strong Felsenstein zone", excess[0] > _CLEAR * error[0])
     yield claim("and less in the strong inverse zone", excess[-1] < -_CLEAR * error[-1])
-    names = "strong FZ", "weak FZ", "weak IFZ", "strong IFZ"
+    names = "strong zone", "weak zone", "weak inverse", "strong inverse"
     error_rates = dict(zip(METHODS, map(mean_and_error, wrong), strict=True))
     yield Chart(
         "4a: Bayesian simulation",
         "Felsenstein zone, or its inverse",
-        "share wrong",
+        "share of data sets wrong",
         names,
         error_rates,
         "bars",

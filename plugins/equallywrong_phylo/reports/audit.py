@@ -224,11 +224,11 @@ def describe_audit(result: Audit, title: str = "Audit") -> Report:
     return Report(f"{title} under {', '.join(result.fits)}", blocks, data, records, alarms)
 
 
-def picture_title(result: Audit, title: str) -> str:
+def picture_subtitle(result: Audit) -> str:
     """A picture has room for one model's numbers, and must carry its warning."""
     (first, fit), *others = result.fits.items()
     checked = f", checked under {', '.join(name for name, _ in others)}" * bool(others)
-    text = f"{title} under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
+    text = f"Under {first}{' (which fits badly)' * bool(fit and fit.poor)}{checked}"
     return text + " (unfinished)" * result.unfinished
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from equallywrong.terminal import figure_text, new_figure
 from equallywrong_phylo.topology import Topology
 from equallywrong_phylo.tree_files.annotations import (
     Annotation,
@@ -15,8 +16,6 @@ from equallywrong_phylo.tree_files.annotations import (
     support_label,
 )
 from equallywrong_phylo.tree_files.rooting import root_edge, root_side
-
-from .fonts import Fonts, fonts_for
 
 if TYPE_CHECKING:  # Matplotlib takes half a second to import.
     from matplotlib.axes import Axes
@@ -33,6 +32,8 @@ _MARKERS = {
     "not audited": "s",
 }
 _LONGEST_NAME = 60
+_SHADE = 0.7
+"""It gives each colour a contrast with white of about 4.5 or more."""
 _ROW_HEIGHT = 2.3 / 72
 """In inches for each point of the font. A node's label lies between two rows of names, so a row
 is a little over two lines high."""
@@ -58,32 +59,27 @@ def plot_audit(
     annotations: Annotations,
     title: str,
     outgroup: Sequence[str] = (),
+    subtitle: str = "",
 ) -> "Figure":
     """Ladderised, with `lengths` by edge number and annotations by split. Without an `outgroup`
     it is rooted at the midpoint."""
-    from matplotlib.figure import Figure
-
-    fonts = fonts_for([title, *topology.taxa, *map(_label, annotations.values())])
-    names = [_name(name, row, fonts) for row, name in enumerate(topology.taxa, 1)]
-    labels = {split: _shown(fonts.spelled(_label(note))) for split, note in annotations.items()}
+    names = [_name(name, row) for row, name in enumerate(topology.taxa, 1)]
+    labels = {split: figure_text(_label(note)) for split, note in annotations.items()}
     font = 10 if len(names) <= 30 else 8
-    size = (7.5 + 0.008 * font * max(map(len, names)), 1.9 + (len(names) + 1) * font * _ROW_HEIGHT)
-    with fonts.applied():
-        figure = Figure(figsize=size, layout="constrained")
-        figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)  # type: ignore[union-attr, call-arg]
-        figure.suptitle(_shown(fonts.spelled(title)), fontsize=11, wrap=True)
+    size = (7.5 + 0.008 * font * max(map(len, names)), 2.3 + (len(names) + 1) * font * _ROW_HEIGHT)
+    with new_figure(title, *size) as figure:
         ax = figure.add_subplot()
+        ax.set_title(figure_text(subtitle), fontsize=10, wrap=True, loc="left")
         branches = lay_out(topology, lengths, outgroup)
         _draw(ax, branches, topology.edges, annotations, names, labels, font)
         _legend(figure, ax, annotations, _rooting(topology, outgroup))
     return figure
 
 
-def _name(name: str, row: int, fonts: Fonts) -> str:
+def _name(name: str, row: int) -> str:
     """One that no font can draw is told by its place in the alignment too."""
-    text = fonts.spelled(name)
-    text = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
-    return _shown(text if fonts.missing.isdisjoint(name) else f"taxon {row}: {text}")
+    text = figure_text(name, _LONGEST_NAME)
+    return f"taxon {row}: {text}" if "<U+" in text else text
 
 
 def _label(note: Annotation) -> str:
@@ -142,7 +138,7 @@ def _draw(
                 branch,
                 labels[edges[branch.edge]],
                 font - 1,
-                colour or "#707070",
+                _darker(colour) if colour else "#595959",
                 bold=bool(colour),
             )
             _mark(ax, branch, note)
@@ -223,6 +219,14 @@ def _write(
     )
 
 
+def _darker(colour: str) -> str:
+    """The palette's light colours do for a line, but not for small text."""
+    from matplotlib.colors import to_hex, to_rgb
+
+    red, green, blue = (_SHADE * part for part in to_rgb(colour))
+    return to_hex((red, green, blue))
+
+
 def _mark(ax: "Axes", branch: Segment, note: Annotation) -> None:
     if (why := flag(note)) and (colour := flag_colour(note)):
         fill = "white" if why in ("unresolved", "not audited") else colour
@@ -234,7 +238,7 @@ def _mark(ax: "Axes", branch: Segment, note: Annotation) -> None:
             mec=colour,
             mfc=fill,
             mew=1.6,
-            label=_shown(why),
+            label=figure_text(why),
             clip_on=False,
         )
 
@@ -257,7 +261,7 @@ def _legend(figure: "Figure", ax: "Axes", annotations: Annotations, rooting: str
     }
     keys = {key for note in annotations.values() for key in note}
     key = (
-        f"Labels: {'#branch ' * ('number' in keys)}posterior"
+        f"At each branch: {'#number, then ' * ('number' in keys)}posterior"
         f"{'/calibrated support' * ('calibrated' in keys)}"
         f"{' [support in the given tree]' * ('given' in keys)}."
         f"{' † Long branches may attract.' * ('long_branches' in keys)}"
@@ -273,8 +277,3 @@ def _legend(figure: "Figure", ax: "Axes", annotations: Annotations, rooting: str
         title_fontsize=9,
     )
     legend.get_title().set_multialignment("center")
-
-
-def _shown(text: str) -> str:
-    """Users' text, kept from being read as mathematics or breaking an SVG file."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in text).replace("$", r"\$")

@@ -47,6 +47,8 @@ def test_a_study_page_holds_every_part(cli, study, plugin, tmp_path):
     for part in (HOSTILE, "0.3, 0.4", "is ugly", "is decided", "\nforecast\n", "<b>seven</b>", "±"):
         assert part in page.text
     assert page.tags.count("img") == 3
+    assert "a wrong model passes 0.95" in page.text
+    assert not any(key in page.text for key in (">0.9", "mean_max", "top:"))
     if chromium := shutil.which("chromium"):
         options = "--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"
         profile, address = (
@@ -63,8 +65,18 @@ def test_a_large_study_shows_a_part_and_says_so(cli, study, tmp_path, monkeypatc
     monkeypatch.setattr(study_page, "_MOST_ROWS", 10)
     text = "[[grid]]\nproblem = 'fair-coin'\nn = 10\nset.p1 = {from = 0.1, to = 0.49, count = 40}"
     ew.run_study(study(f"replicates = 5\n{text}"), out=tmp_path / "out")
-    cli("report", tmp_path / "out", "--condition", 33, "--page", tmp_path / "own.html")
+    cli(
+        "report",
+        tmp_path / "out",
+        "--condition",
+        33,
+        "--title",
+        "Week 3",
+        "--page",
+        tmp_path / "own.html",
+    )
     text = read(tmp_path / "own.html").text
+    assert text.count("Week 3") == 2
     assert "the first 10 rows of 40" in text
     assert "33. fair-coin truth=0.5 p1=0.42" in text
     cli("report", tmp_path / "out", "--condition", 41).assert_refused("from 1 to 40")

@@ -5,7 +5,7 @@ import pytest
 from attrs import evolve
 
 from equallywrong_phylo import audit_tree, read_alignment, read_trees
-from equallywrong_phylo.reports.audit import annotations, picture_title
+from equallywrong_phylo.reports.audit import annotations, picture_subtitle
 from equallywrong_phylo.reports.phylogram import plot_audit
 
 APES = Path(__file__).parents[3] / "examples" / "data" / "apes.fasta"
@@ -143,4 +143,4 @@ def test_a_branch_that_only_the_first_model_finds_stable_is_marked():
     for branch, marked in ((contested, True), (sure, False)):
         notes = annotations(evolve(audit, branches=(branch,)))
         assert ("model_dependent" in notes[branch.split]) == marked
-    assert picture_title(audit, "apes") == "apes under JC (which fits badly), checked under HKY+G4"
+    assert picture_subtitle(audit) == "Under JC (which fits badly), checked under HKY+G4"

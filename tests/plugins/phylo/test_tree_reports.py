@@ -14,6 +14,7 @@ from attrs import evolve
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from equallywrong import terminal
+from equallywrong.extending import Notice
 from equallywrong_phylo import audit_tree, compare_trees
 from equallywrong_phylo.reports.audit import annotations, clade_lists, describe_audit
 from equallywrong_phylo.reports.clade_names import CladeNames
@@ -164,10 +165,11 @@ def test_no_labels_collide_at_100_taxa():
 
 @pytest.mark.filterwarnings("error")
 def test_names_find_a_font_or_are_spelled_out(caplog):
-    # Matplotlib ships の in a font other than its default, and no usual font has cuneiform.
-    figure = drawn(made_up(random_topology(["Человек", "の", "人", "x\U00012000", "e"])))
+    # Matplotlib ships の in a font other than its default, and U+0378 is no character.
+    with pytest.warns(Notice, match="No installed font"):
+        figure = drawn(made_up(random_topology(["Человек", "の", "人", "x\u0378", "e"])))
     shown = {text.get_text() for text in figure.axes[0].texts}
-    assert {"Человек", "の"} <= shown
+    assert {"Человек", "の", "taxon 4: x<U+0378>"} <= shown
     assert shown & {"人", "taxon 3: <U+4EBA>"}
     assert not caplog.records
 

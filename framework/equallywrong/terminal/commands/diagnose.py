@@ -5,15 +5,17 @@ import re
 from pathlib import Path
 
 import click
+from attrs import evolve
 
+import equallywrong as ew
 from equallywrong.core.errors import InputError
 from equallywrong.registry.loading import Registry
 from equallywrong.reports.diagnosis import describe_diagnosis, lead_measure
+from equallywrong.reports.figures import save_figure
 from equallywrong.reports.groups import plot_group_leads
 from equallywrong.reports.pages import save_page
-from equallywrong.reports.plots import save_figure
 from equallywrong.terminal import options
-from equallywrong.terminal.output import conclude, emit, notify
+from equallywrong.terminal.output import conclude, emit, notify, progress_bar
 
 _MOST_IN_TITLE = 4
 
@@ -52,6 +54,7 @@ _MOST_IN_TITLE = 4
 @options.seed_option
 @options.plot_option
 @options.page_option
+@options.title_option
 @options.format_option
 @click.pass_obj
 def diagnose_command(
@@ -71,6 +74,7 @@ def diagnose_command(
     seed: int,
     plot: Path | None,
     page: Path | None,
+    title: str | None,
     form: str,
 ) -> None:
     """Say whether the posterior for your own data can be trusted.
@@ -80,41 +84,42 @@ def diagnose_command(
     chains, arrays of draws × observations, or PhyML's sites. --plot draws each group's lead, and
     needs --groups.
     """
-    from equallywrong.diagnosis.diagnose import diagnose
-
     if settings and problem is None:
         raise InputError("--set needs --problem.")
     if plot and groups is None:
         raise InputError("--plot draws each group's lead, so it needs --groups.")
     if problem is not None and len(files) > 1:
         raise InputError("--problem takes one file of raw observations.")
-    result = diagnose(
-        files[0] if len(files) == 1 else files,
-        None if problem is None else registry.problem(problem).build(**settings),
-        names=None if names is None else options.listed(names),
-        parameters=_numbers(parameters, "--parameters"),
-        variable=variable,
-        log_marginals=_numbers(log_marginals, "--log-marginals"),
-        columns=None if columns is None else options.listed(columns),
-        groups=_file_named(groups) or groups,
-        independent=independent,
-        methods=methods or None,
-        resamples=resamples,
-        seed=seed,
-        registry=registry,
-    )
+    with progress_bar("Diagnosing"):
+        result = ew.diagnose(
+            files[0] if len(files) == 1 else files,
+            None if problem is None else registry.problem(problem).build(**settings),
+            names=None if names is None else options.listed(names),
+            parameters=_numbers(parameters, "--parameters"),
+            variable=variable,
+            log_marginals=_numbers(log_marginals, "--log-marginals"),
+            columns=None if columns is None else options.listed(columns),
+            groups=_file_named(groups) or groups,
+            independent=independent,
+            methods=methods or None,
+            resamples=resamples,
+            seed=seed,
+            registry=registry,
+        )
     notify(result.notices)
-    title = ", ".join(file.name for file in files[:_MOST_IN_TITLE])
-    title += f" and {len(files) - _MOST_IN_TITLE:,} more" * (len(files) > _MOST_IN_TITLE)
-    emit(report := describe_diagnosis(result, title), form)
-    figures = []
-    if groups is not None and (plot or page):
-        panel = f"{result.winner} against {result.runner_up}"
-        figures.append(plot_group_leads({panel: result.dependence}, title, lead_measure(result)))
-    if plot:
-        save_figure(figures[0], plot)
-    if page:
-        save_page(report, page, *figures)
+    source = ", ".join(file.name for file in files[:_MOST_IN_TITLE])
+    source += f" and {len(files) - _MOST_IN_TITLE:,} more" * (len(files) > _MOST_IN_TITLE)
+    emit(report := describe_diagnosis(result, source), form)
+    with progress_bar("Drawing"):
+        figures = []
+        if groups is not None and (plot or page):
+            panels = {f"{result.winner} against {result.runner_up}": result.dependence}
+            heading = source if title is None else title
+            figures.append(plot_group_leads(panels, heading, lead_measure(result)))
+        if plot:
+            save_figure(figures[0], plot)
+        if page:
+            save_page(evolve(report, title=title or report.title), page, *figures)
     conclude(result.failed)
 
 

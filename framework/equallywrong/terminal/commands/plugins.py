@@ -41,11 +41,14 @@ def verify_command(
     """
 
     chosen = [registry.problem(name) for name in problems or registry.problems]
-    results = []
+    results: list[ew.Verification] = []
+
+    def advance(fraction: float) -> None:
+        progress((len(results) + fraction) / len(chosen))
+
     with progress_bar("Verifying") as progress:
-        for done, problem in enumerate(chosen, start=1):
-            results.append(ew.verify(problem, settings=settings, seed=seed))
-            progress(done / len(chosen))
+        for problem in chosen:
+            results.append(ew.verify(problem, settings=settings, seed=seed, progress=advance))
     emit(describe_verifications(*results), form)
     if failed := [result.problem for result in results if not result.passed]:
         raise ComputationError(f"Verification failed for {', '.join(failed)}.")

@@ -10,6 +10,7 @@ from equallywrong.core.errors import ComputationError, InputError
 from equallywrong.io.escaping import printable
 from equallywrong.registry.loading import Registry
 from equallywrong.reports import plots
+from equallywrong.reports.figures import save_figure
 from equallywrong.simulation.jobs import Sampling
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
@@ -22,8 +23,10 @@ def _refuse_study_options(context: click.Context) -> None:
         given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
         if given and option.name in _IN_THE_FILE:
             raise InputError(f"{option.opts[0]} cannot go with a study. Write it in the file.")
-        if given and option.name == "plot":
-            raise InputError("--plot draws one problem. For a study, use --out and `report`.")
+        if given and option.name in ("plot", "title"):
+            raise InputError(
+                f"{option.opts[0]} is for one problem. For a study, use --out and `report`."
+            )
 
 
 @click.command("run")
@@ -50,6 +53,7 @@ def _refuse_study_options(context: click.Context) -> None:
 @click.option("--jobs", default=1, metavar="J", help="Use this many local cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 @options.plot_option
+@options.title_option
 @options.format_option
 @click.pass_context
 def run_command(
@@ -66,6 +70,7 @@ def run_command(
     jobs: int,
     scheduler: str | None,
     plot: Path | None,
+    title: str | None,
     form: str,
 ) -> None:
     """Simulate a problem or a study, and summarise the support that the models get."""
@@ -77,7 +82,8 @@ def run_command(
 
     if from_file := problem.lower().endswith(".toml"):
         _refuse_study_options(context)
-        study = read_study(Path(problem), context.obj)
+        with progress_bar("Reading"):
+            study = read_study(Path(problem), context.obj)
     else:
         values = {key: [value] for key, value in settings.items()}
         grid = Grid(problem, values, sizes, methods, options.number(replicates, "replicates"))
@@ -93,12 +99,15 @@ def run_command(
                 warn(f"Finished work is in {out}, and the same command goes on.", prefix="Note")
             raise
     if from_file:
-        emit(describe_study(results, records=form != "table"), form)
+        with progress_bar("Summarising"):
+            report = describe_study(results, records=form != "table")
+        emit(report, form)
     else:
         (result,) = results.simulations.values()
         emit(describe_simulation(result), form)
         if plot:
-            plots.save_figure(plots.plot_distributions(result), plot)
+            with progress_bar("Drawing"):
+                save_figure(plots.plot_distributions(result, title), plot)
     if results.failures:
         raise ComputationError(
             f"{results.failures:,} results could not be computed to the usual precision."
@@ -115,13 +124,18 @@ def run_command(
     help="Show this condition in full, by number or name. Repeatable.",
 )
 @options.page_option
+@options.title_option
 @click.pass_obj
 def report_command(
-    registry: Registry, folder: Path, conditions: tuple[str, ...], page: Path | None
+    registry: Registry,
+    folder: Path,
+    conditions: tuple[str, ...],
+    page: Path | None,
+    title: str | None,
 ) -> None:
     """Write a stored run as one web page, by default DIR/report.html."""
-
-    path = ew.report(folder, page, conditions=conditions, registry=registry)
+    with progress_bar("Reporting"):
+        path = ew.report(folder, page, conditions=conditions, title=title, registry=registry)
     click.echo(printable(f"Wrote {path}."))
 
 
@@ -143,7 +157,8 @@ def replay_command(
     """Compute one stored replicate again, and compare. Replicates are numbered from 0."""
     from equallywrong.reports.studies import describe_replay
 
-    result = ew.replay(folder, replicate, condition=condition, n=n, registry=registry)
+    with progress_bar("Replaying"):
+        result = ew.replay(folder, replicate, condition=condition, n=n, registry=registry)
     emit(describe_replay(result), form)
     if changed := [name for name, answer in result.answers.items() if answer.agrees is False]:
         raise ComputationError(f"These differ from what is stored: {', '.join(changed)}.")

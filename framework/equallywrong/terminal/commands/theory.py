@@ -10,6 +10,7 @@ from equallywrong.core.errors import ComputationError, InputError
 from equallywrong.core.problem import Value
 from equallywrong.registry.loading import Registry
 from equallywrong.reports import plots
+from equallywrong.reports.figures import save_figure
 from equallywrong.terminal import options
 from equallywrong.terminal.output import emit, progress_bar, warn
 
@@ -39,18 +40,19 @@ def classify_command(
     """
     from equallywrong.reports.classification import describe_classification
 
-    if tie is not None:
-        key, between = options.span(tie)
-        found = ew.find_tie(registry.problem(problem), key, between=between, settings=settings)
-        settings = settings | {key: found.value}
-    experiment = registry.problem(problem).build(**settings)
-    checked = sample_sizes(sizes) if sizes else ()
-    result = ew.classify(experiment)
-    splits = [
-        ew.split_bayes_factor(experiment, pair.first, pair.second, n=n, seed=seed)
-        for pair in result.pairs[:1]
-        for n in checked
-    ]
+    with progress_bar("Classifying"):
+        if tie is not None:
+            key, between = options.span(tie)
+            found = ew.find_tie(registry.problem(problem), key, between=between, settings=settings)
+            settings = settings | {key: found.value}
+        experiment = registry.problem(problem).build(**settings)
+        checked = sample_sizes(sizes) if sizes else ()
+        result = ew.classify(experiment)
+        splits = [
+            ew.split_bayes_factor(experiment, pair.first, pair.second, n=n, seed=seed)
+            for pair in result.pairs[:1]
+            for n in checked
+        ]
     emit(describe_classification(result, splits), form)
 
 
@@ -66,6 +68,7 @@ def classify_command(
 )
 @options.seed_option
 @options.plot_option
+@options.title_option
 @options.format_option
 @click.pass_obj
 def forecast_command(
@@ -77,28 +80,37 @@ def forecast_command(
     level: float,
     seed: int,
     plot: Path | None,
+    title: str | None,
     form: str,
 ) -> None:
     """Predict the posterior's distribution at any n, inf included, from large-sample theory."""
     from equallywrong.reports.summaries import describe_forecast
 
-    experiment = registry.problem(problem).build(**settings)
-    result = ew.forecast(experiment, n=sizes, support=support, level=level, seed=seed)
+    with progress_bar("Forecasting"):
+        experiment = registry.problem(problem).build(**settings)
+        result = ew.forecast(experiment, n=sizes, support=support, level=level, seed=seed)
     for caution in result.cautions:
         warn(caution)
     emit(describe_forecast(result), form)
     if plot:
-        plots.save_figure(plots.plot_forecast(result), plot)
+        with progress_bar("Drawing"):
+            save_figure(plots.plot_forecast(result, title), plot)
 
 
 @click.command("reproduce")
 @click.argument("names", nargs=-1, metavar="[PAPER | FIGURE-OR-TABLE]...")
 @options.seed_option
 @options.plot_option
+@options.title_option
 @options.format_option
 @click.pass_obj
 def reproduce_command(
-    registry: Registry, names: tuple[str, ...], seed: int, plot: Path | None, form: str
+    registry: Registry,
+    names: tuple[str, ...],
+    seed: int,
+    plot: Path | None,
+    title: str | None,
+    form: str,
 ) -> None:
     """Compute a paper's numbers, and compare them with the printed ones.
 
@@ -112,6 +124,7 @@ def reproduce_command(
     if plot:
         if not (panels := [panel for result in results for panel in result.panels]):
             raise InputError(f"There is no figure to draw in {', '.join(names)}.")
-        plots.save_figure(plots.plot_panels(panels), plot)
+        with progress_bar("Drawing"):
+            save_figure(plots.plot_panels(panels, title or ""), plot)
     if missed := [f.label for result in results for f in result.findings if f.status == "missed"]:
         raise ComputationError(f"Missed: {'; '.join(missed)}.")
