@@ -77,8 +77,9 @@ def catalogue(registry):
 
 
 COMMON = """\
-Results go to standard output; progress, notes and warnings go to standard error. `--plugin FILE.py`,
-anywhere in a command, loads a plugin without installing it.
+Results go to standard output; progress, notes and warnings go to standard error. Progress shows
+only on a terminal, after half a second. `--plugin FILE.py`, anywhere in a command, loads a plugin
+without installing it.
 
 | Exit status | Meaning |
 |---|---|
@@ -106,6 +107,17 @@ formula gets an apostrophe in front.
 | `best>0.95`, `best<0.01`, `best<0.05` | The same for the best model: the generating one, or else the winner in the limit |
 | `wrong>0.95`, `wrong>0.99` | The share in which a model other than the best passes that level |
 | `alone`, `best_alone` | For tests: the share in which one model, or the best one, is alone left at 5% |
+
+## Figures and pages
+
+`--title TEXT` heads the figure and the page; `--title ""` leaves a figure without a heading, as for a
+slide. Both name statistics in words. Series differ in dashes, markers or hatching as well as colour.
+
+Names are drawn in any installed font that has their characters. Where none has, the figure shows
+their code points, as in `<U+4EBA>`, and a note says so.
+
+A page is one file, with no script. On a phone, a wide table or figure scrolls sideways, and a shadow
+marks the edge that hides more.
 """
 
 

@@ -41,7 +41,7 @@ class Style:
     """Where spaced markers begin, so that those of coinciding curves take turns."""
 
     def curve(self, ax: "Axes", x: Array, value: Array, error: Array | None, **line: Any) -> None:
-        """A line within a band of one error, whose edges repeat the line's dashes."""
+        """A line within a band of one error, which is hatched so that others show through it."""
         style = {"color": self.colour, "linestyle": self.dashes}
         marks = {
             "marker": self.marker,
@@ -50,19 +50,22 @@ class Style:
         ax.plot(x, value, **style | marks | {"linewidth": 1.8, "markersize": 5} | line)
         if error is not None:
             edges = value - error, value + error
-            ax.fill_between(x, *edges, color=self.colour, alpha=0.15, linewidth=0)
-            ax.plot(x, edges[0], x, edges[1], linewidth=0.5, **style)
+            fill: dict[str, Any] = {
+                "facecolor": (self.colour, 0.06),
+                "edgecolor": (self.colour, 0.45),
+            }
+            ax.fill_between(x, *edges, hatch=self.hatch, linewidth=0.5, **fill)
 
 
 _MOST_MARKED = 15
 """A curve with more points has evenly spaced markers, since one on each would hide its dashes."""
 STYLES = (  # Okabe and Ito's hues, dark and light by turns.
-    Style(INK, "-", "o", "", 0.0),
-    Style("#e69f00", "--", "s", "", 0.06),
-    Style("#000000", ":", "^", "////", 0.12),
-    Style("#56b4e9", "-.", "D", "....", 0.03),
-    Style("#b34700", (0, (7, 2)), "v", "xxxx", 0.09),
-    Style("#009e73", (0, (4, 1, 1, 1, 1, 1)), "X", "----", 0.15),
+    Style(INK, "-", "o", "|||", 0.0),
+    Style("#e69f00", "--", "s", "\\\\\\", 0.06),
+    Style("#000000", ":", "^", "///", 0.12),
+    Style("#56b4e9", "-.", "D", "...", 0.03),
+    Style("#b34700", (0, (7, 2)), "v", "xxx", 0.09),
+    Style("#009e73", (0, (4, 1, 1, 1, 1, 1)), "X", "---", 0.15),
 )
 
 

@@ -109,9 +109,14 @@ def _table(table: Table) -> str:
         prose = any(len(row[j]) > _LONG_CELL for row in table.rows)
         kinds[j] = f' class="words{" prose" * prose}"'
 
+    def cell(tag: str, kind: str, text: str) -> str:
+        # A tree in Newick has no spaces, and may break after a comma.
+        marked = re.sub(r",(?=[^\s\d])", ",<wbr>", _text(text))
+        return f"<{tag}{kind}>{marked}</{tag}>"
+
     def line(tag: str, cells: Sequence[str]) -> str:
         pairs = zip(kinds, cells, strict=True)
-        return "<tr>" + "".join(f"<{tag}{kind}>{_text(c)}</{tag}>" for kind, c in pairs) + "</tr>\n"
+        return f"<tr>{''.join(cell(tag, *pair) for pair in pairs)}</tr>\n"
 
     return (
         f'<div class="table{" long" * (len(table.rows) > _LONG_TABLE)}"><table>'

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -106,10 +106,9 @@ def _curves(ax: "Axes", result: "Forecast") -> None:
     if result.twilight is not None and result.best is not None:
         first, last = result.twilight[0], min(result.twilight[1], n[-1])
         text = f"a wrong model passes {result.support:g} in over {100 * result.level:g}%"
-        ax.axvspan(
-            first, last, fill=False, hatch="//", color="0.8", zorder=0, label=f"sizes where {text}"
-        )
-    ax.set(xscale="log", xlim=(n[0], n[-1]), ylim=(-0.02, 1.02))
+        ax.axvspan(first, last, 0.96, 1, color="0.6", linewidth=0, label=f"sizes where {text}")
+        ax.vlines([first, last], 0, 1.1, color="0.6", linewidth=0.6, zorder=0)
+    ax.set(xscale="log", xlim=(n[0], n[-1]), ylim=(-0.02, 1.1))
     ax.set(xlabel="sample size, n", ylabel="share of data sets\n(bands: ± one error)")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, handlelength=3.5)
 
@@ -141,7 +140,10 @@ def _chart(ax: "Axes", chart: Chart) -> None:
         style, text = STYLES[j % len(STYLES)], figure_text(in_words(name))
         if chart.kind == "bars":
             at = places - 0.4 + (j + 0.5) * width
-            fill = {"facecolor": "white" if style.hatch else style.colour, "hatch": style.hatch}
+            # The first two colours are a dark and a light one, so they need no hatching.
+            fill: dict[str, Any] = {"facecolor": style.colour}
+            if j >= 2:
+                fill = {"facecolor": "white", "hatch": style.hatch}
             ax.bar(at, values, width, yerr=errors, label=text, edgecolor=style.colour, **fill)
         else:
             style.curve(ax, np.array(chart.x), values, errors, label=text)
@@ -173,7 +175,7 @@ def _heading(ax: "Axes", title: str, pad: float | None = None) -> None:
 
 
 def _panel(ax: "Axes", counts: Array, models: Sequence[str], title: str) -> None:
-    _heading(ax, title)
+    _heading(ax, title, 12 if counts.ndim == 3 else None)
     shares = counts / counts.sum()
     if counts.ndim == 3:
         _triangle(ax, shares, models)

@@ -64,7 +64,7 @@ def figure_5(seed: int) -> Iterator[Finding | Chart]:
         )
     yield Chart(
         "5: a true discrete prior, 5,000 sites",
-        "",
+        "long (L) and short (S) tips; internal branch",
         "support for the true tree",
         list(cases),
         support,

@@ -86,9 +86,9 @@ def test_whatever_takes_a_plot_or_page_takes_a_title():
         ("forecast fair-coin --n 10", []),
         ("reproduce fig-3a", []),
         ("diagnose --problem fair-coin --groups who --page a.html", ["tosses.csv"]),
-        ("select --response pressure --resamples 20 --page a.html", [DATA / "clinics.csv"]),
+        ("select --response pressure --columns age --page a.html", [DATA / "clinics.csv"]),
         (
-            "trees --model JC --no-challenge --taxa Human,Chimpanzee,Gorilla,Gibbon --page a.html",
+            "trees --model JC --no-challenge --taxa Human,Gorilla,Gibbon,Orangutan --page a.html",
             [DATA / "apes.fasta"],
         ),
     ],
