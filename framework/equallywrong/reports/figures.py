@@ -42,12 +42,15 @@ class Style:
 
     def curve(self, ax: "Axes", x: Array, value: Array, error: Array | None, **line: Any) -> None:
         """A line within a band of one error, which is hatched so that others show through it."""
-        style = {"color": self.colour, "linestyle": self.dashes}
-        marks = {
-            "marker": self.marker,
-            "markevery": (self.offset, 0.18) if len(x) > _MOST_MARKED else None,
-        }
-        ax.plot(x, value, **style | marks | {"linewidth": 1.8, "markersize": 5} | line)
+        ax.plot(
+            x,
+            value,
+            color=self.colour,
+            linestyle=self.dashes,
+            marker=self.marker,
+            markevery=(self.offset, _MARKER_GAP) if len(x) > _MOST_MARKED else None,
+            **{"linewidth": 1.8, "markersize": 5} | line,
+        )
         if error is not None:
             edges = value - error, value + error
             fill: dict[str, Any] = {
@@ -57,8 +60,9 @@ class Style:
             ax.fill_between(x, *edges, hatch=self.hatch, linewidth=0.5, **fill)
 
 
-_MOST_MARKED = 15
-"""A curve with more points has evenly spaced markers, since one on each would hide its dashes."""
+_MOST_MARKED, _MARKER_GAP = 15, 0.18
+"""A curve with more points has evenly spaced markers, since one on each would hide its dashes.
+Their gap is a share of the panel's diagonal."""
 STYLES = (  # Okabe and Ito's hues, dark and light by turns.
     Style(INK, "-", "o", "|||", 0.0),
     Style("#e69f00", "--", "s", "\\\\\\", 0.06),

@@ -1,5 +1,7 @@
 """Commands that list, check and begin plugins."""
 
+from functools import partial
+
 import click
 
 import equallywrong as ew
@@ -41,14 +43,15 @@ def verify_command(
     """
 
     chosen = [registry.problem(name) for name in problems or registry.problems]
-    results: list[ew.Verification] = []
+    results = []
 
-    def advance(fraction: float) -> None:
-        progress((len(results) + fraction) / len(chosen))
+    def advance(done: int, fraction: float) -> None:
+        progress((done + fraction) / len(chosen))
 
     with progress_bar("Verifying") as progress:
-        for problem in chosen:
-            results.append(ew.verify(problem, settings=settings, seed=seed, progress=advance))
+        for done, problem in enumerate(chosen):
+            within = partial(advance, done)
+            results.append(ew.verify(problem, settings=settings, seed=seed, progress=within))
     emit(describe_verifications(*results), form)
     if failed := [result.problem for result in results if not result.passed]:
         raise ComputationError(f"Verification failed for {', '.join(failed)}.")
