@@ -42,6 +42,7 @@ class Style:
 
     def curve(self, ax: "Axes", x: Array, value: Array, error: Array | None, **line: Any) -> None:
         """A line within a band of one error, which is hatched so that others show through it."""
+        line = {"linewidth": 1.8, "markersize": 5} | line
         ax.plot(
             x,
             value,
@@ -49,7 +50,7 @@ class Style:
             linestyle=self.dashes,
             marker=self.marker,
             markevery=(self.offset, _MARKER_GAP) if len(x) > _MOST_MARKED else None,
-            **{"linewidth": 1.8, "markersize": 5} | line,
+            **line,
         )
         if error is not None:
             edges = value - error, value + error

@@ -130,7 +130,9 @@ def _blocks(report: Report, figures: Sequence["Figure"] = ()) -> str:
 
     def paragraph(text: str) -> str:
         kind = ' class="alarm"' * (text in report.alarms)
-        marked = _CODE.sub(r"<code>\1\2</code>", _text(text))
+        # A whole command, which ends its paragraph, stays plain text.
+        words, *command = _text(text).partition("run-experiment ")
+        marked = _CODE.sub(r"<code>\1\2</code>", words) + "".join(command)
         return f"<p{kind}>{marked}</p>\n"
 
     parts = [paragraph(b) if isinstance(b, str) else _table(b) for b in report.blocks]

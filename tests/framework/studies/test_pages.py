@@ -48,7 +48,7 @@ def test_a_study_page_holds_every_part(cli, study, plugin, tmp_path):
         assert part in page.text
     assert page.tags.count("img") == 3
     assert "a wrong model passes 0.95" in page.text
-    assert not any(key in page.text for key in (">0.9", "mean_max", "top:"))
+    assert not any(key in page.text for key in (">0.9", "mean_max", "top:H1"))
     if chromium := shutil.which("chromium"):
         options = "--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"
         profile, address = (

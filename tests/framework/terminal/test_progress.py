@@ -33,7 +33,8 @@ def on_terminal(monkeypatch):
 def test_slow_work_shows_a_bar(call, words, label, on_terminal, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "tosses.csv").write_text("heads\n1\n1\n0\n")
-    ew.run(ew.experiment("fair-coin"), n=10, replicates=2, out="out")
+    assert main(["run", "fair-coin", "--n", "10", "--replicates", "2", "--out", "out"]) == 0
+    capsys.readouterr()
     work = getattr(ew, call)
     monkeypatch.setattr(ew, call, lambda *given, **more: time.sleep(0.05) or work(*given, **more))
     on_terminal(0)
