@@ -17,13 +17,15 @@ from equallywrong_phylo.branch_priors import PROBLEM_BRANCH_PRIOR, parse_branch_
 from equallywrong_phylo.inference.inputs import load_alignment
 from equallywrong_phylo.inference.site_classes import partitioned_like
 from equallywrong_phylo.inference.site_data import site_data
-from equallywrong_phylo.inference.variant_fits import as_model, fit_topology
-from equallywrong_phylo.likelihood.linked_tree import key_of
+from equallywrong_phylo.inference.variant_fits import VariantFits, as_model, fit_whole
+from equallywrong_phylo.likelihood.linked_tree import key_of, unlinked
 from equallywrong_phylo.papers.accuracy import mean_and_error
+from equallywrong_phylo.sampling.chains import together
 from equallywrong_phylo.sampling.posterior import sample_trees
 from equallywrong_phylo.sampling.target import Target
+from equallywrong_phylo.variants import Reference
 
-RESIDUES, PRECISION, SETTLED = 500, 0.05, 0.02
+RESIDUES, PRECISION, SETTLED = 500, 0.15, 0.02
 PRIOR = parse_branch_prior(PROBLEM_BRANCH_PRIOR)
 
 
@@ -31,12 +33,17 @@ def analyse(data, pair, rng):
     """The artefact's lead in log-likelihood, the posterior and error (2, 2) of each tree's
     smallest clade that the other lacks, and the second tree's fit."""
     target = Target(data, PRIOR)
-    artefact, true = (fit_topology(target, topology, settled=SETTLED) for topology in pair)
+    sample = sample_trees(target, None, PRECISION, rng, map, lambda _: None)
+    # A mixture has many modes, so both trees are fitted from the best that the chains found.
+    states = together(sample.chains)
+    best = states.take(states.log_likelihoods.argmax(keepdims=True))
+    start = fit_whole(target, best.trees.take(0), sample.proposals.fits_at(best), SETTLED)
+    reference, fits = Reference(unlinked(start.tree, data.taxa)[0]), VariantFits(target, start)
+    artefact, true = (fits.fitted(reference.variant({*t.splits}), wholly=True) for t in pair)
     own = [
         min({*one.splits} - {*other.splits}, key=lambda split: len(one.clade(split)))
         for one, other in (pair, pair[::-1])
     ]
-    sample = sample_trees(target, None, PRECISION, rng, map, lambda _: None)
     posteriors = sample.estimates.at(np.array([key_of(split, target.taxa) for split in own]))
     posteriors[:, 1] = posteriors[:, 1].clip(1 / sample.sweeps)
     return artefact.log_likelihood - true.log_likelihood, posteriors, as_model(target, true, "")

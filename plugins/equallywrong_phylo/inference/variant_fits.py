@@ -109,7 +109,6 @@ def fit_topology(
     target: Target,
     topology: Topology,
     fits: Sequence[PartFit] | None = None,
-    settled: float = _SETTLED,
 ) -> FittedTree:
     """From parsimony branch lengths, and from these `fits` of another tree or else afresh.
 
@@ -124,7 +123,7 @@ def fit_topology(
         rough = (fit_whole(target, *start, _SCREENED) for start in starts)
         best = max(rough, key=lambda found: found.log_likelihood)
         starts = [(best.tree, best.fits)]
-    return fit_whole(target, *starts[0], settled)
+    return fit_whole(target, *starts[0])
 
 
 def fit_in_turn(

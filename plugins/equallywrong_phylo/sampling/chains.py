@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from equallywrong import Array
 from equallywrong_phylo.likelihood.linked_tree import LinkedTree, empty_trees, joined
@@ -11,7 +11,7 @@ from equallywrong_phylo.moves.state import CladeTable, new_sampler
 from equallywrong_phylo.moves.sweeps import Samples, run_sweeps
 
 from .parameter_draws import PartProposal, draw_pool
-from .substitution import MOST_SYSTEM_BYTES
+from .substitution import MOST_SYSTEM_BYTES, PartFit
 from .target import Target
 
 _LOCAL_SWEEPS = 6
@@ -54,6 +54,14 @@ class Proposals:
     parts: Sequence[PartProposal]
     draws_per_sweep: float = 0.5
     """Updates of the substitution parameters and rates. With 0 they are held."""
+
+    def fits_at(self, states: States) -> list[PartFit]:
+        """Each partition's, moved to the mean of these states."""
+        rows = zip(self.parts, states.parameters, states.part_rates.mean(axis=0), strict=True)
+        return [
+            evolve(part.fit, estimate=np.r_[values.mean(axis=0), np.log(rate)])
+            for part, values, rate in rows
+        ]
 
 
 @frozen(eq=False)

@@ -135,12 +135,7 @@ class Ensemble:
         a draw of its own around them."""
         parts = self.target.data.sites.parts
         best = max(self.chains, key=lambda chain: chain.log_likelihoods[-1])
-        fits = [
-            evolve(part.fit, estimate=np.r_[values[-1], np.log(rate)])
-            for part, values, rate in zip(
-                self.proposals.parts, best.parameters, best.part_rates[-1], strict=True
-            )
-        ]
+        fits = self.proposals.fits_at(best.take(slice(-1, None)))
         tree, stretch = best.trees.take(-1), np.ones(1)
         if with_lengths:
             found = fit_whole(self.target, tree, fits, _SCORED / 10, with_prior=True)

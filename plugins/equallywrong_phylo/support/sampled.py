@@ -56,14 +56,7 @@ def _fitted_from_means(sample: TreeSample, topology: Topology) -> FittedTree:
     keys = [key_of(split, sample.target.taxa) for split in topology.edges]
     means = dict(zip(table.splits.keys.tolist(), table.lengths.tolist(), strict=False))
     lengths = np.outer([means.get(key, table.lengths[-1]) for key in keys], table.scales)
-    log_rates = np.log(states.part_rates.mean(axis=0))
-    fits = [
-        evolve(part.fit, estimate=np.r_[values.mean(axis=0), log_rate])
-        for part, values, log_rate in zip(
-            sample.proposals.parts, states.parameters, log_rates, strict=True
-        )
-    ]
-    return fit_whole(sample.target, linked(topology, lengths), fits)
+    return fit_whole(sample.target, linked(topology, lengths), sample.proposals.fits_at(states))
 
 
 def _as_variants(trees: LinkedTree, reference: Reference) -> Iterator[Variant]:
