@@ -53,7 +53,7 @@ def test_topologies_are_drawn_with_those_probabilities(distribution, probabiliti
 @pytest.mark.parametrize("sets", [1, 2])
 def test_proportions_are_drawn_with_their_density(distribution, sets):
     """Under the draws, the mean ratio of any other density to theirs is 1."""
-    trees = distribution.draw(np.random.default_rng(2), 10_000, sets)
+    trees = distribution.draw(np.random.default_rng(2), 25_000, sets)
     assert trees.lengths.sum(axis=1) == pytest.approx(1)
     shape = 2.5
     constant = special.gammaln(EDGES * shape) - EDGES * special.gammaln(shape)

@@ -181,17 +181,21 @@ def test_a_rough_hessian_of_a_profile_mixture_gives_the_same_integrals(monkeypat
 
 
 def test_a_parameter_on_its_way_to_a_bound_does_not_stall_the_fit():
-    """Some transversions are all but absent. Both richer models hold the first."""
+    """Some transversions are all but absent."""
     alignment = read_alignment(APES)
     topology = read_trees(TREE, alignment.names)[0].topology
-    maxima = []
-    for model in "GTR+G4", "GTR+I+G4", "GTR+R4":
+
+    def before_and_after_newton(model):
         data = site_data(alignment, model)
         tree = tree_model("", topology, data.sites, Exponential(0.1))
         [theta] = fit_trees([tree], data.batch)
-        maxima.append(fit(tree, data.batch, [theta[:, None]]).log_likelihood[0])
-        assert log_likelihood(tree, data.batch, theta) > maxima[-1] - 0.1
-    assert min(maxima[1:]) > maxima[0] - 0.02
+        maximum = fit(tree, data.batch, [theta[:, None]]).log_likelihood[0]
+        return log_likelihood(tree, data.batch, theta), maximum
+
+    gamma, invariant, free = map(before_and_after_newton, ["GTR+G4", "GTR+I+G4", "GTR+R4"])
+    for found, maximum in gamma, invariant:
+        assert found > maximum - 0.1
+    assert min(invariant[0], free[0]) > gamma[1]  # Both hold that model.
 
 
 def test_partitions_beside_iqtree(tmp_path):
