@@ -97,7 +97,7 @@ def regression_data(
     ]
     design = None if independent else Design(np.arange(len(y)))
     if design and labels is not None:
-        design = design.labelled(labels)
+        design = design.labelled(labels, data.index if hasattr(data, "iloc") else None)
     if design and not design.by_group:
         notices += _order_notices(design, response, y)
     result = RegressionData(

@@ -128,6 +128,8 @@ def diagnose(
         raise InputError("Give groups, or say that the observations are independent, not both.")
     column, groups = (groups, None) if isinstance(groups, str) else (None, groups)
 
+    index = getattr(data, "index", None) if hasattr(data, "iloc") else None
+
     def judged(
         fitted: Analysis | FittedTable, found: Any, notices: Sequence[str], **description: Any
     ) -> Diagnosis:
@@ -137,7 +139,7 @@ def diagnose(
                 raise InputError("Rows that stand for several observations cannot be in groups.")
             if isinstance(labels, Path):
                 labels = read_labels(labels, len(design.rows))
-            design = design.labelled(labels)
+            design = design.labelled(labels, description["labels"] if problem is None else index)
             if column is None and groups is None:
                 notices.append("The groups are the clusters that the fits name.")
         if methods is None and len(fitted.models) > _MOST_TESTED:

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
+from equallywrong.io.tables.checks import refuse_reordered
 
 MIN_GROUPS = 5
 """Fewer cannot measure their spread: at a tie, four agree by chance one time in eight."""
@@ -43,8 +44,13 @@ class Design:
     group_names: tuple[str, ...] = ()
     group_noun: str = "group"
 
-    def labelled(self, labels: Any) -> Self:
-        """With a group for each distinct one of the `labels`, which has one an observation."""
+    def labelled(self, labels: Any, index: Sequence[Any] | None = None) -> Self:
+        """With a group for each distinct one of the `labels`, which has one an observation.
+
+        If they are a series, and the observations have an `index`, the two must be in one order.
+        """
+        if index is not None and hasattr(labels, "iloc"):
+            refuse_reordered(index, labels.index, "The observations and their groups")
         groups, names = _numbered(labels, len(self.rows))
         return evolve(self, groups=groups, group_names=names)
 

@@ -19,7 +19,7 @@ from equallywrong.io.fits.records import (
 from equallywrong.io.fits.sources import Source
 from equallywrong.io.tables import Scores
 from equallywrong.io.tables.checks import MAX_MODELS, check_limit, checked, numbered
-from equallywrong.io.tables.files import naming_errors
+from equallywrong.io.tables.opening import naming_errors
 
 _KINDS = {
     MaximumLikelihood: "a statsmodels result",

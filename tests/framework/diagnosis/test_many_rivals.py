@@ -72,8 +72,10 @@ def test_a_wide_table_is_not_taken_for_a_transposed_one(effects):
     assert "Took the 128 columns for models" in result.notices[0]
 
 
-def test_a_transposed_table_is_still_refused():
-    table, _ = all_subsets(np.random.default_rng(1), 300, 32)
+@pytest.mark.parametrize("effects", [(8, 6, 5), (300,), (3000, 300, 30)])
+@pytest.mark.parametrize("models", [8, 32])
+def test_a_transposed_table_is_still_refused(effects, models):
+    table, _ = all_subsets(np.random.default_rng(1), 300, models, effects)
     with pytest.raises(ew.InputError, match="transposed"):
         ew.diagnose(table.T)
 

@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import special
@@ -224,6 +225,64 @@ def test_flattened_draws_of_a_large_model_are_refused(order):
     table = [Regression.sampled(Y, x, *extra).matrix.ravel(order) for x in (X, Z)]
     with pytest.raises(ew.InputError, match="flattened"):
         diagnose(np.transpose(table))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("draws", [40, 400])
+def test_flattened_draws_that_fit_every_observation_alike_are_refused(order, draws):
+    """Logistic regressions of a balanced outcome, with their coefficients at about 0."""
+    rng, signs, table = np.random.default_rng(0), np.resize([-1, 1], 60), []
+    for x in X, Z:
+        linear = rng.normal(0, 2 / np.sqrt(60), (draws, 2)) @ [np.ones(60), x]
+        table.append(special.log_expit(signs * linear).ravel(order))
+    with pytest.raises(ew.InputError, match="flattened"):
+        diagnose(np.transpose(table))
+
+
+def test_long_tables_of_draws_are_refused_in_any_order(cli, tmp_path):
+    arrays = {name: fit.tree()["log_likelihood/y"][:, :30] for name, fit in FITS.items()}
+    long = xr.Dataset(arrays).to_dataframe().sample(frac=1, random_state=0)
+    apart = {name: long[[name]] for name in arrays}
+    cause = "60 posterior draws of 60 observations"
+    for data in long, long.reset_index(), dict(long.items()), apart:
+        with pytest.raises(ew.InputError, match=cause):
+            diagnose(data, columns=None if data is apart else ["x", "z"])
+    long.to_csv(tmp_path / "long.csv")
+    done = cli("diagnose --columns x,z", tmp_path / "long.csv")
+    assert done.status == 2
+    assert cause in " ".join(done.err.split())
+
+
+def test_frames_of_draws_give_only_their_log_likelihoods(tmp_path):
+    names = [f"log_lik[{i + 1}]" for i in range(60)]
+    stan = [pd.DataFrame(m, columns=names).assign(lp__=m.sum(1), b=1.0) for m in MATRICES.values()]
+    index = pd.MultiIndex.from_product([range(2), range(300)], names=["chain", "draw"])
+    wide = [pd.DataFrame(m, index).reset_index() for m in MATRICES.values()]
+    for frame, file in zip(wide, files := [tmp_path / "x.csv", tmp_path / "z.csv"], strict=True):
+        frame.to_csv(file, index=False)
+    expected = elpds(diagnose(MATRICES))
+    for data in stan, wide, files:
+        assert elpds(diagnose(data)) == pytest.approx(expected)
+    with pytest.raises(ew.InputError, match="no log-likelihood"):
+        diagnose([frame[["lp__", "b"]] for frame in stan])
+
+
+def test_observations_may_be_called_samples():
+    dims = "chain", "draw", "sample"
+    result = diagnose([xr.DataArray(fit.log_likelihood, dims=dims) for fit in FITS.values()])
+    assert result.n == 60
+    assert elpds(result) == pytest.approx(elpds(diagnose(MATRICES)), abs=0.05)
+
+
+def test_seasons_and_clusters_are_not_flattened_draws():
+    rng, months = np.random.default_rng(0), np.arange(6000) * np.pi / 6
+    noise = rng.normal(size=6000)
+    for residuals in (
+        2 + 1.5 * np.sin(months) + 0.7 * noise + [[0], [0.2]],
+        2 * np.sin(np.add(months, [[0], [1]])) + noise,
+        2 * np.repeat(rng.normal(size=(2, 500)), 12, axis=1) + noise,
+    ):
+        assert diagnose(-1 - residuals.T**2 / 2).n == 6000
 
 
 def test_sorted_tiled_and_grouped_rows_are_not_flattened_draws():

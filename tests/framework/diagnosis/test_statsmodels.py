@@ -179,3 +179,31 @@ def test_one_fit_is_no_comparison():
     for data in ols("y ~ x"), [ols("y ~ x")]:
         with pytest.raises(ew.InputError, match="needs two"):
             diagnose(data)
+
+
+def test_other_rows_are_refused_although_their_outcomes_tie():
+    data = DATA.sort_values("passed")
+    data.iloc[3, 0] = data.iloc[30, 1] = np.nan
+    with pytest.raises(ew.InputError, match="observation 4 is"):
+        ew.diagnose([smf.logit(f"passed ~ {x}", data).fit(**QUIET) for x in "xz"])
+    data = data.dropna()
+    renumbered = {"x": data, "z": data.reset_index(drop=True)}
+    fits = {x: smf.logit(f"passed ~ {x}", rows).fit(**QUIET) for x, rows in renumbered.items()}
+    assert ew.diagnose(fits.values(), methods=[], resamples=20).n == N - 2
+
+
+def test_series_in_another_order_are_not_joined_by_position():
+    shuffled = DATA.sample(frac=1, random_state=0)
+    fits = [smf.ols(f"y ~ {x}", shuffled).fit() for x in "xz"]
+    assert ew.diagnose(fits, groups=shuffled.clinic, methods=[]).dependence.count == 20
+    with pytest.raises(ew.InputError, match="same index in different orders"):
+        ew.diagnose(fits, groups=DATA.clinic)
+    with pytest.raises(ew.InputError, match="'a' and 'b' have the same index"):
+        ew.diagnose({"a": -1 - DATA.y**2, "b": -1 - (shuffled.y - 1) ** 2})
+
+
+def test_a_result_without_its_data_is_refused():
+    fits = [smf.ols(f"y ~ {x}", DATA).fit() for x in "xz"]
+    fits[1].remove_data()
+    with pytest.raises(ew.InputError, match="model2: its data were removed"):
+        ew.diagnose(fits)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from equallywrong import InputError, diagnose
-from equallywrong.io.tables import checks, files, read_observations, read_scores
+from equallywrong.io.tables import checks, opening, read_observations, read_scores
 
 CLEAN = "A,B\n-1.5,-2.25\n-0.75,-1.25\n-3.25,-0.5\n"
 VALUES = [[-1.5, -2.25], [-0.75, -1.25], [-3.25, -0.5]]
@@ -133,7 +133,7 @@ def test_numpy_files(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LINES", "MAX_MODELS"])
 def test_limits(saved, monkeypatch, limit):
-    monkeypatch.setattr(checks if limit == "MAX_MODELS" else files, limit, 1)
+    monkeypatch.setattr(checks if limit == "MAX_MODELS" else opening, limit, 1)
     with pytest.raises(InputError, match="past the limit"):
         read_scores(saved(CLEAN))
 

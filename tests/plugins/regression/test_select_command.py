@@ -129,3 +129,20 @@ def test_a_bad_table_is_refused_with_its_cause(frame, saved, columns, cause):
 )
 def test_bad_options_are_refused(frame, saved, cli, options, cause):
     cli(f"{SELECT} {options}", saved(frame)).assert_refused(cause)
+
+
+def test_series_in_another_order_are_not_joined_by_position():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["x", "y"])
+    shuffled = frame.sample(frac=1, random_state=0)
+    with pytest.raises(ew.InputError, match="same index in different orders"):
+        select({"x": frame.x, "y": shuffled.y}, "y")
+    with pytest.raises(ew.InputError, match="same index in different orders"):
+        select(shuffled, "y", groups=pd.Series(np.arange(40) // 4))
+
+
+def test_levels_that_look_like_numbers_are_pointed_to_factors(tmp_path):
+    y, file = np.random.default_rng(0).normal(size=40), tmp_path / "t.csv"
+    pd.DataFrame({"y": y, "dose": ["<5", "5+"] * 20}).to_csv(file, index=False)
+    with pytest.raises(ew.InputError, match="give it to --factors"):
+        select(file, "y")
+    assert select(file, "y", factors=["dose"], resamples=20)["dose"].levels == 2

@@ -57,7 +57,7 @@ def inference_draws(fit: Any, selection: Selection) -> Draws:
     parts = _parts(fit)
     values = _log_likelihood(parts, selection.variable)
     check_limit(values.size, MAX_DRAWN_VALUES, "log-likelihoods")
-    if not (sampled := [d for d in _SAMPLE_DIMENSIONS if d in values.dims]):
+    if not (sampled := _sampled(values)):
         raise InputError(f"{values.name!r} has no dimension named `draw`.")
     first = values.isel(dict.fromkeys(sampled, 0), drop=True)
     posterior = parts["posterior"].data_vars.values() if "posterior" in parts else ()
@@ -130,8 +130,14 @@ def _log_likelihood(parts: Mapping[str, Any], variable: str | None) -> Any:
     )
 
 
+def _sampled(variable: Any) -> list[str]:
+    """Beside `draw`, a dimension named `sample` runs over the user's observations."""
+    names = ("chain", "draw") if "draw" in variable.dims else _SAMPLE_DIMENSIONS
+    return [name for name in names if name in variable.dims]
+
+
 def _by_chain(variable: Any) -> Array:
-    sampled = [d for d in _SAMPLE_DIMENSIONS if d in variable.dims]
+    sampled = _sampled(variable)
     values = np.asarray(variable.transpose(*sampled, ...))
     values = values[None] if len(sampled) == 1 else values
     return values.reshape(*values.shape[:2], np.prod(values.shape[2:], dtype=int))

@@ -14,7 +14,7 @@ from equallywrong.io.fits.arviz_objects import STAN_VARIABLE
 from equallywrong.io.fits.draws import checked_draws
 from equallywrong.io.fits.records import MAX_DRAWN_VALUES, Draws, Observations, Selection
 from equallywrong.io.tables.checks import check_limit
-from equallywrong.io.tables.files import naming_errors
+from equallywrong.io.tables.opening import naming_errors
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)\s*(\(Default\))?")
 _ELEMENT = re.compile(r"([A-Za-z]\w*?)((?:\.\d+)+|\[[\d, ]+\])")
@@ -62,13 +62,8 @@ def stan_draws(chains: Sequence[Chain], selection: Selection) -> Draws:
             f"{chains[0].file.name} and {other.file.name} have different columns, so they are not "
             "chains of one fit. Give each fit a folder of its own."
         )
-    wanted = elements(columns, selection.variable or STAN_VARIABLE)
-    if not wanted:
-        raise InputError(
-            f"it has no log-likelihood for each observation. Compute a vector "
-            f"`{selection.variable or STAN_VARIABLE}` in `generated quantities`, or give its name "
-            "with --variable (in Python, `variable`)."
-        )
+    if not (wanted := elements(columns, variable := selection.variable or STAN_VARIABLE)):
+        raise no_log_likelihood(variable)
     size = sum(chain.file.stat().st_size for chain in chains)
     check_limit(size, MAX_DRAWN_VALUES * _BYTES_PER_VALUE, "bytes")
     tables = [_read_draws(chain) for chain in chains]
@@ -79,6 +74,13 @@ def stan_draws(chains: Sequence[Chain], selection: Selection) -> Draws:
     divergent = values[..., columns.index("divergent__")].sum() if "divergent__" in columns else 0
     return checked_draws(
         Draws(Observations(len(wanted)), values[..., wanted], [values[..., rest]], int(divergent))
+    )
+
+
+def no_log_likelihood(variable: str) -> InputError:
+    return InputError(
+        f"it has no log-likelihood for each observation. Compute a vector `{variable}` in "
+        "`generated quantities`, or give its name with --variable (in Python, `variable`)."
     )
 
 

@@ -32,14 +32,18 @@ def _difference(a: Observations, b: Observations) -> str | None:
     first, second = (1 if o.frequencies is None else o.frequencies for o in (a, b))
     if not np.array_equal(first, second):
         return "their rows have different frequencies. Give every model the same."
+    compared = a.response is not None and b.response is not None
     if a.response is not None and b.response is not None:
-        return _response_difference(
-            a.response.reshape(a.count, -1), b.response.reshape(b.count, -1)
-        )
+        response = a.response.reshape(a.count, -1)
+        if cause := _response_difference(response, b.response.reshape(b.count, -1)):
+            return cause
     if not (a.labels and b.labels) or list(a.labels) == list(b.labels):
         return None
-    same_rows = sorted(a.labels) == sorted(b.labels)
-    if not same_rows and (_is_numbering(a) or _is_numbering(b)):
+    same_rows, numbered = sorted(a.labels) == sorted(b.labels), _is_numbering(a) or _is_numbering(b)
+    if numbered and (compared or not same_rows):
+        return None
+    # Equal responses settle it unless they tie, as those of a table sorted by outcome do.
+    if compared and not (set(a.labels) & set(b.labels) and len(np.unique(response)) <= a.count / 2):
         return None
     i, (x, y) = next(p for p in enumerate(zip(a.labels, b.labels, strict=True)) if len({*p[1]}) > 1)
     way_out = "Put them in the same order." if same_rows else "Fit every model to the same rows."

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, ValuesView
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,15 @@ from equallywrong.io.fits.arviz_objects import (
     is_inference_data,
     read_netcdf,
 )
-from equallywrong.io.fits.cmdstan import Chain, chain_in, elements, stan_draws
+from equallywrong.io.fits.cmdstan import Chain, chain_in, elements, no_log_likelihood, stan_draws
 from equallywrong.io.fits.draws import array_draws
 from equallywrong.io.fits.records import GivenFit, Selection
 from equallywrong.io.fits.statsmodels_results import is_statsmodels, maximum_likelihood
 from equallywrong.io.tables import Reader, Scores, as_numbers, chosen_columns
-from equallywrong.io.tables.files import load_numpy, naming_errors, text_scores
+from equallywrong.io.tables.arrays import refuse_long_frame
+from equallywrong.io.tables.files import load_numpy, text_scores
+from equallywrong.io.tables.flattened import draw_columns
+from equallywrong.io.tables.opening import naming_errors
 
 _HDF5 = b"\x89HDF"
 _FEWEST_OBSERVATIONS = 5
@@ -53,6 +56,8 @@ def sources_in(data: Any, selection: Selection, readers: Sequence[Reader]) -> li
         fits = chosen_columns(data, selection.columns).items()
         rest = evolve(selection, columns=None)
         return [Source(str(name), partial(_read, fit, rest, readers)) for name, fit in fits]
+    if isinstance(data, ValuesView):
+        data = list(data)
     if not isinstance(data, list | tuple) or not data:
         return None
     if all(isinstance(item, str | Path) for item in data):
@@ -100,6 +105,12 @@ def _read(fit: Any, selection: Selection, readers: Sequence[Reader]) -> GivenFit
         raise InputError(
             f"a {type(fit).__name__} has no log-likelihood that can be read. Give a statsmodels "
             "result, an ArviZ object, a file, or an array of draws × observations."
+        )
+    refuse_long_frame(fit)
+    if hasattr(fit, "columns"):
+        fit = chosen_columns(fit, selection.columns)
+        fit = as_numbers(
+            fit[[fit.columns[k] for k in _observed(list(map(str, fit.columns)), selection)]]
         )
     if not _is_fit(fit) or (_has_draws(fit) and fit.shape[1:] == (1,)):
         return Scores(("",), as_numbers(fit).astype(float).reshape(-1, 1))
@@ -179,7 +190,17 @@ def _read_files(files: list[Path], selection: Selection, readers: Sequence[Reade
     named = elements(scores.names, selection.variable or STAN_VARIABLE)
     if scores.unit != "observation" or (not named and len(scores.names) < _FEWEST_OBSERVATIONS):
         return scores
-    return array_draws(scores.values[:, named or slice(None)])
+    return array_draws(scores.values[:, _observed(scores.names, selection)])
+
+
+def _observed(header: Sequence[str], selection: Selection) -> list[int]:
+    """The columns of a table of draws that hold the observations' log-likelihoods."""
+    if named := elements(header, variable := selection.variable or STAN_VARIABLE):
+        return named
+    if "lp__" in header or selection.variable:
+        raise no_log_likelihood(variable)
+    numbering = draw_columns(header)
+    return [k for k in range(len(header)) if k not in numbering]
 
 
 def _file_names(runs: list[list[Path]]) -> list[str]:

@@ -40,6 +40,8 @@ def maximum_likelihood(result: Any, selection: Selection) -> MaximumLikelihood:
         raise InputError(
             "it is penalised, so it has no maximised log-likelihood. Fit it without the penalty."
         )
+    if getattr(model, "endog", ()) is None:
+        raise InputError("its data were removed. Fit it again, and save it without `remove_data`.")
     route = next((route for kind, route in _ROUTES.items() if kind in kinds), _from_loglikeobs)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:

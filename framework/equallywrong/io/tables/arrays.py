@@ -16,7 +16,9 @@ from equallywrong.io.tables.checks import (
     numbered,
     positions,
     refuse_ambiguous_header,
+    refuse_reordered,
 )
+from equallywrong.io.tables.flattened import draw_columns, refuse_repeated_draws
 from equallywrong.io.tables.scores import Scores
 
 
@@ -27,9 +29,12 @@ def as_scores(
 
     What else is `known` of the table goes to `checked`.
     """
+    for part in data.values() if isinstance(data, Mapping) else [data]:
+        refuse_long_frame(part)
     data, groups = without_groups(data, group, columns)
     if hasattr(data, "columns") or isinstance(data, Mapping):
         data = chosen_columns(data, columns)
+    refuse_misaligned(data)
     if isinstance(data, Mapping):
         Scores.check_size(sum(getattr(column, "size", 0) for column in data.values()))
     table = as_numbers(list(data.values())).T if isinstance(data, Mapping) else as_numbers(data)
@@ -47,6 +52,30 @@ def as_scores(
     if columns is None and not _header(data) and len(table):
         refuse_ambiguous_header(scores.values, "The first row")
     return checked(scores, None if columns is None else list(map(str, columns)), **known)
+
+
+def refuse_long_frame(data: Any) -> None:
+    """A data frame or series with a row for each draw of each observation."""
+    levels = list(getattr(getattr(data, "index", None), "names", ()))
+    columns = list(getattr(data, "columns", ()))
+    for names in columns, levels:
+        found = [names[k] for k in draw_columns(names)]
+        refuse_repeated_draws(
+            [data[n] if names is columns else data.index.get_level_values(n) for n in found]
+        )
+
+
+def refuse_misaligned(data: Any) -> None:
+    """Series in a mapping are joined by position, where pandas would go by their indexes."""
+    indexed = (
+        [item for item in data.items() if hasattr(item[1], "iloc")]
+        if isinstance(data, Mapping)
+        else []
+    )
+    for name, column in indexed[1:]:
+        first, index = indexed[0][0], indexed[0][1].index
+        if not column.index.equals(index):
+            refuse_reordered(index, column.index, f"{first!r} and {name!r}")
 
 
 def _header(data: Any) -> list[Any] | None:

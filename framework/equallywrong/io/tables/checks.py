@@ -1,7 +1,8 @@
 """What any table of log-likelihoods must pass, from a file or from Python."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import evolve
@@ -9,7 +10,7 @@ from attrs import evolve
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError, unknown
 from equallywrong.io.tables.flattened import refuse_flattened
-from equallywrong.io.tables.plausibility import refuse_implausible
+from equallywrong.io.tables.plausibility import left_skewed, refuse_implausible
 from equallywrong.io.tables.scores import Scores
 
 MAX_MODELS = 100_000
@@ -22,6 +23,10 @@ _LEADING_SHARE = 10
 """The best tenth of the columns are serious rivals, however poor the rest."""
 _LEAST_SPREAD = 0.35
 """Half the standard deviation of normal log-densities."""
+_MOST_SPREAD = 3
+"""A well-fitting model's log-densities vary less, even with heavy tails."""
+_FEWEST_FOR_SHAPE = 30
+"""Fewer values do not show which tail is the longer."""
 
 
 def check_limit(count: int, most: int, what: str) -> None:
@@ -57,6 +62,16 @@ def group_position(header: Sequence[str] | None, group: str, columns: Sequence[s
     return positions(header, [group])[0]
 
 
+def refuse_reordered(first: Iterable[Any], second: Iterable[Any], what: str) -> None:
+    """Two indexes with the same labels in different orders: either could be the one to go by."""
+    a, b = list(map(str, first)), list(map(str, second))
+    if a != b and sorted(a) == sorted(b):
+        raise InputError(
+            f"{what} have the same index in different orders. Put them in the same order, as with "
+            "`.loc`; or, if their rows match as they stand, give `.to_numpy()`."
+        )
+
+
 def refuse_transposed(values: Array) -> None:
     """A good model's log-likelihood differs more between observations than between models."""
     rows, models = values.shape
@@ -69,12 +84,23 @@ def refuse_transposed(values: Array) -> None:
     else:
         leading = values[:, np.argsort(-means)[: 1 + len(means) // _LEADING_SHARE]]
         transposed = np.median(leading.std(axis=0)) < min(_LEAST_SPREAD, means.std() / 2)
-    if transposed:
+    if transposed or _rows_are_densities(values):
         raise InputError(
             f"The table looks transposed: its {rows:,} rows seem to be models, or one model's "
             f"posterior draws. {_LAYOUT} If it is so already, give each model's --parameters (in "
             "Python, `parameters`)."
         )
+
+
+def _rows_are_densities(values: Array) -> bool:
+    """However unequal the models, each one's log-densities crowd under a ceiling of its own."""
+    if values.shape[1] < _FEWEST_FOR_SHAPE:
+        return False
+    rows = values[np.argsort(-values.mean(axis=1))[:_ROWS_COMPARED]]
+    columns = values.T[np.argsort(-values.mean(axis=0))[: 1 + values.shape[1] // _LEADING_SHARE]]
+    spread = _LEAST_SPREAD < rows[0].std() < _MOST_SPREAD
+    shaped = len(values) >= _FEWEST_ROWS and left_skewed(columns.T).mean() > 0.5
+    return bool(spread and left_skewed(rows.T).mean() > 0.5 and not shaped)
 
 
 def checked(

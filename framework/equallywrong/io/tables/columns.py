@@ -12,10 +12,11 @@ from attrs import evolve, frozen
 
 from equallywrong.core.batch import Array
 from equallywrong.core.errors import InputError
+from equallywrong.io.tables.arrays import refuse_misaligned
 from equallywrong.io.tables.cells import read_cells
 from equallywrong.io.tables.checks import positions
-from equallywrong.io.tables.files import _reading, _text, _with_header
-from equallywrong.io.tables.layout import INDEX, find_table
+from equallywrong.io.tables.layout import INDEX, find_table, with_header
+from equallywrong.io.tables.opening import reading, text_of
 from equallywrong.io.tables.scores import Scores
 
 _MISSING = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", ".", "?"
@@ -77,8 +78,8 @@ def read_columns(
     """
     named = list(dict.fromkeys([*names, *text]))
     if isinstance(data, str | Path):
-        with _reading(data) as file:
-            values, notices = _from_text(_text(file), named, text, others)
+        with reading(data) as file:
+            values, notices = _from_text(text_of(file), named, text, others)
     else:
         values, notices = _from_frame(data, named, text, others), ()
     indexes = [name for name in values if name not in named and _is_index(name, values[name])]
@@ -112,7 +113,7 @@ def _chosen(header: list[str], named: list[str], others: bool) -> list[int]:
 def _from_text(
     content: str, named: list[str], text: Sequence[str], others: bool
 ) -> tuple[dict[str, Array], tuple[str, ...]]:
-    table = _with_header(find_table(content), named)
+    table = with_header(find_table(content), named)
     if not (header := table.header):
         raise InputError("there is no header. Put each column's name in the first line.")
     table = evolve(table, numeric=table.numeric + [False] * (len(header) - len(table.numeric)))
@@ -122,7 +123,8 @@ def _from_text(
         numbers, texts = read_cells(table, numeric)
     except InputError as error:
         if ", column " in str(error):
-            raise InputError(f"{error} {_WAY_OUT}") from None
+            levels = " If it holds levels, give it to --factors." * ("not a number" in str(error))
+            raise InputError(f"{error} {_WAY_OUT}{levels}") from None
         raise
     values = {
         header[k]: numbers[:, numeric.index(k)] if k in numeric else np.array(texts(k))
@@ -136,6 +138,7 @@ def _from_text(
 def _from_frame(data: Any, named: list[str], text: Sequence[str], others: bool) -> dict[str, Array]:
     if not isinstance(data, Mapping) and not hasattr(data, "columns"):
         raise InputError("Give a file, a data frame, or a mapping from names to columns.")
+    refuse_misaligned(data)
     keys = list(data if isinstance(data, Mapping) else data.columns)
     header = list(map(str, keys))
     values = {

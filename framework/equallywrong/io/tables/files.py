@@ -1,8 +1,6 @@
 """Read a file of log-likelihoods or of raw observations, and refuse what cannot be used."""
 
-import csv
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -24,18 +22,17 @@ from equallywrong.io.tables.checks import (
     positions,
     refuse_ambiguous_header,
 )
+from equallywrong.io.tables.flattened import draw_columns, refuse_repeated_draws
 from equallywrong.io.tables.layout import (
     INDEX,
     Sheet,
     find_table,
     first_row_as_header,
     has_row_numbers,
-    split,
+    with_header,
 )
+from equallywrong.io.tables.opening import MAX_BYTES, reading, text_of
 from equallywrong.io.tables.scores import Reader, Scores
-
-MAX_BYTES = 200 * 10**6
-MAX_LINES = 2 * 10**6
 
 
 def read_scores(
@@ -49,7 +46,7 @@ def read_scores(
 
     What else is `known` of the table goes to `checked`.
     """
-    with _reading(path) as file:
+    with reading(path) as file:
         if file.suffix.lower() in (".npy", ".npz"):
             return as_scores(_numpy_table(file, group), columns, group, **known)
         return checked(text_scores(file, readers, columns, group), columns, **known)
@@ -59,8 +56,7 @@ def text_scores(
     file: Path, readers: Sequence[Reader], columns: Sequence[str] | None, group: str | None
 ) -> Scores:
     """As the file has them, unchecked."""
-    check_limit(file.stat().st_size, MAX_BYTES, "bytes")
-    text = _text(file)
+    text = text_of(file)
     read = next((reader.read for reader in readers if reader.recognises(text)), None)
     if read and group is not None:
         group_position(None, group, columns)
@@ -69,8 +65,8 @@ def text_scores(
 
 def read_labels(path: str | Path, count: int) -> list[str]:
     """`count` labels, one on each line, under a heading or not."""
-    with _reading(path) as file:
-        labels = [line.strip(' \t,;"') for line in _text(file).strip().splitlines()]
+    with reading(path) as file:
+        labels = [line.strip(' \t,;"') for line in text_of(file).strip().splitlines()]
     return labels[1:] if len(labels) == count + 1 else labels
 
 
@@ -78,8 +74,8 @@ def read_observations(
     path: str | Path, columns: Sequence[str] | None = None, group: str | None = None
 ) -> tuple[Array, tuple[str, ...], list[str] | None]:
     """Raw observations, (n,) or (n, c); notices; and the labels in the column named `group`."""
-    with _reading(path) as file:
-        table = _with_header(find_table(_text(file)), columns)
+    with reading(path) as file:
+        table = with_header(find_table(text_of(file)), columns)
         at = None if group is None else group_position(table.header, group, columns)
         chosen, notices = (
             _data_columns(table, at) if columns is None else (positions(table.header, columns), ())
@@ -91,40 +87,6 @@ def read_observations(
         values = values.astype(np.int64)
     groups = None if at is None else texts(at)
     return values[:, 0] if len(chosen) == 1 else values, table.notices + notices, groups
-
-
-@contextmanager
-def naming_errors(source: str | Path) -> Iterator[None]:
-    """Put the name of a file or a fit on every error."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or source}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{source}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
-    except (InputError, csv.Error) as error:
-        named = str(error).startswith(f"{source}: ")
-        raise InputError(str(error) if named else f"{source}: {error}") from error
-
-
-@contextmanager
-def _reading(path: str | Path) -> Iterator[Path]:
-    with naming_errors(path):
-        check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
-        yield Path(path)
-
-
-def _text(file: Path) -> str:
-    text = file.read_text(encoding="utf-8-sig")
-    check_limit(text.count("\n"), MAX_LINES, "lines")
-    return text
-
-
-def _with_header(table: Sheet, named: Sequence[str] | None) -> Sheet:
-    """A first row of numbers is the header if the user names columns by them."""
-    if named and not table.header and set(named) <= set(split(table.rows[0], table.separator)):
-        return first_row_as_header(table)
-    return table
 
 
 def _data_columns(
@@ -142,7 +104,7 @@ def _data_columns(
 
 
 def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> Scores:
-    table = _with_header(find_table(text), named)
+    table = with_header(find_table(text), named)
     width = len(table.numeric)
     at = None if group is None else group_position(table.header, group, named)
     if named is not None and table.header:
@@ -156,7 +118,10 @@ def _table_scores(text: str, named: Sequence[str] | None, group: str | None) -> 
             )
         index = has_row_numbers(table.rows, table.separator) or not table.numeric[0]
         columns, notices = _data_columns(table, at, width > 1 and index)
+    numbering = draw_columns(table.header or ())
+    columns = [k for k in columns if k not in numbering] or columns
     values, texts = read_cells(table, columns)
+    refuse_repeated_draws([texts(k) for k in numbering])
     labels = [] if 0 in columns or at == 0 else texts(0)
     if not table.header and named is None and looks_like_names(values):
         first, rest = values[0], values[1:]

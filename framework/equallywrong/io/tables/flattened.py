@@ -2,10 +2,14 @@
 
 They would pass for a huge sample. Folded at the right length, such a column is a matrix in which
 each observation keeps much the same value through all the draws. The observations come in cycles if
-it was flattened draw by draw, and otherwise in runs.
+it was flattened draw by draw, and otherwise in runs. A model that fits all observations about alike
+gives them no such levels, but they still move together from draw to draw, with the parameters.
 """
 
 import math
+import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,17 +31,49 @@ _MOST_DRIFT = 0.5
 """The squared gap between the means of two halves, over the variance. Sorted data have 3."""
 _LOW_RANK = 0.15
 """Observations' mean squared correlation over draws, past chance. It is 1 / parameters."""
+_CORRELATED_DRAWS, _PAST_CHANCE, _FAINT = 400, 3, 0.01
+"""Over so many draws, that correlation is real if it is so many times chance, and past the last."""
+_LAGS = 0.11, 0.11, 0.17, 0.23
+"""Shares of the draws. A season comes back into phase at about one of these distances."""
+_NEGATIVE = 0.2
+"""The share of that mean from negative pairs. Draws have about half, and a cluster's rows none."""
+_SMOOTH = 0.2
+"""Steps between neighbouring draws, relative to distant ones. Sorted data take smaller steps."""
+_UNRELATED, _SAME_SURPRISES = 0.3, 0.9
+"""Correlations of two models. Rivals on real rows mostly pass the second. Separate samplers stay
+under the first, unless they share a seed."""
+_NOISE_FREE = 1e-5
+"""An eigenvalue of correlations that only rounding keeps from 0."""
 _CANCELLING, _CANCELLING_ERRORS = 0.8, 4
 """Near a posterior's mode the scores cancel, so a draw's total has half the variance that
 independent rows would give it. The ratio must be under the first, and so many errors under 1."""
+_SAMPLE_COLUMN = r"(?i)\.?(chain|draw|iter|iteration)(__)?"
+"""As xarray, CmdStanPy and R's `posterior` name them."""
+_UNLESS_REPEATED = (
+    " If they are repeated measurements, give the subjects to --groups (in Python, `groups`)."
+)
+
+
+def draw_columns(header: Sequence[Any]) -> list[int]:
+    """The places of the columns that number chains and draws, if there are both."""
+    names = [re.fullmatch(_SAMPLE_COLUMN, str(name)) for name in header]
+    found = {k: name[1].lower() for k, name in enumerate(names) if name}
+    return list(found) if "chain" in found.values() and len(set(found.values())) > 1 else []
+
+
+def refuse_repeated_draws(columns: Sequence[Sequence[Any]]) -> None:
+    """The `draw_columns` of a long table give it away, in any order of its rows."""
+    if columns and (draws := len(set(zip(*columns, strict=True)))) < len(columns[0]):
+        raise _flattened(len(columns[0]), draws, "")
 
 
 def refuse_flattened(values: Array) -> None:
-    """The values are (N, K). The first two models decide."""
-    total, columns = len(values), values.T[:2]
-    if total < _FEWEST_ROWS or not np.isfinite(columns).all():
+    """The values are (N, K). The two leading models decide."""
+    if (total := len(values)) < _FEWEST_ROWS:
         return
-    columns = np.ascontiguousarray(columns)
+    columns = np.ascontiguousarray(values.T[np.argsort(-values.sum(axis=0))[:2]])
+    if not np.isfinite(columns).all():
+        return
     small = [d for d in range(1, math.isqrt(total) + 1) if total % d == 0]
     sizes = [n for n in sorted({*small, *(total // d for d in small)}) if n >= _FEWEST_OBSERVATIONS]
     cycles = [columns.reshape(2, -1, n) for n in sizes if total >= _FEWEST_CYCLES * n]
@@ -45,17 +81,24 @@ def refuse_flattened(values: Array) -> None:
     for foldings in cycles, runs:
         alike = np.array([_intraclass_correlations(f) for f in foldings]).reshape(-1, 2)
         mean = alike.mean(axis=1)
-        for k in np.flatnonzero(mean > max(_SLIGHT, _NEAR_BEST * mean.max(initial=0)))[
-            :_MOST_TRIED
-        ]:
-            if _look_like_draws(foldings[k], alike[k].min(), in_runs=foldings is runs):
-                _, draws, n = foldings[k].shape
-                raise InputError(
-                    f"The {total:,} rows look like {draws:,} posterior draws of {n:,} "
-                    "observations, flattened. Give each model's draws as an array or a file of its "
-                    "own, with a row for each draw and a column for each observation. If they are "
-                    "repeated measurements, give the subjects to --groups (in Python, `groups`)."
-                )
+        tried = np.flatnonzero(mean > max(_SLIGHT, _NEAR_BEST * mean.max(initial=0)))
+        for k in tried[:_MOST_TRIED]:
+            seasonal = foldings[tried[0]].shape[2] <= _LONGEST_SEASON
+            if _look_like_draws(foldings[k], alike[k].min(), foldings is runs, seasonal):
+                raise _flattened(total, foldings[k].shape[1], _UNLESS_REPEATED)
+    # A matrix of low rank has it both ways up, so this does not show which are the draws.
+    if any(map(_share_parameters, cycles + runs)):
+        raise _flattened(total, None, _UNLESS_REPEATED)
+
+
+def _flattened(rows: int, draws: int | None, unless: str) -> InputError:
+    what = "posterior draws"
+    if draws:
+        what = f"{draws:,} {what} of {round(rows / draws):,} observations"
+    return InputError(
+        f"The {rows:,} rows look like {what}, flattened. Give each model's draws as an array or a "
+        f"file of its own, with a row for each draw and a column for each observation.{unless}"
+    )
 
 
 def _intraclass_correlations(folded: Array) -> Array:
@@ -68,28 +111,85 @@ def _intraclass_correlations(folded: Array) -> Array:
     return np.asarray((whole - within) / (whole + 1e-100))
 
 
-def _look_like_draws(folded: Array, alike: float, *, in_runs: bool) -> bool:
-    _, draws, n = folded.shape
+def _look_like_draws(folded: Array, alike: float, in_runs: bool, seasonal: bool) -> bool:
+    draws = folded.shape[1]
     # Discrete data repeat exactly, as does a model without parameters.
     first = folded[:, :_LONG_RUN, :_SCREENED]
     moves = np.ptp(first, axis=1) > 0
     varied = (moves.mean(axis=1) > 0.5) & [len(np.unique(m)) > _SCREENED for m in first]
     if not varied.any():
         return False
+    unrelated = draws >= _SHORTEST_RUN and _agreement(first) < _UNRELATED
     folded, first = folded[varied], first[varied]
-    if not in_runs and alike > (_ALIKE if n > _LONGEST_SEASON else _VERY_ALIKE):
+    if not in_runs and alike > (_VERY_ALIKE if seasonal else _ALIKE):
         return True
     if in_runs and alike > _VERY_ALIKE and draws >= _LONG_RUN:
         jumps = np.median(abs(folded[:, 0, 1:] - folded[:, -1, :-1]))
         if jumps > _JUMP * abs(np.diff(first, axis=1)).mean():
             return True
-    early, late = (half.mean(axis=1) for half in np.array_split(folded, 2, axis=1))
-    variances = folded.var(axis=1).sum(axis=1)
-    if (((early - late) ** 2).sum(axis=1) > _MOST_DRIFT * variances).any():
+    if any(map(_drifts, folded)):
         return False
     correlations = np.corrcoef(first[0].T[moves[varied][0]])
     squares = np.mean(correlations[np.triu_indices(len(correlations), 1)] ** 2)
-    if alike > _ALIKE and squares > _LOW_RANK + 2 / first.shape[1]:
+    low_rank = squares > _LOW_RANK + 2 / first.shape[1]
+    if low_rank and alike > _ALIKE:
+        return True
+    if unrelated and not in_runs and alike > _SLIGHT and (low_rank or not seasonal):
         return True
     most = min(1 - _CANCELLING_ERRORS * math.sqrt(2 / draws), _CANCELLING)
-    return bool((folded.sum(axis=2).var(axis=1) < most * variances).all())
+    return all(model.sum(axis=1).var() < most * model.var(axis=0).sum() for model in folded)
+
+
+def _agreement(folded: Array) -> float:
+    """The size of the two models' correlation, about each observation's own means."""
+    a, b = folded - folded.mean(axis=1, keepdims=True)
+    return float(abs(np.vdot(a, b)) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-100))
+
+
+def _drifts(model: Array) -> bool:
+    early, late = (half.mean(axis=0) for half in np.array_split(model, 2))
+    return bool(((early - late) ** 2).sum() > _MOST_DRIFT * model.var(axis=0).sum())
+
+
+def _share_parameters(folded: Array) -> bool:
+    """Whether the observations of (2, draws, n) move as common parameters would move them."""
+    _, draws, n = folded.shape
+    if draws < _SHORTEST_RUN:
+        return False
+    # At a fixed step, so that a season stays periodic.
+    rows = folded[:, :: -(-draws // _CORRELATED_DRAWS)]
+    part = rows[..., np.random.default_rng(0).choice(n, min(n, _SCREENED, draws // 2), False)]
+    if (agreement := _agreement(part)) > _SAME_SURPRISES:
+        return False
+    suspect = agreement < _UNRELATED and _intraclass_correlations(part).min() > _SLIGHT
+    found = []
+    for model in part:
+        # Observations with the same data are copies, and discrete data take few values.
+        model = model[:, np.unique(model.sum(axis=0), return_index=True)[1]]
+        model = model[:, np.ptp(model, axis=0) > 0]
+        if model.shape[1] >= _FEWEST_OBSERVATIONS and len(np.unique(model)) > 2 * len(model):
+            found.append(_move_together(model, suspect))
+    return bool(found) and all(found)
+
+
+def _move_together(model: Array, suspect: bool) -> bool:
+    """Whether the columns correlate past chance, and not as those of a series or clusters do.
+
+    Less is asked of a table that is already `suspect`: the observations keep levels of their own,
+    and about those the two models are unrelated.
+    """
+    margin = 1 / 2 if suspect else 1
+    z = (model - model.mean(axis=0)) / (model.std(axis=0) * math.sqrt(len(model)))
+    correlations, k = z.T @ z, len(z)
+    pairs = correlations[np.triu_indices(len(correlations), 1)]
+    if (squares := np.mean(pairs**2)) < margin * (_PAST_CHANCE / k + _FAINT):
+        return False
+    # Distant draws are unrelated, but a season keeps its correlations at any distance.
+    lags = [round(k * share) + i for i, share in enumerate(_LAGS)]
+    chance = max(np.mean((z[lag:].T @ z[:-lag] * k / (k - lag)) ** 2) for lag in lags)
+    smooth = abs(np.diff(z, axis=0)).mean() < _SMOOTH * abs(z - np.roll(z, k // 2, axis=0)).mean()
+    if squares < margin * (_PAST_CHANCE * chance + _FAINT) or smooth or _drifts(model):
+        return False
+    both_signs = np.mean(pairs.clip(max=0) ** 2) - chance / 2 > _NEGATIVE * (squares - chance)
+    noise_free = np.median(np.linalg.eigvalsh(correlations)) < _NOISE_FREE
+    return bool(suspect or both_signs or noise_free)

@@ -3,12 +3,14 @@
 import csv
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from statistics import mode
 
 from attrs import evolve, frozen
 
 from equallywrong.core.errors import InputError
+from equallywrong.io.tables.flattened import draw_columns
 from equallywrong.io.tables.scores import MAX_VALUES, Scores
 
 SAMPLE = 100
@@ -116,6 +118,13 @@ def first_row_as_header(table: Sheet) -> Sheet:
     )
 
 
+def with_header(table: Sheet, named: Sequence[str] | None) -> Sheet:
+    """A first row of numbers is the header if the user names columns by them."""
+    if named and not table.header and set(named) <= set(split(table.rows[0], table.separator)):
+        return first_row_as_header(table)
+    return table
+
+
 def _check_size(rows: list[str], separator: str) -> None:
     """Estimate the number of cells from the middle row, splitting no more of it than needed."""
     if rows:
@@ -214,6 +223,8 @@ def _is_numeric_header(cells: list[str], below: list[str], separator: str) -> bo
     rows = [split(row, separator) for row in below]
     if len(cells) < 2 or not rows:
         return False
+    if draw_columns(cells):
+        return True
     if INDEX.fullmatch(cells[0]):
         return all(row[0].isdigit() or not _VALUE.fullmatch(row[0]) for row in rows)
     counting = any(cells == [str(k + i) for i in range(len(cells))] for k in (0, 1))

@@ -203,7 +203,7 @@ def _could_be_a_density(values: Array, distinct: Array, leader: int) -> bool:
     normalised = np.exp(distinct[:, leader]).sum() <= 1 + _MISFIT
     log_probabilities = column.max() < 0 and (normalised or column.std() > _MIN_SD)
     ratios_average_one = _averages_one(np.exp(rivals - column[:, None])).mean() >= 0.5
-    return bool(log_probabilities or ratios_average_one or _left_skewed(column))
+    return bool(log_probabilities or ratios_average_one or left_skewed(column))
 
 
 def _refuse_odd_leader(names: Sequence[str], values: Array, distinct: Array, leader: int) -> None:
@@ -234,10 +234,10 @@ def _averages_one(ratios: Array) -> Array:
     return np.asarray(abs(ratios.mean(axis=0) - 1) <= np.fmin(_MISFIT + 3 * error, _MOST_ERROR))
 
 
-def _left_skewed(column: Array) -> bool:
+def left_skewed(values: Array) -> Array:
     """As log-densities are: most observations fall near the mode, and a few far from it."""
-    low, median, high = np.quantile(column, [0.05, 0.5, 0.95])
-    return bool(median - low > _LEFT_SKEW * (high - median))
+    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
+    return np.asarray(median - low > _LEFT_SKEW * (high - median))
 
 
 def _right_skewed(values: Array) -> bool:
