@@ -52,13 +52,22 @@ def test_topologies_are_drawn_with_those_probabilities(distribution, probabiliti
 
 @pytest.mark.parametrize("sets", [1, 2])
 def test_proportions_are_drawn_with_their_density(distribution, sets):
-    """Under the draws, the mean ratio of any other density to theirs is 1."""
-    trees = distribution.draw(np.random.default_rng(2), 25_000, sets)
-    assert trees.lengths.sum(axis=1) == pytest.approx(1)
-    shape = 2.5
+    """Meng and Wong's identity with a Dirichlet density p: E_q[p / (p + q)] = E_p[q / (p + q)].
+
+    Its terms are bounded, where p / q alone may have no variance.
+    """
+    rng, shape = np.random.default_rng(2), 2.5
+    drawn = distribution.draw(rng, 25_000, sets)
+    assert drawn.lengths.sum(axis=1) == pytest.approx(1)
+    other = drawn._replace(lengths=rng.dirichlet([shape] * EDGES, (25_000, sets)).swapaxes(1, 2))
     constant = special.gammaln(EDGES * shape) - EDGES * special.gammaln(shape)
-    dirichlet = sets * constant + (shape - 1) * np.log(trees.lengths).sum(axis=(1, 2))
-    topologies = log_probabilities(distribution, trees)
-    ratios = np.exp(topologies + dirichlet - distribution.log_density(trees))
-    assert stats.sem(ratios) < 0.07
+    topologies = log_probabilities(distribution, drawn)
+
+    def log_ratios(trees):
+        dirichlet = sets * constant + (shape - 1) * np.log(trees.lengths).sum(axis=(1, 2))
+        return topologies + dirichlet - distribution.log_density(trees)
+
+    under_q, under_p = special.expit(log_ratios(drawn)), special.expit(-log_ratios(other))
+    ratios = 1 + (under_q - under_p) / under_p.mean()
+    assert stats.sem(ratios) < 0.04
     assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
