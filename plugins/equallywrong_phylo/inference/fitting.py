@@ -38,18 +38,18 @@ def precision_at(tree: TreeModel, batch: Batch, theta: Array) -> Array:
 
 def fit_trees(trees: Sequence[TreeModel], batch: Batch) -> list[Array]:
     """Each tree's maximum-likelihood parameters, (d,), closely enough to start Newton's method."""
+    first = trees[0]
+    if first.sites.is_mixture:
+        return [fit(tree, batch).theta[:, 0] for tree in trees]
+    if is_separable(first):
+        return [_fit_profiles(tree, batch) for tree in trees]
     # Numba takes long to import, and a quartet under JC does without it.
     from equallywrong_phylo.sampling.target import Target
 
     from .variant_fits import fit_in_turn
 
-    first = trees[0]
     data = SiteData(first.topology.taxa, batch, first.sites, [], np.empty(0, int))
     target = Target(data, cast(Prior, first.parameters[0].prior))
-    if first.sites.is_mixture:
-        return [fit(tree, batch).theta[:, 0] for tree in trees]
-    if is_separable(first):
-        return [_fit_profiles(tree, batch) for tree in trees]
     if target.workspace_bytes > _MOST_BYTES:
         return [_fit_large(tree, batch) for tree in trees]
     found = fit_in_turn(target, [tree.topology for tree in trees])

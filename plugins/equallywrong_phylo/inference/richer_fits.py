@@ -18,7 +18,6 @@ from equallywrong_phylo.sampling.substitution import PartFit, constrained, first
 from equallywrong_phylo.sampling.target import Target
 from equallywrong_phylo.sampling.threads import threads_for
 from equallywrong_phylo.substitution.eigensystem import EigenSystem
-from equallywrong_phylo.substitution.models import Substitution
 from equallywrong_phylo.substitution.richer import PROFILES, with_free_rates, with_profiles
 from equallywrong_phylo.topology import Topology
 
@@ -42,10 +41,6 @@ class RicherFit:
     parameter_count: int
 
 
-def _target(data: SiteData, parts: Sequence[Substitution], prior: Prior) -> Target:
-    return Target(evolve(data, sites=evolve(data.sites, parts=tuple(parts))), prior)
-
-
 def _by_profile(system: EigenSystem, rate: float) -> EigenSystem:
     """With each matrix as a value of the parameters, and no longer as a part of a mixture."""
     arrays = system.frequencies, system.eigenvalues, system.right, system.left
@@ -59,7 +54,7 @@ def _weighted(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> tupl
     """The log-likelihood at the best weights of the profiles, and the mixture with those."""
     parts, counts = target.data.sites.parts, target.counts
     plain = [evolve(part, profiles=0, fixed={}) for part in parts]
-    single = _target(target.data, plain, target.prior)
+    single = Target(target.data.under(plain), target.prior)
     systems = np.hstack(
         [
             packed(
@@ -84,11 +79,8 @@ def _weighted(target: Target, tree: LinkedTree, fits: Sequence[PartFit]) -> tupl
 def _best_mixture(data: SiteData, prior: Prior, tree: LinkedTree) -> tuple[Target, list[PartFit]]:
     found = []
     for profiles, poisson in product(PROFILES, (False, True)):
-        target = _target(
-            data,
-            [with_profiles(part, profiles, poisson=poisson) for part in data.sites.parts],
-            prior,
-        )
+        parts = [with_profiles(part, profiles, poisson=poisson) for part in data.sites.parts]
+        target = Target(data.under(parts), prior)
         if profiles > PROFILES[0] and target.workspace_bytes > _MOST_BYTES:
             break
         for start in np.log(_SCREENED):
@@ -109,7 +101,7 @@ def fit_richer(
     ]
     if all(new is old for new, old in zip(richer, parts, strict=True)):
         return None
-    target, fits = _target(data, richer, prior), first_fits(richer)
+    target, fits = Target(data.under(richer), prior), first_fits(richer)
     tree = linked(topology, np.tile(lengths.clip(1e-6)[:, None], target.data.sites.length_sets))
     try:
         threads_for(target.workspace_bytes, 1, 1)

@@ -62,6 +62,7 @@ def _sampled(
     """The posteriors, their errors, and the log marginal likelihood over all trees."""
     pilot = sample_trees(target, None, _PILOT_PRECISION, rng, map, lambda _: None, thorough=False)
     keys = np.array([[key_of(split, target.taxa) for split in one.edges] for one in topologies])
+    known = _identities(keys)
     chains: Sequence[States] = pilot.chains
     counts: list[list[Array]] = []
     kept = [[chain] for chain in chains]
@@ -70,7 +71,7 @@ def _sampled(
         for samples, chain in zip(kept, chains, strict=True):
             samples.append(chain.take(np.arange(0, _STRETCH, _THINNING)))
         found = (_identities(clades_in(chain.trees))[:, None] for chain in chains)
-        counts.append([(one == _identities(keys)).sum(axis=0) for one in found])
+        counts.append([(one == known).sum(axis=0) for one in found])
         if len(counts) % PERIODS == 0:
             posterior, error = _frequencies(np.array(counts))
             if error.max() <= _PRECISION:

@@ -35,6 +35,10 @@ class SiteData:
     """For each site, its place among the patterns."""
     notices: tuple[str, ...] = ()
 
+    def under(self, parts: Sequence[Substitution]) -> "SiteData":
+        """With these models of the partitions."""
+        return evolve(self, sites=evolve(self.sites, parts=tuple(parts)))
+
 
 def site_data(
     alignment: Alignment,

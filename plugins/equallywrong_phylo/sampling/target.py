@@ -101,8 +101,7 @@ class Target:
 
     def with_values(self, parts: Sequence[Substitution]) -> "Target":
         """Under models that differ only in their fixed values, which can share the workspaces."""
-        data = evolve(self.data, sites=evolve(self.data.sites, parts=tuple(parts)))
-        return evolve(self, data=data, local=self._local)
+        return evolve(self, data=self.data.under(parts), local=self._local)
 
     @property
     def places(self) -> Array:
